@@ -1,0 +1,82 @@
+# The commands of the README. CMake does the building, and scripts/ the rest.
+JOBS ?= $(shell nproc)
+VENV := .venv/bin
+PYTEST := $(VENV)/python -m pytest -q -n $(JOBS)
+KIT_COMMAND := $(CURDIR)/build/kit/bin/culeak
+C_SOURCES = $(shell find bench examples include src tests -regextype egrep -regex '.*\.(c|h|cpp|cu)')
+TYPED_PYTHON = $(shell find bench examples scripts src -name '*.py')
+
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: all demo test tools strict lint format check check-sanitized dist gpu-cases gpu-kit usable-kit \
+        test-gpu bench bench-gpu clean
+
+all:
+	cmake -S . -B build $(CMAKE_FLAGS)
+	cmake --build build -j $(JOBS)
+
+demo:
+	scripts/install-packages build
+	$(MAKE) all
+	scripts/demo
+
+test: lint check check-sanitized
+
+tools:
+	scripts/install-packages build test
+	test -x $(VENV)/pip || python3 -m venv .venv
+	$(VENV)/pip install -q --disable-pip-version-check -r requirements-dev.txt
+
+strict: tools
+	$(MAKE) all CMAKE_FLAGS="$(CMAKE_FLAGS) -DCULEAK_WERROR=ON"
+
+lint: strict
+	@scripts/clang-tool clang-format --dry-run --Werror $(C_SOURCES)
+	$(VENV)/ruff format --check .
+	$(VENV)/ruff check .
+	$(VENV)/mypy $(TYPED_PYTHON)
+	@$(VENV)/python scripts/tidy.py $(filter %.c %.cpp,$(C_SOURCES))
+
+format: tools
+	@scripts/clang-tool clang-format -i $(C_SOURCES)
+	$(VENV)/ruff format .
+
+check: strict
+	cd build && ../scripts/with-torch ctest --output-on-failure -j $(JOBS)
+	scripts/with-torch $(PYTEST)
+
+check-sanitized: tools
+	cmake -S . -B build/sanitize -DCULEAK_WERROR=ON -DCULEAK_SANITIZE=ON
+	cmake --build build/sanitize -j $(JOBS)
+	cd build/sanitize && ../../scripts/with-sanitizer-logs ctest --output-on-failure -j $(JOBS)
+	CULEAK_COMMAND=$(CURDIR)/build/sanitize/bin/culeak scripts/with-sanitizer-logs $(PYTEST)
+
+dist: all
+	scripts/dist build dist
+
+gpu-cases:
+	$(MAKE) -C tests/gpu/cases -j $(JOBS) BUILD=$(CURDIR)/build/cases
+
+gpu-kit: all gpu-cases
+	rm -rf build/kit
+	scripts/bundle build build/kit
+
+# A machine that cannot build culeak uses the kit that was carried to it.
+usable-kit:
+	@if scripts/install-packages --check build; then $(MAKE) gpu-kit; \
+	elif test -x $(KIT_COMMAND); then test -d build/cases || $(MAKE) gpu-cases; \
+	else scripts/install-packages build && $(MAKE) gpu-kit; fi
+
+test-gpu: usable-kit
+	CULEAK_COMMAND=$(KIT_COMMAND) python3 -m pytest tests/gpu $(PYTEST_FLAGS)
+
+bench:
+	scripts/install-packages build bench
+	$(MAKE) all
+	scripts/with-torch python3 bench/run.py host $(BENCH_FLAGS)
+
+bench-gpu: usable-kit
+	CULEAK_COMMAND=$(KIT_COMMAND) python3 bench/run.py gpu $(BENCH_FLAGS)
+
+clean:
+	rm -rf build dist
