@@ -1,0 +1,122 @@
+"""The cost of CUDA calls and of a training step, natively and under each tool."""
+
+import os
+import re
+import shutil
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import median
+
+from measure import (
+    CUDA,
+    CULEAK,
+    NATIVE,
+    ROOT,
+    Tool,
+    Unmeasurable,
+    choose,
+    describe_machine,
+    measure,
+    output_of,
+    print_notes,
+    print_table,
+    progress,
+)
+
+Figures = dict[str, float]
+
+SANITIZER = Tool(
+    "compute-sanitizer",
+    [shutil.which("compute-sanitizer") or f"{CUDA}/bin/compute-sanitizer", "--leak-check", "full"],
+    slow=True,
+)
+HISTORY = Tool("torch-history")
+WITH_HISTORY = """
+import runpy, sys, torch
+torch.cuda.memory._record_memory_history(stacks="python")
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+STEPS, SLOW_STEPS, SLOW_ROUNDS = 300, 20, 1
+TARGETS = {
+    "launch (us)": "1.02x",
+    "kernel (us)": "1.02x",
+    "malloc+free (us)": "1.3x",
+    "async (us)": "1.8x",
+    "train.py step (ms)": "1.15x",
+    "train.py peak RSS (MiB)": "1.25x",
+}
+
+
+def api_cost(tool: Tool) -> Figures:
+    if tool is HISTORY:
+        return {}
+    output = measure(tool, [str(ROOT / "build/cases/api_cost")]).output
+    return {f"{name} (us)": float(value) for name, value in re.findall(r"(\S+) ([\d.]+) us;", output)}
+
+
+def train(tool: Tool) -> Figures:
+    python = os.environ.get("CULEAK_GPU_PYTHON", sys.executable)
+    script = [str(ROOT / "tests/gpu/cases/train.py"), "clean", str(SLOW_STEPS if tool.slow else STEPS)]
+    sample = measure(tool, [python, "-c", WITH_HISTORY, *script] if tool is HISTORY else [python, *script])
+    if not (step := re.search(r"([\d.]+) ms/step", sample.output)):
+        raise Unmeasurable("it printed no step time")
+    figures = {"train.py step (ms)": float(step[1]), "train.py peak RSS (MiB)": sample.peak_mib}
+    return figures if tool.slow else {**figures, "train.py whole command (s)": sample.seconds}
+
+
+WORKLOADS: dict[str, Callable[[Tool], Figures]] = {"api_cost": api_cost, "train": train}
+
+
+def compare(workload: str, tools: Sequence[Tool], rounds: int, notes: list[str]) -> list[list[str]]:
+    WORKLOADS[workload](NATIVE)  # The first run pays for a cold file cache.
+    values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    failed = set()
+    for number in range(rounds):
+        for tool in (NATIVE, *tools):
+            if tool.name in failed or (tool.slow and number >= SLOW_ROUNDS):
+                continue
+            try:
+                figures = WORKLOADS[workload](tool)
+            except Unmeasurable as reason:
+                if tool is NATIVE:
+                    raise
+                notes.append(f"{workload} under {tool.name}: {reason}")
+                failed.add(tool.name)
+                continue
+            progress(f"{workload}, round {number + 1} of {rounds}, {tool.name}: {figures}")
+            for figure, value in figures.items():
+                values[figure][tool.name].append(value)
+
+    rows = []
+    for figure, by_tool in values.items():
+        native = median(by_tool[NATIVE.name])
+        ratios = [
+            f"{median(found) / native:.2f}x" if (found := by_tool[tool.name]) else "-" for tool in tools
+        ]
+        rows.append([figure, f"{native:.2f}", TARGETS.get(figure, ""), *ratios])
+    return rows
+
+
+def run(workloads: Sequence[str] | None, tools: Sequence[str] | None, rounds: int) -> None:
+    available = {tool.name: tool for tool in (CULEAK, HISTORY, SANITIZER)}
+    chosen = [available[name] for name in choose(available, tools)]
+    notes = [
+        "torch-history is PyTorch's memory history, with Python stacks only.",
+        f"train.py ran {STEPS} steps. The tool marked * had {SLOW_STEPS} steps and {SLOW_ROUNDS} round.",
+    ]
+    rows = []
+    for workload in choose(WORKLOADS, workloads):
+        try:
+            rows += compare(workload, chosen, rounds, notes)
+        except Unmeasurable as reason:
+            notes.append(f"{workload} was skipped: {reason}")
+
+    gpu = output_of("nvidia-smi", "--id=0", "--query-gpu=name,driver_version", "--format=csv,noheader")
+    print(f"{gpu or 'No GPU'}; {describe_machine()}; interleaved, median of {rounds}")
+    names = [tool.name + "*" * tool.slow for tool in chosen]
+    print_table("Over the native run", ["figure", "native", "target", *names], rows)
+    print_notes(notes)
+    if not rows:
+        sys.exit("nothing could be measured")

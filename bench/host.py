@@ -1,0 +1,202 @@
+"""The host workloads, natively and under each tool."""
+
+import math
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from statistics import median
+
+from measure import (
+    CUDA,
+    CULEAK,
+    NATIVE,
+    ROOT,
+    Sample,
+    Tool,
+    Unmeasurable,
+    choose,
+    describe_machine,
+    measure,
+    output_of,
+    print_notes,
+    print_table,
+    progress,
+)
+
+BENCH = ROOT / "bench"
+SLOW_TOOL_DIVISOR = 10
+START_UP = "start-up"
+TRUE = shutil.which("true") or "true"
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    target: float
+    command: Callable[[str], list[str]]
+    first_size: int | None  # None when the work cannot be scaled
+    env: Mapping[str, str] = field(default_factory=dict)
+    works_in_child: bool = False
+
+
+@dataclass
+class Series:
+    tool: Tool
+    size: int
+    rounds: int
+    samples: list[Sample] = field(default_factory=list)
+
+    def seconds(self) -> float:
+        return median(sample.seconds for sample in self.samples)
+
+    def peak_mib(self) -> float:
+        return median(sample.peak_mib for sample in self.samples)
+
+
+@cache
+def program(name: str, *flags: str) -> str:
+    output = ROOT / "build/bench" / name
+    output.parent.mkdir(parents=True, exist_ok=True)
+    common = ["-O2", "-g", "-fomit-frame-pointer", "-pthread"]
+    subprocess.run(["cc", *common, BENCH / f"{name}.c", "-o", output, *flags], check=True)
+    return str(output)
+
+
+def nvrtc(compiles: str) -> list[str]:
+    if not (CUDA / "include/nvrtc.h").exists():
+        raise Unmeasurable("it needs the CUDA toolkit")
+    flags = [f"-I{CUDA}/include", f"-L{CUDA}/lib64", f"-Wl,-rpath,{CUDA}/lib64", "-lnvrtc"]
+    return [program("nvrtc", *flags), compiles]
+
+
+def compiler(copies: str) -> list[str]:
+    return ["g++", "-std=c++17", "-O2", "-S", f"-DCOPIES={copies}", f"{BENCH}/heavy.cpp"]
+
+
+def import_torch(_size: str) -> list[str]:
+    if not (python := os.environ.get("CULEAK_TORCH_PYTHON")):
+        raise Unmeasurable("CULEAK_TORCH_PYTHON names no Python with PyTorch")
+    return [python, "-c", "import torch"]
+
+
+WORKLOADS = [
+    Workload("churn", 2.0, lambda n: [program("churn"), "1", n], 2_000_000),
+    Workload("churn-16", 2.0, lambda n: [program("churn"), "16", n], 200_000),
+    Workload(
+        "pyjson", 1.5, lambda n: [sys.executable, f"{BENCH}/pyjson.py", n], 8, {"PYTHONMALLOC": "malloc"}
+    ),
+    Workload("nvrtc", 1.3, nvrtc, 2),
+    Workload("live", 2.5, lambda n: [program("live"), n], 5_000_000),
+    Workload("live-shuffled", 2.5, lambda n: [program("live"), n, "shuffle"], 5_000_000),
+    Workload("compiler", 1.5, compiler, 1, works_in_child=True),
+    Workload("perl", 1.8, lambda n: ["perl", f"{BENCH}/words.pl", n], 8),
+    Workload("import-torch", 1.4, import_torch, None),
+]
+
+
+def all_tools() -> list[Tool]:
+    lsan = output_of("cc", "-print-file-name=liblsan.so") + " " + program("lsan_start", "-shared", "-fPIC")
+    complete = "exitcode=0:fast_unwind_on_malloc=0:malloc_context_size=256"
+    return [
+        CULEAK,
+        Tool("lsan", env={"LD_PRELOAD": lsan, "LSAN_OPTIONS": "exitcode=0"}),
+        Tool("lsan-full", env={"LD_PRELOAD": lsan, "LSAN_OPTIONS": complete}, slow=True),
+        Tool("heaptrack", ["heaptrack"], slow=True, follows_children=False),
+        Tool("valgrind", ["valgrind", "-q", "--leak-check=full", "--trace-children=yes"], slow=True),
+    ]
+
+
+def calibrate(workload: Workload, seconds: float) -> int:
+    """A size whose native run takes at least `seconds`. This also warms the file cache."""
+    size = workload.first_size or 1
+    while True:
+        taken = measure(NATIVE, workload.command(str(size)), workload.env).seconds
+        # The margin keeps the later, quicker runs above the mark too.
+        if workload.first_size is None or taken >= 1.1 * seconds:
+            return size
+        size = math.ceil(size * 1.25 * seconds / taken)
+
+
+def compare(
+    workload: Workload, tools: Sequence[Tool], rounds: int, seconds: float, notes: list[str]
+) -> tuple[list[str], list[str]]:
+    """The workload's rows in the tables of time and of memory."""
+    size = calibrate(workload, seconds)
+    small = max(1, size // SLOW_TOOL_DIVISOR)
+    slow_rounds = rounds if workload.first_size else 1
+    runs = {}
+    for tool in tools:
+        if workload.works_in_child and not tool.follows_children:
+            notes.append(f"{workload.name}: {tool.name} does not follow child processes.")
+        else:
+            runs[tool.name] = Series(tool, small, slow_rounds) if tool.slow else Series(tool, size, rounds)
+    native = {each: Series(NATIVE, each, rounds) for each in (size, *(run.size for run in runs.values()))}
+
+    for number in range(rounds):
+        progress(f"{workload.name}: round {number + 1} of {rounds}")
+        for series in (*native.values(), *runs.values()):
+            if number >= series.rounds:
+                continue
+            try:
+                series.samples.append(measure(series.tool, workload.command(str(series.size)), workload.env))
+            except Unmeasurable as reason:
+                if series.tool is NATIVE:
+                    raise
+                notes.append(f"{workload.name} under {series.tool.name}: {reason}")
+                del runs[series.tool.name]
+
+    if any(run.tool.slow for run in runs.values()):
+        less = f"size {small:,} ({native[small].seconds():.2f} s natively)" if small < size else "one round"
+        notes.append(f"{workload.name}: the tools marked * had {less}.")
+    times = [workload.name, f"{size:,}", f"{native[size].seconds():.2f} s", f"{workload.target}x"]
+    peaks = [workload.name, f"{native[size].peak_mib():.0f}"]
+    for tool in tools:
+        run = runs.get(tool.name)
+        times.append(f"{run.seconds() / native[run.size].seconds():.2f}x" if run else "-")
+        peaks.append(
+            f"{run.peak_mib():.0f} ({run.peak_mib() / native[run.size].peak_mib():.2f}x)" if run else "-"
+        )
+    return times, peaks
+
+
+def start_up(tool: Tool, rounds: int, notes: list[str]) -> str:
+    try:
+        return f"{median(measure(tool, [TRUE]).seconds for _ in range(rounds)) * 1000:.1f} ms"
+    except Unmeasurable as reason:
+        notes.append(f"{START_UP} under {tool.name}: {reason}")
+        return "-"
+
+
+def run(workloads: Sequence[str] | None, tools: Sequence[str] | None, rounds: int, seconds: float) -> None:
+    workloads = choose([*(workload.name for workload in WORKLOADS), START_UP], workloads)
+    available = {tool.name: tool for tool in all_tools()}
+    chosen = [available[name] for name in choose(available, tools)]
+    notes = [
+        "lsan is LeakSanitizer's default mode, and lsan-full takes complete stacks.",
+        "heaptrack's separate analysis is not counted.",
+        "Peak RSS is the largest process's, and never reads below this script's own.",
+    ]
+    times, peaks = [], []
+    for workload in WORKLOADS:
+        if workload.name not in workloads:
+            continue
+        try:
+            time_row, peak_row = compare(workload, chosen, rounds, seconds, notes)
+        except Unmeasurable as reason:
+            notes.append(f"{workload.name} was skipped: {reason}")
+            continue
+        times.append(time_row)
+        peaks.append(peak_row)
+    if START_UP in workloads:
+        native, *others = (start_up(tool, rounds, notes) for tool in (NATIVE, *chosen))
+        times.append([f"{START_UP} (true)", "", native, "30 ms", *others])
+
+    names = [tool.name + "*" * tool.slow for tool in chosen]
+    print(f"{describe_machine()}; interleaved, median of {rounds}")
+    print_table("Whole command over the native run", ["workload", "size", "native", "target", *names], times)
+    print_table("Peak RSS in MiB", ["workload", "native", *names], peaks)
+    print_notes(notes)
