@@ -1,0 +1,110 @@
+"""Growth of GPU resources and of the driver's own memory."""
+
+import pytest
+from harness import CUDA
+from standin_driver import MIB, REAL_DRIVER, blame, needs_standin, needs_toolkit
+
+pytest_plugins = ["standin_driver"]
+
+CYCLES = 60
+FAULTY_DRIVER = needs_standin("it can be told to lose memory")
+
+
+def rate(finding):
+    return tuple(finding["growth"][key] for key in ("trend", "cycle", "bytes_per_cycle", "count_per_cycle"))
+
+
+def assert_one_mib_per_cycle(gpu, program, case, cycle, **options):
+    bounded = gpu.run(program, "clean", case, **options)
+    bounded.assert_clean()
+    assert bounded.one("keep_result", kind="device")["growth"]["trend"] == "bounded"
+    result = gpu.run(program, case, **options)
+    assert blame(result) == [("growing", "device", "released", CYCLES * MIB, CYCLES)], result.stderr
+    assert rate(result.blamed[0]) == ("rising", cycle, MIB, 1)
+
+
+@pytest.mark.parametrize(
+    ("case", "cycle"),
+    [("marked", "request"), ("between_launches", "iteration"), ("at_a_steady_pace", "iteration")],
+)
+def test_cycles_from_marks_or_the_programs_rhythm(gpu, case, cycle):
+    assert_one_mib_per_cycle(gpu, "growth", case, cycle)
+
+
+@needs_toolkit("include/nvtx3/nvToolsExt.h")
+@pytest.mark.parametrize("numbered", [0, 1])
+def test_cycles_from_nvtx_ranges(gpu, numbered):
+    program = gpu.build("growth", "-DWITH_NVTX", "-isystem", CUDA / "include")
+    assert_one_mib_per_cycle(gpu, program, "in_ranges", "request", env={"NUMBERED": numbered})
+
+
+@pytest.mark.parametrize(
+    ("case", "kind", "size", "count"),
+    [("ever_larger", "device", MIB, 0), ("event_per_request", "event", 0, 1)],
+)
+def test_growth_in_bytes_alone_or_in_count_alone(gpu, case, kind, size, count):
+    (finding,) = gpu.twins("growth", case).blamed
+    assert (finding["verdict"], finding["kind"]) == ("growing", kind)
+    assert rate(finding) == ("rising", "request", size, count)
+
+
+def test_a_slow_leak_under_churn(gpu):
+    (finding,) = gpu.twins("growth", "under_churn", env={"CYCLES": 200}).blamed
+    assert rate(finding) == ("rising", "request", pytest.approx(4096, rel=0.1), pytest.approx(1, rel=0.1))
+
+
+@pytest.mark.parametrize(("case", "cycles"), [("sawtooth", 65), ("load_then_work", 60), ("marked", 4)])
+def test_what_must_not_be_called_growing(gpu, case, cycles):
+    result = gpu.run("growth", case, env={"CYCLES": cycles})
+    result.assert_clean()
+    assert all(finding["growth"]["trend"] != "rising" for finding in result.findings("keep_result"))
+
+
+def test_when_the_card_will_be_full(gpu):
+    growth = gpu.run("growth", "marked", env={"PAUSE_US": 10_000}).one(verdict="growing")["growth"]
+    assert 0 < growth["bytes_per_second"] <= 105 * MIB
+    assert growth["seconds_until_full"] > 0
+    if not REAL_DRIVER:
+        assert 800 * MIB < growth["seconds_until_full"] * growth["bytes_per_second"] < 1024 * MIB
+
+
+@pytest.mark.parametrize("case", ["context_loop", "reset_loop"])
+def test_a_sound_driver_is_flat_over_contexts(gpu, case):
+    result = gpu.run("growth", case, env={"CYCLES": 10})
+    result.assert_clean()
+    assert [finding for finding in result.findings() if finding["growth"]["trend"] == "rising"] == []
+
+
+@FAULTY_DRIVER
+@pytest.mark.parametrize(
+    ("case", "fault", "cycle"),
+    [
+        ("context_loop", "STANDIN_LOSE_PER_CONTEXT", "context"),
+        ("reset_loop", "STANDIN_LOSE_PER_CONTEXT", "context"),
+        ("launch_loop", "STANDIN_LOSE_PER_LAUNCH", "step"),
+    ],
+)
+def test_a_leaking_driver_is_reported_at_its_exact_rate(gpu, case, fault, cycle):
+    result = gpu.run("growth", case, env={"CYCLES": 20, fault: 5720})
+    result.assert_clean()
+    lost = result.one(verdict="upstream")
+    assert (lost["owner"], lost["kind"], lost["bytes"], lost["count"]) == ("nvidia", "host", 20 * 5720, 20)
+    assert rate(lost) == ("rising", cycle, 5720, 1)
+
+
+def test_a_longer_run_does_not_make_a_larger_capture(gpu, tmp_path):
+    for name, cycles in (("short.db", 2_000), ("long.db", 20_000)):
+        gpu.run("growth", "clean", "marked", options=["-o", name], env={"CYCLES": cycles}).assert_clean()
+    assert (tmp_path / "long.db").stat().st_size < 2 * (tmp_path / "short.db").stat().st_size
+
+
+def test_top_and_the_diff_of_two_snapshots(gpu, culeak):
+    with gpu.running("growth", "in_two_stages") as process:
+        for capture in ("before.db", "after.db"):
+            pid = int(process.stdout.readline())
+            assert culeak.command("snapshot", pid, "-o", capture).status == 0
+            assert "keep_result" in culeak.command("top", pid).stdout
+            print(file=process.stdin, flush=True)
+        assert process.wait(timeout=60) == 0
+    grown = culeak.reporting("diff", "before.db", "after.db").one("keep_result", kind="device")
+    assert (grown["bytes"], grown["count"]) == (5 * MIB, 5)
