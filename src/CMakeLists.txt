@@ -1,0 +1,30 @@
+add_subdirectory(agent)
+
+# The probe runs under the agent, so it is never built with a sanitizer.
+add_executable(culeak-probe probe/main.c)
+target_link_libraries(culeak-probe PRIVATE dl)
+set_target_properties(culeak-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/culeak)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 json-c)
+
+file(GLOB core_sources CONFIGURE_DEPENDS base/*.c ledger/*.c capture/*.c record/*.c analysis/*.c report/*.c)
+add_library(culeak-core STATIC ${core_sources})
+target_link_libraries(culeak-core PUBLIC PkgConfig::LIBRARIES stdc++ m dl pthread)
+if(CULEAK_SANITIZE)
+  target_compile_options(culeak-core PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(culeak-core PUBLIC -fsanitize=address,undefined)
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(culeak ${cli_sources})
+target_link_libraries(culeak PRIVATE culeak-core)
+
+# RPATH, unlike RUNPATH, also serves the libraries that the bundled libraries need.
+target_link_options(culeak PRIVATE -Wl,--disable-new-dtags)
+set_target_properties(culeak PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib/culeak")
+
+install(TARGETS culeak RUNTIME DESTINATION bin)
+install(TARGETS culeak-probe RUNTIME DESTINATION lib/culeak)
+install(FILES ../include/culeak.h DESTINATION include)

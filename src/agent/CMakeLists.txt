@@ -1,0 +1,18 @@
+file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS *.c)
+list(FILTER agent_sources EXCLUDE REGEX "/arch_[^/]*\\.c$")
+add_library(culeak-agent SHARED ${agent_sources} os/arch_${CMAKE_SYSTEM_PROCESSOR}.c ../ledger/kinds.c)
+
+# A hook finds its caller through its own frame, so frames are neither omitted nor left by a tail call.
+# The built-in malloc family would let the compiler turn one hook into a call of another.
+target_compile_options(culeak-agent PRIVATE
+  -O2 -fvisibility=hidden -fno-omit-frame-pointer -fno-optimize-sibling-calls -fasynchronous-unwind-tables
+  -fno-strict-aliasing -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -fno-stack-protector
+  -U_FORTIFY_SOURCE)
+
+# Lazy binding would run the loader inside hooks and signal handlers.
+target_link_options(culeak-agent PRIVATE
+  -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete -Wl,-Bsymbolic-functions -Wl,--as-needed
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_libraries(culeak-agent PRIVATE dl pthread)
+set_target_properties(culeak-agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/culeak)
+install(TARGETS culeak-agent LIBRARY DESTINATION lib/culeak)

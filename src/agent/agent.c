@@ -1,0 +1,130 @@
+#include "agent/agent.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include "agent/cuda/resources.h"
+#include "agent/growth/cycles.h"
+#include "agent/heap/allocator.h"
+#include "agent/heap/blocks.h"
+#include "agent/heap/emergency_pool.h"
+#include "agent/heap/mappings.h"
+#include "agent/os/arch.h"
+#include "agent/os/ledger_writer.h"
+#include "agent/os/os.h"
+#include "agent/process/endings.h"
+#include "agent/process/exec.h"
+#include "agent/process/signals.h"
+#include "agent/process/threads.h"
+#include "agent/scan/scan.h"
+#include "agent/sites/sites.h"
+#include "agent/unwind/modules.h"
+#include "agent/unwind/rules.h"
+
+THREAD_LOCAL struct agent_tls tls;
+
+static const int not_recording;
+const volatile int *agent_recording = &not_recording;
+
+/* On the page that fork wipes. */
+struct liveness {
+    int recording;
+    int claimed; /* Some thread of this process has begun, or finished, starting the agent. */
+};
+static struct liveness *liveness;
+static int first_start_claimed;
+
+void *agent_real_dlsym(void) {
+    static void *real;
+    if (UNLIKELY(!real)) {
+        void *found = dlvsym(RTLD_NEXT, "dlsym", ARCH_OLDEST_GLIBC);
+        real = found ? found : dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+    }
+    return real;
+}
+
+NOINLINE void *agent_dlsym(void *handle, const char *name) {
+    void *found = ((void *(*)(void *, const char *))agent_real_dlsym())(handle, name);
+    __asm__ volatile("" ::: "memory"); /* A tail call would make our caller dlsym's. */
+    return found;
+}
+
+void *agent_next_symbol(void **cache, const char *name) {
+    int saved_errno = errno;
+    *cache = agent_dlsym(RTLD_NEXT, name);
+    errno = saved_errno;
+    return *cache;
+}
+
+bool agent_owns_ledger(void) { return *agent_recording && ledger->pid == os_pid(); }
+
+void agent_gap(enum gap gap, const char *detail) {
+    if (!*agent_recording) return;
+    if (__atomic_fetch_or(&ledger->gaps, 1u << gap, __ATOMIC_RELAXED) & 1u << gap) return;
+    if (detail) ledger->gap_details[gap] = ledger_add_text(detail);
+}
+
+static void start(void) {
+    allocator_init();
+    exec_init();
+    liveness = os_map(sizeof *liveness);
+    if (!liveness || !ledger_open(false)) return;
+    os_advise(liveness, sizeof *liveness, MADV_WIPEONFORK);
+    *liveness = (struct liveness){.recording = 1, .claimed = 1};
+    modules_init();
+    STORE(agent_recording, &liveness->recording);
+}
+
+/* The child starts an empty ledger: what it inherited is its parent's to report. */
+static void restart_in_child(void) {
+    blocks_disown(sites_made);
+    if (!ledger_open(true)) return;
+    modules_reset_in_child();
+    rules_reset_in_child();
+    sites_reset_in_child();
+    threads_reset_in_child();
+    mappings_reset_in_child();
+    resources_reset_in_child();
+    cycles_reset_in_child();
+    emergency_pool_reset_in_child();
+    scan_reset_in_child();
+    endings_reset_in_child();
+    STORE(liveness->recording, 1);
+}
+
+bool agent_enter_slowly(void) {
+    if (tls.busy) return false;
+    tls.busy = true;
+    int saved_errno = errno;
+    if (!__atomic_exchange_n(&first_start_claimed, 1, __ATOMIC_ACQ_REL))
+        start();
+    else if (LOAD(agent_recording) != &not_recording &&
+             !__atomic_exchange_n(&liveness->claimed, 1, __ATOMIC_ACQ_REL))
+        restart_in_child();
+    if (*agent_recording && !tls.thread) thread_attach();
+    errno = saved_errno;
+    if (*agent_recording && tls.thread) return true;
+    agent_leave();
+    return false;
+}
+
+static void after_fork_in_child(void) {
+    /* Kernels before 4.14 wipe nothing. */
+    if (*agent_recording && ledger->pid != os_pid()) *liveness = (struct liveness){0};
+    if (agent_enter()) agent_leave();
+}
+
+__attribute__((constructor)) static void agent_construct(void) {
+    if (!agent_enter()) return;
+    int saved_errno = errno;
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+    allocator_check_interposed();
+    modules_note_static_tls();
+    threads_init();
+    endings_init();
+    signals_init();
+    errno = saved_errno;
+    agent_leave();
+}

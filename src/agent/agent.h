@@ -1,0 +1,77 @@
+/* What every hook shares: start-up, the reentrancy guard and the way to report a gap.
+ *
+ * Lock order: scan, cycles, resources, mappings, threads, stacks, modules. A lock is taken only between
+ * agent_enter and agent_leave, and no foreign code is called under one. The scan takes no lock but its own,
+ * and a forked child resets them all, so fork takes none. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "ledger/format.h"
+#include "ledger/kinds.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define NOINLINE __attribute__((noinline))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
+#define ADD(place, value) __atomic_add_fetch(&(place), value, __ATOMIC_RELAXED)
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+struct thread;
+
+struct agent_tls {
+    struct thread *thread;
+    volatile bool busy;     /* Inside the agent or the allocator: nested calls pass through. */
+    volatile bool deferred; /* A signal waits for the tables to be consistent again. */
+    bool defer_stop, defer_snapshot;
+    int defer_fatal;
+    uint32_t under; /* The site of the CUDA handle being created. */
+    const void *cuda_call;
+    uintptr_t anchor; /* Tells the scan that a dead thread's stack has not been reused. */
+};
+extern THREAD_LOCAL struct agent_tls tls;
+
+/* Nonzero while recording. It lies on a page that fork wipes, so any kind of fork leads to agent_enter_slowly
+ * before the child can touch its parent's ledger. */
+extern const volatile int *agent_recording;
+
+bool agent_enter_slowly(void);
+void agent_raise_deferred(void);
+
+/* Returns whether the caller should record. If so, tls.thread is set and agent_leave must follow. */
+ALWAYS_INLINE bool agent_enter(void) {
+    if (UNLIKELY(tls.busy || !tls.thread || !*agent_recording)) return agent_enter_slowly();
+    tls.busy = true;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    return true;
+}
+
+ALWAYS_INLINE void agent_leave(void) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    tls.busy = false;
+    if (UNLIKELY(tls.deferred)) agent_raise_deferred();
+}
+
+/* Whether the ledger is this process's own: false in a vfork child. Safe in a signal handler. */
+bool agent_owns_ledger(void);
+
+/* Safe anywhere. Only a gap's first detail is kept; it may be NULL. */
+void agent_gap(enum gap gap, const char *detail);
+
+/* The next definition of a libc function, found on first use. */
+void *agent_next_symbol(void **cache, const char *name);
+#define NEXT(function)                                                                                       \
+    ({                                                                                                       \
+        static void *next_;                                                                                  \
+        (__typeof__(&function))(LIKELY(next_) ? next_ : agent_next_symbol(&next_, #function));               \
+    })
+
+/* The real dlsym, called with the agent as its caller. */
+void *agent_dlsym(void *handle, const char *name);
+void *agent_real_dlsym(void);

@@ -1,0 +1,223 @@
+#include "agent/cuda/bindings.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+
+#include "agent/cuda/cudart.h"
+#include "agent/cuda/driver.h"
+
+enum { MAX_NAME_BYTES = 64, NEWEST_KNOWN_VERSION = 13000 };
+
+struct binding {
+    struct call_row *row;
+    void *real;
+    bool via_cudart;
+    char name[MAX_NAME_BYTES];
+};
+
+/* Filled without a lock. Two threads may bind one function twice, which is harmless. */
+static struct binding bindings[ARCH_BOUND_STUBS];
+static unsigned binding_count;
+
+static struct index exports; /* (calling module's serial, row) to the real function. */
+static unsigned exports_epoch;
+
+static struct call_row *row_named(const char *name) {
+    if (!text_starts_with(name, "cu") && !text_starts_with(name, "nv") && !text_starts_with(name, "nccl") &&
+        !text_starts_with(name, "__nv"))
+        return NULL;
+    for (size_t i = 0; i < call_row_count; i++)
+        if (strcmp(call_rows[i].call.name, name) == 0) return &call_rows[i];
+    return NULL;
+}
+
+static struct module *module_at(uintptr_t address) {
+    if (!agent_enter()) return NULL;
+    struct module *module = modules_find(address);
+    agent_leave();
+    return module;
+}
+
+static bool is_ours(const void *function) {
+    Dl_info own, other;
+    const struct module *module = module_at((uintptr_t)function);
+    if (module) return module->maker == MAKER_CULEAK;
+    return dladdr((void *)is_ours, &own) && dladdr(function, &other) && own.dli_fbase == other.dli_fbase;
+}
+
+/* Looks in a loaded library and its dependencies. */
+static void *find_in(const char *library, const char *name) {
+    void *handle = NEXT(dlopen)(library, RTLD_LAZY | RTLD_NOLOAD);
+    void *found = handle ? agent_dlsym(handle, name) : NULL;
+    if (handle) NEXT(dlclose)(handle);
+    if (!found) dlerror();
+    return found && !is_ours(found) ? found : NULL;
+}
+
+/* RTLD_NEXT alone would miss libraries that were loaded locally, as Python loads them. A module's own
+ * dependency comes first, unless another interposer wants the call. */
+static void *find_for_caller(const struct module *caller, const char *name) {
+    void *next = agent_dlsym(RTLD_NEXT, name);
+    if (!next) dlerror();
+    const struct module *owner = next ? module_at((uintptr_t)next) : NULL;
+    if (next && (!owner || owner->maker != MAKER_NVIDIA)) return next;
+    void *own = caller && *caller->loader_name ? find_in(caller->loader_name, name) : NULL;
+    return own ? own : next;
+}
+
+static void *find_anywhere(const struct module *caller, const char *name) {
+    void *real = find_for_caller(caller, name);
+    if (!real) real = find_in("libcuda.so.1", name);
+    size_t count;
+    const struct module *modules = modules_all(&count);
+    for (size_t i = 0; !real && i < count; i++)
+        if (modules[i].span.end && modules[i].loader_name && *modules[i].loader_name)
+            real = find_in(modules[i].loader_name, name);
+    return real;
+}
+
+static void *resolve_export(unsigned row, uintptr_t pc) {
+    const struct module *caller = module_at(pc);
+    uint64_t key = (uint64_t)(caller ? caller->serial : 0) << 32 | (row + 1);
+    unsigned epoch = LOAD(modules_epoch);
+    void *real = LOAD(exports_epoch) == epoch ? (void *)index_get(&exports, key) : NULL;
+    if (real) return real;
+    int saved_errno = errno;
+    real = find_anywhere(caller, call_rows[row].call.name);
+    errno = saved_errno;
+    if (real && agent_enter()) {
+        lock_acquire(&resources_lock);
+        if (exports_epoch != epoch) index_erase_locked(&exports, 0, UINT64_MAX);
+        STORE(exports_epoch, epoch);
+        index_put_locked(&exports, key, (uintptr_t)real);
+        lock_release(&resources_lock);
+        agent_leave();
+    }
+    return real;
+}
+
+bool bindings_resolve(unsigned stub, struct hooked *hooked) {
+    if (stub < ARCH_FIRST_BOUND_STUB) {
+        hooked->row = &call_rows[stub];
+        hooked->real = resolve_export(stub, caller_pc(hooked->caller));
+        return hooked->real;
+    }
+    const struct binding *binding = &bindings[stub - ARCH_FIRST_BOUND_STUB];
+    hooked->row = binding->row;
+    hooked->real = binding->real;
+    hooked->name = *binding->name ? binding->name : NULL;
+    hooked->via_cudart = binding->via_cudart;
+    if (binding->via_cudart && binding->row->handler != on_launch)
+        cudart_note_caller(caller_pc(hooked->caller));
+    return true;
+}
+
+bool bindings_is_nested(const struct hooked *outer, const struct hooked *inner) {
+    if (inner->row->handler == on_lookup) return false;
+    if (kind_has(inner->row->kind, KIND_LIBRARY_HANDLE)) return inner->row->kind == outer->row->kind;
+    if (kind_has(outer->row->kind, KIND_LIBRARY_HANDLE)) return false;
+    /* The driver calling itself, or an interposer passing the call on, rather than a callback of the
+     * program's. */
+    const struct module *caller = module_at(caller_pc(inner->caller));
+    return caller && (caller->maker == MAKER_CULEAK || range_holds(caller->span, (uintptr_t)outer->real));
+}
+
+static void *bind(struct call_row *row, void *real, bool via_cudart, const char *name) {
+    unsigned index = 0, count = LOAD(binding_count);
+    while (index < count && index < ARCH_BOUND_STUBS &&
+           (LOAD(bindings[index].real) != real || bindings[index].row != row ||
+            bindings[index].via_cudart != via_cudart))
+        index++;
+    if (index == count && (index = ADD(binding_count, 1) - 1) < ARCH_BOUND_STUBS) {
+        bindings[index] = (struct binding){.row = row, .via_cudart = via_cudart};
+        if (name) strncpy(bindings[index].name, name, MAX_NAME_BYTES - 1);
+        STORE(bindings[index].real, real);
+    }
+    if (index < ARCH_BOUND_STUBS) return (void *)(arch_bound_stubs + (size_t)index * ARCH_STUB_BYTES);
+    agent_gap(GAP_UNTRACKED_CALL, row->call.name);
+    return real;
+}
+
+/* The length of a symbol without _vN and _ptsz, which is the name that cuGetProcAddress takes. */
+static size_t base_length(const char *symbol) { return strcspn(symbol, "_"); }
+
+static bool has_base(const struct call_row *row, const char *base, size_t length) {
+    return row->version && base_length(row->call.name) == length &&
+           strncmp(row->call.name, base, length) == 0;
+}
+
+static struct call_row *unknown_row(void) { return &call_rows[call_row_count - 1]; }
+
+/* cuMemAlloc_v3, say. The unsuffixed calls that the table lacks are CUDA 2's. */
+static bool is_newer_version(const char *symbol) {
+    size_t length = base_length(symbol);
+    if (!text_starts_with(symbol, "cu") || !text_starts_with(symbol + length, "_v")) return false;
+    for (size_t i = 0; i < call_row_count; i++)
+        if (has_base(&call_rows[i], symbol, length) && call_rows[i].handler != on_launch) return true;
+    return false;
+}
+
+bool bindings_look_up(void *handle, const char *name, uintptr_t pc, void **answer) {
+    struct call_row *row = row_named(name);
+    if (!row && (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !is_newer_version(name))) return false;
+    if (!agent_enter()) return false;
+    const struct module *caller = modules_find(pc);
+    agent_leave();
+    bool is_global = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
+    void *found = is_global ? NULL : agent_dlsym(handle, name);
+    if (!is_global && !found) return false;
+    if (is_global || is_ours(found)) {
+        /* The agent's own symbol must not make CUDA seem present where it is not. */
+        if (find_for_caller(caller, name) || !is_ours(agent_dlsym(RTLD_DEFAULT, name))) return false;
+        *answer = agent_dlsym(RTLD_NEXT, name); /* Fails, and leaves the error for dlerror. */
+        return true;
+    }
+    if (row && row->handler == on_lookup) cudart_note_dlsym(pc);
+    *answer = bind(row ? row : unknown_row(), found, false, row ? NULL : name);
+    return true;
+}
+
+void *bindings_driver_function(uintptr_t *cache, const char *name) {
+    unsigned epoch = LOAD(modules_epoch);
+    if (LOAD(cache[1]) != (uintptr_t)epoch + 1) {
+        void *function = find_in("libcuda.so.1", name);
+        cache[0] = (uintptr_t)(function ? function : find_for_caller(NULL, name));
+        STORE(cache[1], (uintptr_t)epoch + 1);
+    }
+    return (void *)cache[0];
+}
+
+/* The returned pointer is what identifies a call: that holds whatever versions a later driver adds. */
+static struct call_row *identify(void *function, const char *base, int version, uint64_t flags,
+                                 const char **name) {
+    struct call_row *by_version = NULL;
+    bool is_hooked = false;
+    for (struct call_row *row = call_rows; row < unknown_row(); row++) {
+        if (!has_base(row, base, strlen(base))) continue;
+        is_hooked = true;
+        if (find_in("libcuda.so.1", row->call.name) == function) return row;
+        bool is_per_thread = strstr(row->call.name, "_ptsz");
+        if (row->version <= version && (!is_per_thread || flags == DRIVER_LOOKUP_PER_THREAD))
+            by_version = row;
+    }
+    if (!is_hooked || (by_version && by_version->handler == on_launch)) return NULL;
+    Dl_info symbol;
+    bool is_exported = dladdr(function, &symbol) && symbol.dli_saddr == function && symbol.dli_sname;
+    if (by_version && !is_exported && version <= NEWEST_KNOWN_VERSION) return by_version;
+    *name = is_exported ? symbol.dli_sname : base;
+    return by_version ? unknown_row() : NULL;
+}
+
+int on_lookup(struct hooked *hooked) {
+    const char *base = (const char *)hooked_word(hooked, 0), *name = NULL;
+    void **function = (void **)hooked_word(hooked, 1);
+    uintptr_t pc = caller_pc(hooked->caller);
+    if (base && !*base) cudart_note_first_lookup(pc);
+    int status = hooked_forward(hooked);
+    if (status != 0 || !base || !function || !*function || is_ours(*function)) return status;
+    struct call_row *row =
+        identify(*function, base, (int)hooked_word(hooked, 2), hooked_word(hooked, 3), &name);
+    if (row) *function = bind(row, *function, cudart_is_looking_up(pc), name);
+    return status;
+}

@@ -1,0 +1,186 @@
+#include "agent/cuda/calls.h"
+
+#include "agent/cuda/bindings.h"
+#include "agent/cuda/driver.h"
+#include "agent/cuda/misuse.h"
+
+struct call_row call_rows[] = {
+#define CALL(symbol, version, handler, kind, handle, other, flags, release)                                  \
+    {{#symbol, #release, 0, 0}, on_##handler, version, KIND_##kind, handle, other, flags},
+#include "agent/cuda/calls.def"
+#undef CALL
+};
+const size_t call_row_count = COUNT_OF(call_rows);
+_Static_assert(COUNT_OF(call_rows) <= ARCH_FIRST_BOUND_STUB, "exported and bound stubs share one numbering");
+
+__asm__(".set culeak_row, 0\n"
+#define CALL(symbol, ...) ARCH_EXPORTED_STUB(#symbol, "culeak_row") ".set culeak_row, culeak_row + 1\n"
+#include "agent/cuda/calls.def"
+#undef CALL
+);
+
+#define EIGHT_TYPES uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t
+#define EIGHT(w) (w)[0], (w)[1], (w)[2], (w)[3], (w)[4], (w)[5], (w)[6], (w)[7]
+
+/* Passing too many arguments is harmless, and this covers structs passed by value on the stack. */
+int hooked_forward(const struct hooked *hooked) {
+    const uintptr_t *word = hooked->arguments->word;
+    int (*real)(EIGHT_TYPES, EIGHT_TYPES, EIGHT_TYPES, double) = hooked->real;
+    return real(EIGHT(word), EIGHT(word + 8), EIGHT(word + 16), hooked->arguments->first_double);
+}
+
+int hooked_forward_under(const struct hooked *hooked, uint32_t site) {
+    uint32_t outer = tls.under;
+    tls.under = site;
+    int status = hooked_forward(hooked);
+    tls.under = outer;
+    return status;
+}
+
+/* Entered from the stubs. */
+int cuda_dispatch(unsigned stub, const struct call_arguments *arguments, const uintptr_t *frame,
+                  uintptr_t sp) {
+    struct hooked hooked = {.arguments = arguments, .caller = {frame, sp}};
+    if (!bindings_resolve(stub, &hooked)) return DRIVER_NOT_INITIALIZED;
+    const struct hooked *outer = tls.cuda_call;
+    /* A library that implements one public call with another, as cufftPlan1d does, makes only one handle. */
+    if (outer && bindings_is_nested(outer, &hooked)) return hooked_forward(&hooked);
+    if (!agent_enter()) return hooked_forward(&hooked);
+    if (!ledger->uses_cuda) ledger->uses_cuda = true;
+    agent_leave();
+    tls.cuda_call = &hooked;
+    int status = hooked.row->handler(&hooked);
+    tls.cuda_call = outer;
+    return status;
+}
+
+uint32_t hooked_site(const struct hooked *hooked, enum kind kind, int device) {
+    if (!agent_enter()) return 0;
+    unsigned flags = (hooked->row->flags & SMALL_INTEGER ? SITE_UNSCANNABLE : 0) |
+                     (hooked->via_cudart ? SITE_VIA_CUDART : 0);
+    uint32_t site = sites_of_call(hooked->caller, &hooked->row->call, kind, device, flags);
+    agent_leave();
+    return site;
+}
+
+static uintptr_t read_handle(const struct hooked *hooked, bool by_address) {
+    uintptr_t word = hooked_handle(hooked);
+    if (hooked->row->flags & INT32) return by_address && word ? *(const uint32_t *)word : (uint32_t)word;
+    return by_address && word ? *(const uintptr_t *)word : word;
+}
+
+static bool succeeded(const struct hooked *hooked, int status) {
+    return status == 0 || (hooked->row->kind == KIND_NCCL && status == DRIVER_NCCL_IN_PROGRESS);
+}
+
+int hooked_create(const struct hooked *hooked, enum kind kind, int device, uint64_t size_bytes,
+                  struct resource *made) {
+    const struct call_row *row = hooked->row;
+    int current_device = -1;
+    uintptr_t context = kind_has(kind, KIND_LIBRARY_HANDLE) ? 0 : contexts_current(&current_device);
+    if (device == CURRENT_DEVICE) device = current_device;
+    uint32_t site = hooked_site(hooked, kind, device);
+    int status = hooked_forward_under(hooked, site);
+    *made = (struct resource){0};
+    if (status == DRIVER_OUT_OF_MEMORY && !kind_has(kind, KIND_LIBRARY_HANDLE))
+        resources_note_out_of_memory(site, size_bytes);
+    if (!succeeded(hooked, status)) return status;
+    bool has_addresses = kind != KIND_ARRAY && kind != KIND_VMM;
+    *made = (struct resource){.value = read_handle(hooked, !(row->flags & GIVEN)),
+                              .scope = row->flags & SCOPED       ? hooked_other(hooked)
+                                       : row->flags & IN_CONTEXT ? context
+                                                                 : 0,
+                              .bytes = kind_is_memory(kind) ? size_bytes : 0,
+                              .span_bytes = has_addresses ? size_bytes : 0,
+                              .site = site,
+                              .family = resources_family(kind)};
+    if (!made->value && !(row->flags & SMALL_INTEGER)) made->site = 0;
+    return status;
+}
+
+void hooked_record(const struct resource *made) {
+    if (!made->site || !agent_enter()) return;
+    resources_add(*made);
+    agent_leave();
+}
+
+int hooked_release(const struct hooked *hooked, struct resource *released) {
+    const struct call_row *row = hooked->row;
+    int device;
+    uintptr_t value = read_handle(hooked, row->flags & BY_ADDRESS);
+    uintptr_t scope = row->flags & SCOPED       ? hooked_other(hooked)
+                      : row->flags & IN_CONTEXT ? contexts_current(&device)
+                                                : 0;
+    *released = (struct resource){0};
+    if ((!value && !(row->flags & SMALL_INTEGER)) || !agent_enter()) return hooked_forward(hooked);
+    /* The record goes first: once released, the handle may be another thread's. */
+    bool known = resources_take(resources_family(row->kind), value, scope, released);
+    agent_leave();
+    int status = hooked_forward_under(hooked, 0);
+    if (!agent_enter()) return status;
+    if (!succeeded(hooked, status)) {
+        if (known) resources_put_back(*released);
+        misuse_note_failure(hooked->caller, &hooked->row->call, row->kind, value, status,
+                            known ? released : NULL);
+        released->site = 0;
+    } else if (known ||
+               (kind_has(row->kind, KIND_GPU_MEMORY) && resources_take_any_memory(value, released))) {
+        resources_count(released, -1);
+        misuse_note_release(released, sites_stack_of(hooked->caller));
+    }
+    agent_leave();
+    return status;
+}
+
+int on_create(struct hooked *hooked) {
+    struct resource made;
+    uint64_t size_bytes = hooked->row->flags & SCOPED ? 0 : hooked_other(hooked);
+    int status = hooked_create(hooked, hooked->row->kind, CURRENT_DEVICE, size_bytes, &made);
+    hooked_record(&made);
+    return status;
+}
+
+int on_create_several(struct hooked *hooked) {
+    struct resource made;
+    int status = hooked_create(hooked, hooked->row->kind, CURRENT_DEVICE, 0, &made);
+    for (int i = 0; made.site && i < (int)hooked_other(hooked); i++) {
+        made.value = ((const uintptr_t *)hooked_handle(hooked))[i];
+        hooked_record(&made);
+    }
+    return status;
+}
+
+int on_extend(struct hooked *hooked) {
+    struct resource handle = {0};
+    if (agent_enter()) {
+        resources_find(hooked->row->kind, read_handle(hooked, false), &handle);
+        agent_leave();
+    }
+    return hooked_forward_under(hooked, handle.site);
+}
+
+int on_release(struct hooked *hooked) {
+    struct resource released;
+    return hooked_release(hooked, &released);
+}
+
+int on_release_communicator(struct hooked *hooked) {
+    int status = on_release(hooked);
+    if (succeeded(hooked, status) && hooked_handle(hooked) && agent_enter()) {
+        resources_end_scope(hooked_handle(hooked), false);
+        agent_leave();
+    }
+    return status;
+}
+
+int on_untracked(struct hooked *hooked) {
+    agent_gap(GAP_UNTRACKED_CALL, hooked->name ? hooked->name : hooked->row->call.name);
+    return hooked_forward(hooked);
+}
+
+/* Launches tell work from shutdown. A count lost between threads does not matter. */
+int on_launch(struct hooked *hooked) {
+    __atomic_store_n(&ledger->launches, __atomic_load_n(&ledger->launches, __ATOMIC_RELAXED) + 1,
+                     __ATOMIC_RELAXED);
+    return hooked_forward(hooked);
+}

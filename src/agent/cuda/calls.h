@@ -1,0 +1,84 @@
+/* The table of hooked calls, and what their handlers share. A handler runs outside agent_enter, so that the
+ * driver's own allocations are recorded, and enters only to record. */
+#pragma once
+
+#include "agent/cuda/resources.h"
+#include "agent/sites/sites.h"
+
+enum call_flags {
+    IN_CONTEXT = 1,    /* It ends with the current context. */
+    SMALL_INTEGER = 2, /* The handle can't be scanned for, and is unique only within its context or scope. */
+    INT32 = 4,
+    GIVEN = 8,       /* The handle is an input of the creation. */
+    BY_ADDRESS = 16, /* The release takes the handle's address. */
+    SCOPED = 32,     /* The other argument is the handle that this one belongs to. */
+};
+enum { NONE = -1 };
+
+struct hooked;
+typedef int call_handler(struct hooked *hooked);
+
+struct call_row {
+    struct call call;
+    call_handler *handler;
+    int version;
+    enum kind kind;
+    int8_t handle_argument, other_argument;
+    uint8_t flags;
+};
+
+extern struct call_row call_rows[];
+extern const size_t call_row_count;
+
+/* One call in progress. */
+struct hooked {
+    struct call_row *row;
+    void *real;
+    const struct call_arguments *arguments;
+    struct caller caller;
+    bool via_cudart;
+    const char *name; /* As it was looked up, where the row does not say. */
+};
+
+#define CALL(symbol, version, handler, ...) call_handler on_##handler;
+#include "agent/cuda/calls.def"
+#undef CALL
+
+static inline uintptr_t hooked_word(const struct hooked *hooked, int index) {
+    return index == NONE ? 0 : hooked->arguments->word[index];
+}
+static inline uintptr_t hooked_handle(const struct hooked *hooked) {
+    return hooked_word(hooked, hooked->row->handle_argument);
+}
+static inline uintptr_t hooked_other(const struct hooked *hooked) {
+    return hooked_word(hooked, hooked->row->other_argument);
+}
+
+int hooked_forward(const struct hooked *hooked);
+
+/* Forwards, and notes that what the call allocates belongs to `site`'s resource. */
+int hooked_forward_under(const struct hooked *hooked, uint32_t site);
+
+uint32_t hooked_site(const struct hooked *hooked, enum kind kind, int device);
+
+/* Forwards a creation. On success `made` is filled in, but not yet recorded. `device` may be CURRENT_DEVICE.
+ */
+enum { CURRENT_DEVICE = -2 };
+int hooked_create(const struct hooked *hooked, enum kind kind, int device, uint64_t size_bytes,
+                  struct resource *made);
+void hooked_record(const struct resource *made);
+
+/* Forwards a release. `released->site` is 0 if it failed, or the resource was not known. */
+int hooked_release(const struct hooked *hooked, struct resource *released);
+
+/* Whether work on this stream is being captured into a graph rather than done. */
+bool graphs_is_capturing(const struct hooked *hooked, uintptr_t stream);
+
+/* Notes an allocation that happens only when its graph is launched. */
+void graphs_note_allocation(struct resource allocation);
+
+/* Drops the physical memory's mappings into an array. */
+void vmm_forget_array(uintptr_t array);
+
+/* The calling thread's context and its device, or 0 and -1. */
+uintptr_t contexts_current(int *device);

@@ -1,0 +1,151 @@
+/* Contexts, and what ends with them. */
+#include "agent/cuda/bindings.h"
+#include "agent/cuda/misuse.h"
+#include "agent/growth/cycles.h"
+#include "agent/process/endings.h"
+
+/* A device's primary context. Green contexts are views of it, so their resources end with it too. */
+#define PRIMARY_SCOPE(device) ((uintptr_t)(device) + 1)
+
+static uintptr_t primary_contexts[LEDGER_MAX_DEVICES];
+static unsigned context_epoch = 1; /* Changes when a handle may name another context. */
+
+static bool is_device(int device) { return device >= 0 && device < LEDGER_MAX_DEVICES; }
+
+static void describe_device(int device) {
+    if (!is_device(device) || ledger->devices[device].name) return;
+    char name[128] = "";
+    DRIVER_CALL("cuDeviceGetName", (uintptr_t)name, sizeof name - 1, (uintptr_t)device);
+    DRIVER_CALL("cuDeviceTotalMem_v2", (uintptr_t)&ledger->devices[device].total_bytes, (uintptr_t)device);
+    ledger->devices[device].name = ledger_add_text(name);
+}
+
+uintptr_t contexts_current(int *device) {
+    static THREAD_LOCAL struct {
+        uintptr_t context, scope;
+        int device;
+        unsigned epoch;
+    } last;
+    uintptr_t context = 0;
+    *device = -1;
+    if (DRIVER_CALL("cuCtxGetCurrent", (uintptr_t)&context) != 0 || !context) return 0;
+    if (last.context != context || last.epoch != LOAD(context_epoch)) {
+        unsigned epoch = LOAD(context_epoch);
+        if (DRIVER_CALL("cuCtxGetDevice", (uintptr_t)device) != 0 || !agent_enter()) return context;
+        struct resource created;
+        bool is_own = resources_find(KIND_CONTEXT, context, &created) && created.target;
+        agent_leave();
+        last = (__typeof__(last)){context, is_own ? context : PRIMARY_SCOPE(*device), *device, epoch};
+    }
+    *device = last.device;
+    return last.scope;
+}
+
+/* A context that ends after exit has begun reclaims nothing: cudart's exit handler would hide every leak. */
+static void end_context(uintptr_t scope) {
+    ADD(context_epoch, 1);
+    if (!agent_enter()) return;
+    if (endings_is_exiting()) {
+        misuse_note_shutdown();
+    } else {
+        resources_end_scope(scope, true);
+        cycles_end(SERIES_CONTEXT, "context");
+    }
+    agent_leave();
+}
+
+/* Other references are held inside the driver, so ask it rather than count. */
+static void end_primary_if_inactive(int device) {
+    unsigned flags;
+    int active = 1;
+    if (endings_is_exiting() || (DRIVER_CALL("cuDevicePrimaryCtxGetState", (uintptr_t)device,
+                                             (uintptr_t)&flags, (uintptr_t)&active) == 0 &&
+                                 !active))
+        end_context(PRIMARY_SCOPE(device));
+}
+
+int on_init(struct hooked *hooked) {
+    int status = hooked_forward_under(hooked, 0);
+    if (status == 0 && !ledger->driver_version)
+        DRIVER_CALL("cuDriverGetVersion", (uintptr_t)&ledger->driver_version);
+    return status;
+}
+
+int on_create_context(struct hooked *hooked) {
+    struct resource made;
+    int device = (int)hooked_other(hooked), status = hooked_create(hooked, KIND_CONTEXT, device, 0, &made);
+    made.target = !text_starts_with(hooked->row->call.name, "cuGreen"); /* It has resources of its own. */
+    hooked_record(&made);
+    ADD(context_epoch, 1);
+    if (status == 0) describe_device(device);
+    return status;
+}
+
+int on_destroy_context(struct hooked *hooked) {
+    struct resource released;
+    int status = hooked_release(hooked, &released);
+    if (status != 0) return status;
+    if (agent_enter()) {
+        while (resources_take(KIND_CONTEXT, hooked_handle(hooked), 0, &released))
+            resources_count(&released, -1);
+        agent_leave();
+    }
+    end_context(hooked_handle(hooked));
+    return status;
+}
+
+int on_detach_context(struct hooked *hooked) {
+    struct resource released;
+    int status = hooked_release(hooked, &released);
+    if (released.site && released.target) end_context(released.value);
+    return status;
+}
+
+int on_destroy_green_context(struct hooked *hooked) {
+    struct resource released;
+    int status = hooked_release(hooked, &released);
+    if (released.site) end_primary_if_inactive(ledger_site(released.site)->device);
+    return status;
+}
+
+/* cudart and NVIDIA's libraries retain the primary context for themselves, and again after each reset. */
+static bool is_programs_reference(const struct hooked *hooked) {
+    if (hooked->via_cudart || !agent_enter()) return false;
+    const struct module *caller = modules_find(caller_pc(hooked->caller));
+    agent_leave();
+    return !caller || (caller->maker != MAKER_NVIDIA && caller->maker != MAKER_CUDART);
+}
+
+int on_retain_primary(struct hooked *hooked) {
+    struct resource made;
+    int device = (int)hooked_other(hooked), status = hooked_create(hooked, KIND_CONTEXT, device, 0, &made);
+    if (status != 0 || !is_device(device)) return status;
+    primary_contexts[device] = made.value;
+    if (is_programs_reference(hooked)) hooked_record(&made);
+    describe_device(device);
+    return status;
+}
+
+int on_release_primary(struct hooked *hooked) {
+    int device = (int)hooked_other(hooked), status = hooked_forward_under(hooked, 0);
+    if (!is_device(device)) return status;
+    if (is_programs_reference(hooked) && agent_enter()) {
+        struct resource reference;
+        if (status != 0)
+            misuse_note_failure(hooked->caller, &hooked->row->call, KIND_CONTEXT, primary_contexts[device],
+                                status, NULL);
+        else if (resources_take(KIND_CONTEXT, primary_contexts[device], 0, &reference)) {
+            resources_count(&reference, -1);
+            misuse_note_release(&reference, sites_stack_of(hooked->caller));
+        }
+        agent_leave();
+    }
+    if (status == 0) end_primary_if_inactive(device);
+    return status;
+}
+
+int on_reset_primary(struct hooked *hooked) {
+    int status = hooked_forward_under(hooked, 0);
+    if (status == 0) end_context(PRIMARY_SCOPE((int)hooked_other(hooked)));
+    return status;
+}

@@ -1,0 +1,106 @@
+#include "agent/growth/cycles.h"
+
+#include <string.h>
+
+#include "agent/os/index.h"
+#include "agent/process/endings.h"
+#include "agent/sites/sites.h"
+
+/* NVTX can have thousands of names, which must not crowd out the program's own marks. */
+enum { MAX_SERIES_PER_SOURCE = 48, MAX_NAME_BYTES = 96, MAX_CHANGES = 4 << 20 };
+
+struct site_state {
+    int64_t logged_count, logged_bytes;
+    int32_t pending_count, pending_bytes; /* In threads' counters. */
+};
+
+static struct lock lock;
+static struct index series_by_name;
+static unsigned series_per_source[SERIES_TIME];
+static struct vector states;
+
+/* "step 17" and "step 18" are one cycle. */
+static void normalise(const char *name, bool drop_digits, char *result) {
+    size_t length = 0;
+    for (; *name && length < MAX_NAME_BYTES - 1; name++)
+        if (!drop_digits || *name < '0' || *name > '9') result[length++] = *name;
+    while (length && strchr(" _-#:=,.", result[length - 1])) length--;
+    result[length] = '\0';
+    if (!length) os_put_text(result, "cycle");
+}
+
+uint32_t cycles_series(enum series_source source, const char *name) {
+    char plain[MAX_NAME_BYTES];
+    normalise(name, source != SERIES_LOAD, plain);
+    uint64_t key = source + 1;
+    for (const char *letter = plain; *letter; letter++) key = (key ^ (uint8_t)*letter) * 0x100000001b3ull;
+    uint32_t id = (uint32_t)index_get(&series_by_name, key |= 1ull << 63);
+    if (id) return id;
+    lock_acquire(&lock);
+    if (!(id = (uint32_t)index_get(&series_by_name, key)) &&
+        series_per_source[source] < MAX_SERIES_PER_SOURCE) {
+        series_per_source[source]++;
+        struct ledger_series series = {.name = ledger_add_text(plain), .source = source, .next_sample = 1};
+        if (series.name && (id = ledger_append(LEDGER_SERIES, &series)))
+            index_put_locked(&series_by_name, key, id);
+    }
+    lock_release(&lock);
+    return id;
+}
+
+static void gather_counters(struct site_state *state, uint32_t site_count) {
+    for (const struct thread *thread = threads_first(); thread; thread = thread->next) {
+        for (uint32_t i = 0; thread->counters && i < LEDGER_COUNTERS; i++) {
+            union ledger_counter counter = {LOAD(thread->counters[i].word)};
+            uint32_t site = (uint32_t)counter.site_high << LEDGER_COUNTER_BITS | i;
+            if (!(counter.allocations | counter.frees) || site > site_count) continue;
+            state[site].pending_count += counter.allocations - counter.frees;
+            state[site].pending_bytes += counter.bytes;
+            __atomic_fetch_or(&sites_changed[site / 64], 1ull << site % 64, __ATOMIC_RELAXED);
+        }
+    }
+}
+
+static void log_changes_locked(void) {
+    uint32_t site_count = ledger_last(LEDGER_SITES);
+    if (!vector_reserve(&states, (site_count + 64) * sizeof(struct site_state))) return;
+    gather_counters(states.items, site_count);
+    for (uint32_t word = 0; word <= site_count / 64; word++) {
+        uint64_t bits =
+            LOAD(sites_changed[word]) ? __atomic_exchange_n(&sites_changed[word], 0, __ATOMIC_ACQ_REL) : 0;
+        for (; bits; bits &= bits - 1) {
+            uint32_t id = word * 64 + (uint32_t)__builtin_ctzll(bits);
+            const struct ledger_site *site = ledger_site(id);
+            struct site_state *state = (struct site_state *)states.items + id;
+            struct ledger_change change = {id, LOAD(site->count) + state->pending_count,
+                                           LOAD(site->bytes) + state->pending_bytes, 0};
+            if (change.count != state->logged_count || change.bytes != state->logged_bytes)
+                ledger_append(LEDGER_CHANGES, &change);
+            *state = (struct site_state){change.count, change.bytes, 0, 0};
+        }
+    }
+}
+
+void cycles_count(uint32_t id) {
+    if (!id || id > ledger_last(LEDGER_SERIES) || endings_is_exiting()) return;
+    struct ledger_series *series = ledger_row(LEDGER_SERIES, id);
+    series->last_ns = os_now_ns();
+    series->last_launches = ledger->launches;
+    if (ADD(series->cycles, 1) < LOAD(series->next_sample)) return;
+    lock_acquire(&lock);
+    uint64_t cycle = LOAD(series->cycles);
+    if (cycle >= series->next_sample && ledger_last(LEDGER_CHANGES) < MAX_CHANGES) {
+        STORE(series->next_sample, ledger_next_sample(cycle));
+        log_changes_locked();
+        ledger_append(LEDGER_SAMPLES,
+                      &(struct ledger_sample){id, ledger_last(LEDGER_CHANGES), cycle, ledger_now()});
+    }
+    lock_release(&lock);
+}
+
+void cycles_reset_in_child(void) {
+    lock = (struct lock){0};
+    index_free(&series_by_name);
+    memset(series_per_source, 0, sizeof series_per_source);
+    vector_free(&states);
+}

@@ -1,0 +1,15 @@
+/* Counts named cycles, and logs the sites that changed at some of their ends. The longer a series runs, the
+ * rarer its samples, so the log grows with the logarithm of the run. Needs agent_enter. */
+#pragma once
+
+#include "agent/agent.h"
+
+/* A series' id, or 0 if there are too many. Digits are dropped from the names of marks and ranges. */
+uint32_t cycles_series(enum series_source source, const char *name);
+void cycles_count(uint32_t series);
+
+static inline void cycles_end(enum series_source source, const char *name) {
+    cycles_count(cycles_series(source, name));
+}
+
+void cycles_reset_in_child(void);

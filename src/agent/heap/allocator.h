@@ -1,0 +1,44 @@
+/* The allocator underneath, and the hooks' common path. */
+#pragma once
+
+#include "agent/heap/blocks.h"
+#include "agent/sites/sites.h"
+
+struct allocator {
+    void *(*malloc)(size_t);
+    void *(*calloc)(size_t, size_t);
+    void *(*realloc)(void *, size_t);
+    void *(*memalign)(size_t, size_t);
+    void *(*aligned_alloc)(size_t, size_t);
+    int (*posix_memalign)(void **, size_t, size_t);
+    void (*free)(void *);
+    size_t smallest_request_bytes;
+};
+extern struct allocator allocator;
+
+void allocator_init(void);
+
+/* Reports a gap if the program's malloc is not the agent's. */
+void allocator_check_interposed(void);
+
+/* Whether code belongs to an allocator that replaces glibc's. Needs agent_enter. */
+bool allocator_replacement_holds(uintptr_t address);
+
+/* Until allocator_init is done, blocks come from a small pool. Returns 0 for any other block. */
+size_t allocator_bootstrap_size(const void *block);
+extern struct range allocator_bootstrap_span;
+
+/* glibc's free lists point into the last 8 bytes of a live block, which would make a lost one only "possibly
+ * lost". The minimum keeps blocks 32 bytes apart, for the shadow table. */
+ALWAYS_INLINE size_t allocator_padded(size_t size_bytes) {
+    size_t padded = size_bytes + 8;
+    if (UNLIKELY(padded < 8)) return size_bytes;
+    return padded < allocator.smallest_request_bytes ? allocator.smallest_request_bytes : padded;
+}
+
+/* Zeroes the pages that may hold old pointers, and leaves untouched ones uncommitted. */
+void allocator_clear_large(char *start, size_t size_bytes);
+
+/* These serve operator new and delete. An alignment of 0 is malloc's. */
+void *heap_allocate(struct caller caller, struct call *call, size_t size_bytes, size_t alignment);
+void heap_free(struct caller caller, void *block);

@@ -1,0 +1,34 @@
+#include "agent/heap/blocks.h"
+
+struct block_window **blocks_groups[BLOCK_GROUPS];
+uint32_t blocks_site_base;
+
+static void *install(void **slot, size_t size_bytes) {
+    void *present = LOAD(*slot), *fresh = present ? NULL : os_map(size_bytes);
+    if (!fresh) return present;
+    if (__atomic_compare_exchange_n(slot, &present, fresh, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return fresh;
+    os_unmap(fresh);
+    return present;
+}
+
+struct block_window *blocks_add_window(uintptr_t address) {
+    uintptr_t window = address >> BLOCK_WINDOW_BITS;
+    if (window >> BLOCK_GROUP_BITS >= BLOCK_GROUPS) {
+        agent_gap(GAP_NO_MEMORY, "an address wider than 48 bits");
+        return NULL;
+    }
+    void **group =
+        install((void **)&blocks_groups[window >> BLOCK_GROUP_BITS], sizeof(void *) << BLOCK_GROUP_BITS);
+    return group ? install(&group[window % (1 << BLOCK_GROUP_BITS)], sizeof(struct block_window)) : NULL;
+}
+
+void blocks_each_window(void (*visit)(struct block_window *window, uintptr_t start, void *state),
+                        void *state) {
+    for (uintptr_t group = 0; group < BLOCK_GROUPS; group++)
+        for (uintptr_t i = 0; blocks_groups[group] && i < 1 << BLOCK_GROUP_BITS; i++)
+            if (blocks_groups[group][i])
+                visit(blocks_groups[group][i], (group << BLOCK_GROUP_BITS | i) << BLOCK_WINDOW_BITS, state);
+}
+
+void blocks_disown(uint32_t site_count) { blocks_site_base += site_count; }

@@ -1,0 +1,166 @@
+/* The malloc family. Recording makes only raw system calls, so errno is the allocator's. */
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/cuda/misuse.h"
+#include "agent/heap/allocator.h"
+#include "agent/heap/emergency_pool.h"
+
+enum { LARGE_BLOCK_BYTES = 64 << 10 };
+
+/* Pointers left from a block's last life would hide leaks. */
+ALWAYS_INLINE void clear(char *start, size_t size_bytes) {
+    if (LIKELY(size_bytes < LARGE_BLOCK_BYTES))
+        memset(start, 0, size_bytes);
+    else
+        allocator_clear_large(start, size_bytes);
+}
+
+ALWAYS_INLINE void record(struct caller caller, struct call *call, void *address, size_t size_bytes) {
+    struct block block = {(uintptr_t)address, size_bytes, sites_of_block(caller, call)};
+    if (UNLIKELY(!block.site || !blocks_insert(block))) return;
+    sites_count_block(block.site, size_bytes, true);
+    if (UNLIKELY(size_bytes >= EMERGENCY_POOL_MIN_BYTES)) emergency_pool_consider(block);
+}
+
+/* Ends a hook that has entered the agent. */
+ALWAYS_INLINE void *finish(struct caller caller, struct call *call, void *block, size_t size_bytes,
+                           size_t valid_bytes) {
+    if (LIKELY(block)) {
+        if (valid_bytes < size_bytes) clear((char *)block + valid_bytes, size_bytes - valid_bytes);
+        record(caller, call, block, size_bytes);
+    }
+    agent_leave();
+    return block;
+}
+
+#define ALLOCATION_HOOK(name, size_bytes, valid_bytes, allocate)                                             \
+    static struct call call = {name, "free", 0, 0};                                                          \
+    bool recording = agent_enter();                                                                          \
+    size_t padded = allocator_padded(size_bytes);                                                            \
+    void *block = allocate;                                                                                  \
+    return LIKELY(recording) ? finish(CALLER, &call, block, size_bytes, valid_bytes) : block
+
+EXPORT void *malloc(size_t size) { ALLOCATION_HOOK("malloc", size, 0, allocator.malloc(padded)); }
+
+EXPORT void *calloc(size_t count, size_t size) {
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total)) total = SIZE_MAX;
+    ALLOCATION_HOOK("calloc", total, total, allocator.calloc(1, padded));
+}
+
+EXPORT void *memalign(size_t alignment, size_t size) {
+    ALLOCATION_HOOK("memalign", size, 0, allocator.memalign(alignment, padded));
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size) {
+    ALLOCATION_HOOK("aligned_alloc", size, 0, allocator.aligned_alloc(alignment, padded));
+}
+
+EXPORT void *valloc(size_t size) {
+    ALLOCATION_HOOK("valloc", size, 0, allocator.memalign(os_page_bytes(), padded));
+}
+
+EXPORT void *pvalloc(size_t size) {
+    size_t rounded = (size + os_page_bytes() - 1) & -os_page_bytes();
+    if (rounded < size) rounded = SIZE_MAX;
+    ALLOCATION_HOOK("pvalloc", rounded, 0, allocator.memalign(os_page_bytes(), padded));
+}
+
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
+    static struct call call = {"posix_memalign", "free", 0, 0};
+    bool recording = agent_enter();
+    int error = allocator.posix_memalign(block, alignment, allocator_padded(size));
+    if (recording) finish(CALLER, &call, error ? NULL : *block, size, 0);
+    return error;
+}
+
+void *heap_allocate(struct caller caller, struct call *call, size_t size_bytes, size_t alignment) {
+    bool recording = agent_enter();
+    size_t padded = allocator_padded(size_bytes);
+    void *block = alignment ? allocator.memalign(alignment, padded) : allocator.malloc(padded);
+    return recording ? finish(caller, call, block, size_bytes, 0) : block;
+}
+
+/* A record must go even when the hook is nested, or the scan would find a block that is not there. */
+static NOINLINE void forget_unguarded(void *address) {
+    struct block block;
+    if (blocks_remove((uintptr_t)address, &block) && *agent_recording)
+        sites_add(block.site, -1, -(int64_t)block.size_bytes, 0);
+}
+
+ALWAYS_INLINE void count_release(struct caller caller, struct call *call, struct block block) {
+    if (LIKELY(block.site)) sites_count_block(block.site, block.size_bytes, false);
+    if (UNLIKELY(misuse_registered_count))
+        misuse_check_host_release(caller, call,
+                                  (struct range){block.address, block.address + block.size_bytes},
+                                  MISTAKE_FREED_REGISTERED);
+}
+
+ALWAYS_INLINE void release(struct caller caller, void *address) {
+    static struct call call = {"free", NULL, 0, 0};
+    if (!address || UNLIKELY(range_holds(allocator_bootstrap_span, (uintptr_t)address))) return;
+    if (UNLIKELY(!agent_enter())) {
+        forget_unguarded(address);
+        allocator.free(address);
+        return;
+    }
+    /* The record goes first: once freed, the address may be another thread's. */
+    struct block block;
+    if (LIKELY(blocks_remove((uintptr_t)address, &block))) count_release(caller, &call, block);
+    if (UNLIKELY(range_holds(modules_loader_span, caller_pc(caller)))) modules_notice_free(address);
+    allocator.free(address);
+    agent_leave();
+}
+
+void heap_free(struct caller caller, void *block) { release(caller, block); }
+EXPORT void free(void *block) { release(CALLER, block); }
+EXPORT void free_sized(void *block, size_t size) { release(CALLER, block); }
+EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size) { release(CALLER, block); }
+
+/* `size` of 0 frees in glibc, so it is passed on as it is. */
+static void *reallocate(struct caller caller, struct call *call, void *old, size_t size_bytes) {
+    size_t bootstrap_bytes = allocator_bootstrap_size(old);
+    if (!old || bootstrap_bytes) {
+        void *moved = heap_allocate(caller, call, size_bytes, 0);
+        if (moved && old) memcpy(moved, old, bootstrap_bytes < size_bytes ? bootstrap_bytes : size_bytes);
+        return moved;
+    }
+    if (!agent_enter()) {
+        forget_unguarded(old);
+        return allocator.realloc(old, size_bytes ? allocator_padded(size_bytes) : 0);
+    }
+    struct block block;
+    bool known = blocks_remove((uintptr_t)old, &block);
+    void *moved = allocator.realloc(old, size_bytes ? allocator_padded(size_bytes) : 0);
+    if (known && !moved && size_bytes)
+        blocks_insert(block);
+    else if (known && moved == old && block.site)
+        sites_count_block(block.site, block.size_bytes, false);
+    else if (known && moved != old)
+        count_release(caller, call, block);
+    return finish(caller, call, moved, size_bytes, known ? block.size_bytes : size_bytes);
+}
+
+EXPORT void *realloc(void *block, size_t size) {
+    static struct call call = {"realloc", "free", 0, 0};
+    return reallocate(CALLER, &call, block, size);
+}
+
+EXPORT void *reallocarray(void *block, size_t count, size_t size) {
+    static struct call call = {"reallocarray", "free", 0, 0};
+    size_t total;
+    if (!__builtin_mul_overflow(count, size, &total)) return reallocate(CALLER, &call, block, total);
+    errno = ENOMEM;
+    return NULL;
+}
+
+/* The padding stays the agent's: pointers stored there would not be scanned. */
+EXPORT size_t malloc_usable_size(void *block) {
+    const uint32_t *entry = blocks_entry_at((uintptr_t)block);
+    if (entry) return blocks_decode(entry, (uintptr_t)block).size_bytes;
+    size_t bootstrap_bytes = allocator_bootstrap_size(block);
+    return bootstrap_bytes ? bootstrap_bytes : NEXT(malloc_usable_size)(block);
+}

@@ -1,0 +1,26 @@
+#pragma once
+
+#define ARCH_OLDEST_GLIBC "GLIBC_2.2.5"
+
+enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_PC = 16, ARCH_REGISTERS = 17 };
+enum { ARCH_RED_ZONE_BYTES = 128, ARCH_STUB_BYTES = 16 };
+
+/* In a function without unwind tables, this close to DT_INIT, one word of padding is all that is pushed. */
+enum { ARCH_INIT_BYTES = 32 };
+
+static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f) {
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    long result;
+    __asm__ volatile("syscall"
+                     : "=a"(result)
+                     : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return result;
+}
+
+static inline uintptr_t arch_strip_return_address(uintptr_t address) { return address; }
+
+#define ARCH_EXPORTED_STUB(symbol, number)                                                                   \
+    ".pushsection .text\n.globl " symbol "\n.type " symbol ",@function\n" symbol ":\n"                       \
+    "endbr64\nmovl $" number ", %r11d\njmp arch_enter_cuda_hook\n.size " symbol ",.-" symbol                 \
+    "\n.popsection\n"

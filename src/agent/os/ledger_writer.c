@@ -1,0 +1,159 @@
+#include "agent/os/ledger_writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "agent/os/os.h"
+
+struct ledger_header *ledger;
+
+static char folder[LEDGER_PATH_BYTES - 64], path[LEDGER_PATH_BYTES];
+static size_t mapped_bytes, committed_bytes;
+
+enum { FIRST_COMMIT_BYTES = 64 << 10, MAX_ARGUMENTS_BYTES = 16 << 10 };
+#define MAX_LEDGER_BYTES ((size_t)4 << 30)
+
+const char *ledger_folder(void) { return folder; }
+
+static uint64_t limit_of(int resource) {
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    OS_CALL(SYS_prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur;
+}
+
+static bool lengthen(int fd, size_t from, size_t to) {
+    long result;
+    do result = OS_CALL(SYS_fallocate, fd, 0, from, to - from);
+    while (result == -EINTR);
+    if (result != -EOPNOTSUPP) return result == 0;
+    /* Appending never shortens the file or overwrites a row, whoever else is lengthening it. */
+    static const char zeros[4096];
+    while ((size_t)OS_CALL(SYS_lseek, fd, 0, SEEK_END) < to)
+        if (OS_CALL(SYS_write, fd, zeros, sizeof zeros) <= 0) return false;
+    return true;
+}
+
+/* Space is reserved before it is used: on a full disk a store to a hole would kill the program with SIGBUS.
+ */
+static bool commit(size_t needed_bytes) {
+    size_t from = LOAD(committed_bytes);
+    if (needed_bytes <= from) return true;
+    size_t to = (needed_bytes + needed_bytes / 8 + FIRST_COMMIT_BYTES) & -(size_t)FIRST_COMMIT_BYTES;
+    if (to > mapped_bytes || to > limit_of(RLIMIT_FSIZE)) return false; /* The latter raises SIGXFSZ. */
+    int fd = os_open(path, O_WRONLY | O_APPEND);
+    if (fd < 0) return false;
+    bool done = lengthen(fd, from, to);
+    os_close(fd);
+    while (
+        done && from < to &&
+        !__atomic_compare_exchange_n(&committed_bytes, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        continue;
+    return done;
+}
+
+ledger_ref ledger_allocate(size_t size_bytes) {
+    size_bytes = (size_bytes + 7) & ~(size_t)7;
+    uint64_t start = LOAD(ledger->used_bytes);
+    do {
+        if (!commit(start + size_bytes)) {
+            agent_gap(GAP_LEDGER_FULL, NULL);
+            return 0;
+        }
+    } while (!__atomic_compare_exchange_n(&ledger->used_bytes, &start, start + size_bytes, false,
+                                          __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE));
+    return (ledger_ref)(start / 8);
+}
+
+ledger_ref ledger_add_bytes(const void *bytes, size_t size_bytes) {
+    ledger_ref ref = ledger_allocate(size_bytes + 1);
+    if (ref) memcpy(ledger_at(ref), bytes, size_bytes);
+    return ref;
+}
+
+ledger_ref ledger_add_text(const char *text) { return ledger_add_bytes(text, strlen(text)); }
+
+uint32_t ledger_append(enum ledger_table_id table, const void *row) {
+    struct ledger_table *rows = &ledger->tables[table];
+    uint32_t id = rows->last + 1;
+    unsigned chunk = ledger_chunk_of(id);
+    if (chunk >= LEDGER_CHUNKS) {
+        agent_gap(GAP_LEDGER_FULL, NULL);
+        return 0;
+    }
+    if (!rows->chunks[chunk])
+        rows->chunks[chunk] =
+            ledger_allocate(((size_t)LEDGER_FIRST_CHUNK_ROWS << chunk) * ledger_row_bytes(table));
+    if (!rows->chunks[chunk]) return 0;
+    memcpy(ledger_row(table, id), row, ledger_row_bytes(table));
+    STORE(rows->last, id);
+    return id;
+}
+
+struct ledger_moment ledger_now(void) {
+    return (struct ledger_moment){os_now_ns(), os_cpu_ns(), LOAD(ledger->launches)};
+}
+
+bool ledger_is_supervised(void) {
+    int fd = os_open(folder, O_RDONLY | O_DIRECTORY);
+    if (fd < 0) return false;
+    bool held = OS_CALL(SYS_flock, fd, LOCK_SH | LOCK_NB) == -EWOULDBLOCK;
+    os_close(fd);
+    return held;
+}
+
+static int rank_in_job(void) {
+    static const char *const variables[] = LEDGER_RANK_VARIABLES;
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *value = getenv(variables[i]);
+        if (value && *value >= '0' && *value <= '9') return (int)strtol(value, NULL, 10);
+    }
+    return -1;
+}
+
+static void record_arguments(void) {
+    static char arguments[MAX_ARGUMENTS_BYTES];
+    long length = OS_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", arguments, LEDGER_PATH_BYTES);
+    if (length > 0) ledger->program = ledger_add_bytes(arguments, (size_t)length);
+    length = os_read_file("/proc/self/cmdline", arguments, sizeof arguments);
+    if (length <= 0) return;
+    ledger->arguments = ledger_add_bytes(arguments, (size_t)length);
+    ledger->arguments_bytes = (uint32_t)length;
+}
+
+bool ledger_open(bool is_fork) {
+    int rank = is_fork ? ledger->rank : rank_in_job();
+    if (!is_fork) {
+        const char *given = getenv(LEDGER_FOLDER_VARIABLE);
+        if (!given || strlen(given) >= sizeof folder) return false;
+        os_put_text(folder, given);
+    }
+    uint64_t now_ns = os_now_ns();
+    char *end = os_put_number(os_put_text(os_put_text(path, folder), "/"), (uint64_t)os_pid());
+    os_put_text(os_put_number(os_put_text(end, "."), now_ns), LEDGER_SUFFIX);
+    int fd = os_open(path, O_RDWR | O_CREAT | O_EXCL);
+    if (fd < 0) return false;
+    OS_CALL(SYS_fchmod, fd, 0600); /* Whatever the umask. */
+
+    uint64_t share_bytes = limit_of(RLIMIT_AS) / 16;
+    mapped_bytes = share_bytes < MAX_LEDGER_BYTES ? share_bytes : MAX_LEDGER_BYTES;
+    committed_bytes = 0;
+    os_unmap(ledger);
+    ledger = os_map_file(fd, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED);
+    os_close(fd);
+    if (!ledger || !commit(sizeof *ledger)) return false; /* The command reports the empty file as a gap. */
+
+    ledger->used_bytes = sizeof *ledger;
+    ledger->pid = os_pid();
+    ledger->parent_pid = (int)OS_CALL(SYS_getppid);
+    ledger->is_fork = is_fork;
+    ledger->rank = rank;
+    ledger->start_ns = now_ns;
+    record_arguments();
+    STORE(ledger->magic, LEDGER_MAGIC);
+    return true;
+}

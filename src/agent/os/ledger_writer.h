@@ -1,0 +1,32 @@
+/* Writes the ledger. No lock is taken, so all of it is safe in a signal handler and with threads stopped.
+ * Each table has one writer at a time, which its owner sees to. A failure is recorded as a gap. */
+#pragma once
+
+#include "agent/os/os.h"
+
+extern struct ledger_header *ledger;
+
+bool ledger_open(bool is_fork);
+const char *ledger_folder(void);
+
+/* Whether a culeak command is still watching the folder. */
+bool ledger_is_supervised(void);
+
+/* These return 0 on failure. The space is zeroed. */
+ledger_ref ledger_allocate(size_t size_bytes);
+ledger_ref ledger_add_bytes(const void *bytes, size_t size_bytes);
+ledger_ref ledger_add_text(const char *text);
+uint32_t ledger_append(enum ledger_table_id table, const void *row);
+
+ALWAYS_INLINE void *ledger_at(ledger_ref ref) { return (uint64_t *)ledger + ref; }
+
+ALWAYS_INLINE void *ledger_row(enum ledger_table_id table, uint32_t id) {
+    unsigned chunk = ledger_chunk_of(id);
+    return (char *)ledger_at(ledger->tables[table].chunks[chunk]) +
+           ledger_row_in_chunk(id, chunk) * ledger_row_bytes(table);
+}
+
+ALWAYS_INLINE struct ledger_site *ledger_site(uint32_t id) { return ledger_row(LEDGER_SITES, id); }
+ALWAYS_INLINE uint32_t ledger_last(enum ledger_table_id table) { return LOAD(ledger->tables[table].last); }
+
+struct ledger_moment ledger_now(void);

@@ -1,0 +1,125 @@
+#include "agent/process/endings.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "agent/os/ledger_writer.h"
+#include "agent/scan/scan.h"
+
+typedef int main_function(int, char **, char **);
+
+static main_function *program_main;
+static bool is_exiting;
+static int quick_exit_status;
+
+/* Exit handlers reuse the stack below this, where dead pointers lie. */
+static THREAD_LOCAL uintptr_t exit_sp;
+
+bool endings_is_exiting(void) { return LOAD(is_exiting); }
+
+void endings_note_shutdown(void) {
+    if (agent_owns_ledger() && !ledger->shutdown.time_ns) ledger->shutdown = ledger_now();
+}
+
+static void begin_exit(uintptr_t live_sp) {
+    if (!agent_owns_ledger()) return;
+    endings_note_shutdown();
+    exit_sp = live_sp;
+    STORE(is_exiting, true);
+}
+
+static void end(enum ending ending, int status, struct scan_request request) {
+    if (!agent_owns_ledger()) return;
+    endings_note_shutdown();
+    if (ending == END_EXEC || !LOAD(ledger->scan_is_final)) {
+        ledger->end_ns = os_now_ns();
+        STORE(ledger->scan_is_final, scan_run(&request));
+    }
+    ledger->status = status;
+    STORE(ledger->ending, ending);
+}
+
+static void end_by_exit(int status, uintptr_t live_sp) {
+    status &= 0xff;
+    end(END_EXIT, status, (struct scan_request){.live_sp = live_sp, .stack_keeps_no_resources = status == 0});
+}
+
+void endings_die_of(int signal, ucontext_t *context) {
+    end(END_SIGNAL, signal, (struct scan_request){.context = context, .leave_stopped = true});
+}
+
+void endings_before_exec(uintptr_t live_sp) {
+    if (!agent_owns_ledger()) return;
+    /* A snapshot's signal must not be left pending for the next program. Whoever sends one claims first and
+     * then reads takes_signal, so one of the two sides sees the other. */
+    __atomic_store_n(&ledger->takes_signal, 0, __ATOMIC_SEQ_CST);
+    for (int tries = 0;
+         tries < 1000 && __atomic_load_n(&ledger->snapshot_step, __ATOMIC_SEQ_CST) == SNAPSHOT_CLAIMED;
+         tries++)
+        os_sleep_us(1000);
+    end(END_EXEC, 0, (struct scan_request){.live_sp = live_sp});
+}
+
+void endings_exec_failed(void) {
+    if (!agent_owns_ledger()) return;
+    STORE(ledger->ending, END_RUNNING);
+    STORE(ledger->scan_is_final, 0);
+    STORE(ledger->takes_signal, 1);
+    if (!is_exiting) ledger->shutdown = (struct ledger_moment){0};
+}
+
+static void after_exit_handlers(int status, void *unused) {
+    SCAN_SAVE_REGISTERS();
+    end_by_exit(status, exit_sp ? exit_sp : scan_live_sp());
+}
+
+static void after_quick_exit_handlers(void) { after_exit_handlers(quick_exit_status, NULL); }
+
+/* Looked up early, since _exit is called from signal handlers and vfork children. */
+static void (*next_exit_now(void))(int) { return NEXT(_exit); }
+
+/* Registered before the loader registers its own handler, so it runs after every library's destructors. */
+void endings_init(void) {
+    next_exit_now();
+    on_exit(after_exit_handlers, NULL);
+    at_quick_exit(after_quick_exit_handlers);
+}
+
+void endings_reset_in_child(void) { ledger->takes_signal = 1; }
+
+static int run_main(int argc, char **argv, char **environment) {
+    int status = program_main(argc, argv, environment);
+    begin_exit(SCAN_NO_LIVE_FRAMES);
+    return status;
+}
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): libc's.
+EXPORT int __libc_start_main(main_function *main, int argc, char **argv, void *init, void *fini,
+                             void *loader_fini, void *stack_end) {
+    program_main = main;
+    return NEXT(__libc_start_main)(run_main, argc, argv, init, fini, loader_fini, stack_end);
+}
+
+EXPORT void exit(int status) {
+    SCAN_SAVE_REGISTERS();
+    begin_exit(scan_live_sp());
+    NEXT(exit)(status);
+    __builtin_unreachable();
+}
+
+EXPORT void quick_exit(int status) {
+    SCAN_SAVE_REGISTERS();
+    begin_exit(scan_live_sp());
+    quick_exit_status = status;
+    NEXT(quick_exit)(status);
+    __builtin_unreachable();
+}
+
+EXPORT void _exit(int status) {
+    SCAN_SAVE_REGISTERS();
+    end_by_exit(status, scan_live_sp());
+    next_exit_now()(status);
+    __builtin_unreachable();
+}
+
+EXPORT void _Exit(int status) { _exit(status); }

@@ -1,0 +1,52 @@
+/* The other side of culeak.h. */
+#include <culeak.h>
+
+#include "agent/cuda/resources.h"
+#include "agent/growth/cycles.h"
+#include "agent/heap/blocks.h"
+#include "agent/process/snapshot.h"
+#include "agent/sites/sites.h"
+
+static void mark(const char *name) {
+    if (!agent_enter()) return;
+    cycles_end(SERIES_MARK, name && *name ? name : "mark");
+    agent_leave();
+}
+
+static void ignore(const void *resource) {
+    if (!resource || !agent_enter()) return;
+    const uint32_t *entry = blocks_entry_at((uintptr_t)resource);
+    struct block block = entry ? blocks_decode(entry, (uintptr_t)resource) : (struct block){0};
+    if (!resources_ignore((uintptr_t)resource) && block.site) {
+        block.site = sites_move_to_twin(block.site, SITE_IGNORED, block.size_bytes);
+        if (block.site) blocks_insert(block);
+    }
+    agent_leave();
+}
+
+static void pool_free(const void *address) {
+    if (!agent_enter()) return;
+    struct resource piece;
+    if (resources_take(KIND_POOLED, (uintptr_t)address, 0, &piece)) resources_count(&piece, -1);
+    agent_leave();
+}
+
+static void pool_alloc(const void *address, size_t size_bytes) {
+    static struct call call = {"culeak_pool_alloc", "culeak_pool_free", 0, 0};
+    pool_free(address); /* A pool that is reset hands out its pieces again without freeing each. */
+    if (!address || !agent_enter()) return;
+    resources_add((struct resource){.value = (uintptr_t)address,
+                                    .family = KIND_POOLED,
+                                    .bytes = size_bytes,
+                                    .span_bytes = size_bytes,
+                                    .site = sites_of_call(CALLER, &call, KIND_POOLED, -1, 0)});
+    agent_leave();
+}
+
+EXPORT long fpathconf(int fd, int name) {
+    static const struct culeak_interface interface = {sizeof interface, mark,       snapshot_take,
+                                                      ignore,           pool_alloc, pool_free};
+    if (fd != -1 || name != CULEAK_INTERFACE_QUERY || !agent_enter()) return NEXT(fpathconf)(fd, name);
+    agent_leave();
+    return (long)&interface;
+}

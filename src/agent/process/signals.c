@@ -1,0 +1,134 @@
+/* The agent handles a fatal signal only while the program leaves it at SIG_DFL, and the program still sees
+ * SIG_DFL: Python, for one, installs its Ctrl-C handler only then. */
+#include "agent/process/signals.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "agent/os/ledger_writer.h"
+#include "agent/os/os.h"
+#include "agent/process/endings.h"
+#include "agent/process/snapshot.h"
+#include "agent/scan/stop.h"
+
+static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT,   SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
+                                    SIGFPE,  SIGUSR1, SIGSEGV,   SIGUSR2, SIGPIPE, SIGALRM, SIGTERM,
+                                    SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF, SIGSYS};
+static bool is_watching;
+static struct kernel_sigaction glibc_action;
+
+static bool is_fatal(int number) {
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
+        if (fatal_signals[i] == number) return true;
+    return false;
+}
+
+static void raise_here(int number) { OS_CALL(SYS_tgkill, os_pid(), os_tid(), number); }
+
+/* One that the thread's own instruction raised would only be raised again. */
+static bool can_wait(int number) {
+    return number != SIGSEGV && number != SIGBUS && number != SIGILL && number != SIGFPE &&
+           number != SIGABRT && number != SIGTRAP && number != SIGSYS;
+}
+
+static void on_fatal_signal(int number, siginfo_t *info, void *context) {
+    if (agent_owns_ledger()) {
+        /* A second signal does not wait, in case the thread is stuck. */
+        if (tls.busy && can_wait(number) && !tls.defer_fatal) {
+            tls.defer_fatal = number;
+            tls.deferred = true;
+            return;
+        }
+        endings_die_of(number, context);
+    }
+    /* It is blocked until this handler returns, so a core dump shows the place and cause of the fault. */
+    struct kernel_sigaction by_default = {.handler = SIG_DFL};
+    OS_CALL(SYS_rt_sigaction, number, &by_default, NULL, sizeof by_default.mask);
+    if (OS_CALL(SYS_rt_tgsigqueueinfo, os_pid(), os_tid(), number, info) != 0) raise_here(number);
+}
+
+static void on_private_signal(int number, siginfo_t *info, void *context) {
+    int request = info->si_code == SI_QUEUE ? info->si_value.sival_int : 0;
+    if (request == LEDGER_SIGNAL_STOP) {
+        stop_this_thread(context);
+    } else if (request == LEDGER_SIGNAL_SNAPSHOT) {
+        snapshot_serve(context, info->si_errno - 1);
+    } else if (glibc_action.handler != SIG_DFL && glibc_action.handler != SIG_IGN) {
+        ((void (*)(int, siginfo_t *, void *))glibc_action.handler)(number, info, context);
+    }
+}
+
+void signals_take_private_signal(void) {
+    struct kernel_sigaction present = {0};
+    struct kernel_sigaction ours = {on_private_signal,
+                                    SA_SIGINFO | SA_RESTART | SA_ONSTACK | ARCH_SA_RESTORER,
+                                    arch_signal_return, UINT64_MAX};
+    OS_CALL(SYS_rt_sigaction, LEDGER_SIGNAL, NULL, &present, sizeof ours.mask);
+    if (present.handler == ours.handler) return;
+    glibc_action = present;
+    OS_CALL(SYS_rt_sigaction, LEDGER_SIGNAL, &ours, NULL, sizeof ours.mask);
+}
+
+bool signals_send(int tid, int request) {
+    siginfo_t info = {.si_signo = LEDGER_SIGNAL, .si_code = SI_QUEUE};
+    info.si_value.sival_int = request;
+    return OS_CALL(SYS_rt_tgsigqueueinfo, os_pid(), tid, LEDGER_SIGNAL, &info) == 0;
+}
+
+void agent_raise_deferred(void) {
+    tls.deferred = false;
+    if (__atomic_exchange_n(&tls.defer_stop, false, __ATOMIC_RELAXED))
+        signals_send(os_tid(), LEDGER_SIGNAL_STOP);
+    if (__atomic_exchange_n(&tls.defer_snapshot, false, __ATOMIC_RELAXED))
+        signals_send(os_tid(), LEDGER_SIGNAL_SNAPSHOT);
+    int fatal = __atomic_exchange_n(&tls.defer_fatal, 0, __ATOMIC_RELAXED);
+    if (fatal) raise_here(fatal);
+}
+
+static struct sigaction watching_action(void) {
+    struct sigaction action = {.sa_sigaction = on_fatal_signal,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    return action;
+}
+
+EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+    struct sigaction watching = watching_action();
+    if (is_watching && action && action->sa_handler == SIG_DFL && is_fatal(number)) action = &watching;
+    int result = NEXT(sigaction)(number, action, old);
+    if (result == 0 && old && old->sa_sigaction == on_fatal_signal)
+        *old = (struct sigaction){.sa_handler = SIG_DFL};
+    return result;
+}
+
+static sighandler_t set_handler(sighandler_t (*set)(int, sighandler_t), int number, sighandler_t handler) {
+    sighandler_t old = set(number, handler);
+    if (old != SIG_ERR && handler == SIG_DFL)
+        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    return (void *)old == (void *)on_fatal_signal ? SIG_DFL : old;
+}
+
+/* Looked up early, since these are called from signal handlers, where dlsym is not safe. */
+static sighandler_t (*next_signal(void))(int, sighandler_t) { return NEXT(signal); }
+static sighandler_t (*next_sysv_signal(void))(int, sighandler_t) { return NEXT(sysv_signal); }
+
+EXPORT sighandler_t signal(int number, sighandler_t handler) {
+    return set_handler(next_signal(), number, handler);
+}
+EXPORT sighandler_t sysv_signal(int number, sighandler_t handler) {
+    return set_handler(next_sysv_signal(), number, handler);
+}
+EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
+    return set_handler(next_sysv_signal(), number, handler);
+}
+
+void signals_init(void) {
+    is_watching = next_signal() && next_sysv_signal();
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {
+        struct sigaction present;
+        if (sigaction(fatal_signals[i], NULL, &present) == 0 && present.sa_handler == SIG_DFL)
+            sigaction(fatal_signals[i], &present, NULL);
+    }
+    signals_take_private_signal();
+    STORE(ledger->takes_signal, 1);
+}

@@ -1,0 +1,11 @@
+/* Scans on request while the program runs. Whoever asks claims the ledger's snapshot_step and names the file;
+ * the agent scans; the culeak command writes the capture; the one who asked frees the claim. */
+#pragma once
+
+#include <ucontext.h>
+
+/* From the handler of a request that came from outside. `system_call` is as in arch_restart_system_call. */
+void snapshot_serve(ucontext_t *context, long system_call);
+
+/* culeak_snapshot. */
+int snapshot_take(const char *path);

@@ -1,0 +1,192 @@
+#include "agent/process/threads.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "agent/os/ledger_writer.h"
+#include "agent/process/signals.h"
+
+extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier): the loader's.
+
+static struct lock lock;
+static struct thread *threads, *retired;
+static struct vector dead_stacks;
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+struct thread *threads_first(void) {
+    return LOAD(threads);
+}
+
+const struct dead_stack *threads_dead_stacks(size_t *count) {
+    *count = dead_stacks.count;
+    return dead_stacks.items;
+}
+
+bool threads_stack_is_still_dead(const struct dead_stack *stack) {
+    return os_is_readable((uintptr_t)stack->anchor) && *stack->anchor == ~(uintptr_t)stack->anchor;
+}
+
+static bool give_counters_locked(struct thread *thread) {
+    struct ledger_thread record = {ledger_allocate(LEDGER_COUNTERS * sizeof *thread->counters)};
+    thread->counters =
+        record.counters && ledger_append(LEDGER_THREADS, &record) ? ledger_at(record.counters) : NULL;
+    return thread->counters;
+}
+
+/* A retired thread goes on allocating in its last destructors, so its record is reused only once it is gone.
+ */
+static struct thread *acquire(void) {
+    lock_acquire(&lock);
+    struct thread **link = &retired;
+    while (*link && (*link)->tid && os_thread_exists((*link)->tid)) link = &(*link)->next_retired;
+    struct thread *thread = *link;
+    if (thread && (thread->counters || give_counters_locked(thread))) {
+        *link = thread->next_retired;
+    } else if ((thread = thread ? NULL : os_map(sizeof *thread))) {
+        if (give_counters_locked(thread)) {
+            thread->next = threads;
+            STORE(threads, thread);
+        } else {
+            os_unmap(thread);
+            thread = NULL;
+        }
+    }
+    lock_release(&lock);
+    if (thread) {
+        thread->tid = 0;
+        thread->is_nvidias = thread->has_users_stack = false;
+        thread->walk.stack = (struct range){0};
+        thread->walk.depth = thread->frames_end = 0;
+    }
+    return thread;
+}
+
+static void remember_stack_locked(const struct thread *thread) {
+    struct dead_stack *stacks = dead_stacks.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < dead_stacks.count; i++) {
+        struct range span = stacks[i].span;
+        if (span.end <= thread->walk.stack.start || span.start >= thread->walk.stack.end)
+            stacks[kept++] = stacks[i];
+    }
+    dead_stacks.count = kept;
+    struct dead_stack *stack = vector_push(&dead_stacks, sizeof *stack);
+    if (stack) *stack = (struct dead_stack){thread->walk.stack, &tls.anchor, thread->tid};
+    tls.anchor = ~(uintptr_t)&tls.anchor;
+}
+
+static void retire(struct thread *thread) {
+    lock_acquire(&lock);
+    if (thread->tid && !thread->has_users_stack && thread->walk.stack.end) remember_stack_locked(thread);
+    thread->next_retired = retired;
+    retired = thread;
+    lock_release(&lock);
+}
+
+static void on_thread_exit(void *unused) {
+    if (!agent_enter()) return;
+    if (tls.thread->tid != os_pid()) retire(tls.thread);
+    agent_leave();
+}
+
+static struct range main_stack(void) {
+    enum { ASSUMED_LIMIT_BYTES = 1 << 30 };
+    struct rlimit limit = {0};
+    OS_CALL(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit);
+    uintptr_t end = ((uintptr_t)__libc_stack_end | 4095) + 1;
+    return (struct range){end - (limit.rlim_cur < ASSUMED_LIMIT_BYTES ? limit.rlim_cur : ASSUMED_LIMIT_BYTES),
+                          end};
+}
+
+static void bind(struct thread *thread) {
+    thread->tid = os_tid();
+    stack_t present = {0}, ours = {.ss_sp = thread->signal_stack, .ss_size = sizeof thread->signal_stack};
+    if (OS_CALL(SYS_sigaltstack, NULL, &present) == 0 && present.ss_flags & SS_DISABLE)
+        OS_CALL(SYS_sigaltstack, &ours, NULL);
+    if (has_exit_key) pthread_setspecific(exit_key, thread);
+    tls.thread = thread;
+}
+
+/* For the main thread, and threads that libc starts itself. Their stacks can't be asked for from here, since
+ * the question takes a lock that the caller may hold. */
+void thread_attach(void) {
+    struct thread *thread = acquire();
+    if (!thread) return;
+    if (os_tid() == os_pid()) {
+        thread->walk.stack = main_stack();
+        thread->frames_end = (uintptr_t)__libc_stack_end;
+    }
+    bind(thread);
+}
+
+static NOINLINE void prepare(struct thread *thread) {
+    tls.busy = true;
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        void *start;
+        size_t size_bytes;
+        if (pthread_attr_getstack(&attributes, &start, &size_bytes) == 0)
+            thread->walk.stack = (struct range){(uintptr_t)start, (uintptr_t)start + size_bytes};
+        pthread_attr_destroy(&attributes);
+    }
+    bind(thread);
+    agent_leave();
+}
+
+static void *run_thread(void *record) {
+    struct thread *thread = record;
+    thread->frames_end = (uintptr_t)__builtin_frame_address(0);
+    prepare(thread);
+    return thread->start(__atomic_exchange_n(&thread->argument, NULL, __ATOMIC_RELAXED));
+}
+
+EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*start)(void *),
+                          void *argument) {
+    struct thread *thread = NULL;
+    if (agent_enter()) {
+        if ((thread = acquire())) {
+            const struct module *module = modules_find((uintptr_t)start);
+            thread->is_nvidias = module && (module->maker == MAKER_NVIDIA || module->maker == MAKER_CUDART);
+            void *stack = NULL;
+            size_t size_bytes = 0;
+            /* With no stack given, glibc reports one that ends at 0. */
+            if (attributes) pthread_attr_getstack(attributes, &stack, &size_bytes);
+            thread->has_users_stack = stack && (uintptr_t)stack + size_bytes != 0;
+            thread->start = start;
+            thread->argument = argument;
+        }
+        agent_leave();
+    }
+    int error = NEXT(pthread_create)(id, attributes, thread ? run_thread : start, thread ? thread : argument);
+    if (thread && agent_enter()) {
+        if (error) {
+            thread->argument = NULL;
+            retire(thread);
+        }
+        signals_take_private_signal(); /* glibc claims it when it makes its first thread. */
+        agent_leave();
+    }
+    return error;
+}
+
+void threads_init(void) { has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0; }
+
+void threads_reset_in_child(void) {
+    lock = (struct lock){0};
+    retired = NULL;
+    for (struct thread *thread = threads; thread; thread = thread->next) {
+        thread->counters = NULL;
+        if (thread == tls.thread) continue;
+        thread->tid = 0;
+        thread->argument = NULL;
+        thread->next_retired = retired;
+        retired = thread;
+    }
+    if (!tls.thread) return;
+    tls.thread->tid = os_tid();
+    if (!give_counters_locked(tls.thread)) tls.thread = NULL;
+}

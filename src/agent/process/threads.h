@@ -1,0 +1,40 @@
+/* Each thread's working memory, and what the scan must know of threads living and dead. */
+#pragma once
+
+#include "agent/unwind/memo.h"
+
+enum { THREAD_SIGNAL_STACK_BYTES = 256 << 10 };
+
+struct thread {
+    union ledger_counter *counters;
+    struct thread *next, *next_retired;
+    int tid;
+    bool is_nvidias;
+    bool has_users_stack;
+    uintptr_t frames_end; /* Above this lie the thread's variables, or the process's arguments. */
+    void *(*start)(void *);
+    void *argument; /* A root until the thread has it. */
+    struct walk walk;
+    struct memo memo;
+    char signal_stack[THREAD_SIGNAL_STACK_BYTES]; /* So that a stack overflow still gets its scan. */
+};
+
+/* glibc keeps the stacks of finished threads for reuse, old pointers and all. */
+struct dead_stack {
+    struct range span;
+    const uintptr_t *anchor;
+    int tid;
+};
+
+/* Gives the calling thread its tls.thread. Only from agent_enter. */
+void thread_attach(void);
+
+/* Every record, in use or not. The list only grows, so it may be read anywhere. */
+struct thread *threads_first(void);
+
+/* Only with threads stopped. */
+const struct dead_stack *threads_dead_stacks(size_t *count);
+bool threads_stack_is_still_dead(const struct dead_stack *stack);
+
+void threads_init(void);
+void threads_reset_in_child(void);

@@ -1,0 +1,258 @@
+/* Marks breadth first, which is cache-friendly and finds a shortest path to each site. */
+#include <string.h>
+
+#include "agent/os/ledger_writer.h"
+#include "agent/scan/state.h"
+#include "agent/unwind/modules.h"
+
+enum { PENDING = 16, SPARE_TRAILS = 1 << 16, COMPACT_AFTER = 4096 };
+
+/* A word that may be a pointer, and how it was reached. */
+struct pointer {
+    uintptr_t value, slot;
+    const struct root_area *root; /* Or NULL, and then: */
+    uint32_t trail;
+    bool is_certain;
+};
+
+struct marker {
+    struct scan *scan;
+    enum round round;
+    struct pointer from; /* Describes the memory being read. */
+    size_t queue_head;
+    /* Pointers wait here while their table entries and targets are fetched. */
+    struct pointer pending[PENDING];
+    unsigned pending_head, pending_tail;
+    const struct root_area *last_root;
+    uint32_t last_root_trail;
+};
+
+static uint32_t trail_of(struct marker *marker, const struct pointer *pointer) {
+    const struct root_area *root = pointer->root;
+    if (!root) return pointer->trail;
+    if (root == marker->last_root && root->root != ROOT_GLOBAL) return marker->last_root_trail;
+    struct ledger_trail trail = {.root = root->root};
+    if (root->module) {
+        trail.module = root->module->id;
+        trail.offset = pointer->slot - root->module->bias;
+    } else if (root->thread_name) {
+        strncpy(trail.thread_name, root->thread_name, sizeof trail.thread_name - 1);
+    }
+    marker->last_root = root;
+    return marker->last_root_trail = ledger_append(LEDGER_TRAILS, &trail);
+}
+
+/* Notes how the first of a site's blocks was reached. Returns the trail to what this block points to. */
+ALWAYS_INLINE uint32_t note(struct marker *marker, const struct pointer *pointer,
+                            struct ledger_result result) {
+    struct scan *scan = marker->scan;
+    struct site_scan *site = &scan->sites[result.site];
+    uint32_t *row = &site->rows[result.reach == REACH_REACHABLE];
+    if (LIKELY(*row && site->trail)) {
+        if (!pointer->root && pointer->trail == site->trail) return site->trail;
+        if (!scan->spare_trails) return site->trail; /* Its true path matters less than a bounded ledger. */
+    }
+    uint32_t holder = result.trail = trail_of(marker, pointer);
+    if (!*row && result.site && !(*row = ledger_append(LEDGER_RESULTS, &result))) scan->out_of_memory = true;
+    const struct ledger_trail *before = holder ? ledger_row(LEDGER_TRAILS, holder) : NULL;
+    if (before && before->site == result.site) return holder;
+    if (site->trail) {
+        if (((const struct ledger_trail *)ledger_row(LEDGER_TRAILS, site->trail))->parent == holder)
+            return site->trail;
+        scan->spare_trails -= scan->spare_trails > 0;
+    }
+    struct ledger_trail step = {
+        .parent = holder, .site = result.site, .first = before && before->parent ? before->first : holder};
+    return site->trail = ledger_append(LEDGER_TRAILS, &step);
+}
+
+ALWAYS_INLINE void enqueue(struct marker *marker, struct range span, uint32_t trail, bool is_certain) {
+    if (span.end - span.start < sizeof(uintptr_t)) return;
+    SCAN_PUSH(marker->scan, is_certain ? &marker->scan->queue : &marker->scan->uncertain, struct work, span,
+              trail, is_certain);
+}
+
+ALWAYS_INLINE void reach_block(struct marker *marker, const struct pointer *pointer, struct block block) {
+    struct scan *scan = marker->scan;
+    uint8_t *mark = targets_mark_of(block.address);
+    if ((*mark & MARK_STATE) == REACHABLE || *mark & MARK_BARRED) return;
+    struct ledger_result result = {.site = block.site, .reach = REACH_REACHABLE};
+    bool is_nvidias =
+        LIKELY(scan->sites[block.site].owner == OWNER_OTHER) ? false : targets_is_nvidias(scan, block.site);
+    if (is_nvidias && marker->round != ROUND_NVIDIA) {
+        if (!(*mark & MARK_QUEUED) || pointer->value == block.address) {
+            struct pointer later = *pointer;
+            SCAN_PUSH(scan, &scan->nvidia_blocks, struct pointer, later.value, later.slot, later.root,
+                      later.trail, later.is_certain);
+        }
+        *mark |= MARK_QUEUED;
+        return;
+    }
+    if (pointer->value != block.address) {
+        if (!pointer->is_certain && (*mark & MARK_STATE) == POSSIBLE) return;
+        result.interior = interior_meaning(scan, block, pointer->value, pointer->slot);
+        result.interior_offset = pointer->value - block.address;
+    }
+    if (!is_nvidias && marker->round == ROUND_NVIDIA) result.flags = RESULT_ONLY_NVIDIA;
+    if (!pointer->is_certain || result.interior == INTERIOR_UNKNOWN || result.flags)
+        result.reach = REACH_POSSIBLE;
+    enum mark state = result.reach == REACH_REACHABLE ? REACHABLE : POSSIBLE;
+    if ((*mark & MARK_STATE) == state) return;
+    *mark = state;
+    enqueue(marker, (struct range){block.address, block.address + block.size_bytes},
+            note(marker, pointer, result), state == REACHABLE);
+}
+
+struct resource_reach {
+    struct marker *marker;
+    const struct pointer *pointer;
+};
+
+static void reach_resource(void *state, struct scanned_resource *resource, uintptr_t offset,
+                           bool any_offset_will_do) {
+    struct marker *marker = ((struct resource_reach *)state)->marker;
+    const struct pointer *pointer = ((struct resource_reach *)state)->pointer;
+    enum kind kind = ledger_site(resource->site)->kind;
+    if (marker->round != ROUND_PROGRAM && kind != KIND_MMAP &&
+        !(kind == KIND_POOLED && marker->round == ROUND_EXITING_STACK))
+        return;
+    bool is_interior = offset && !any_offset_will_do, is_certain = pointer->is_certain && !is_interior;
+    if (resource->mark >= (is_certain ? REACHABLE : POSSIBLE)) return;
+    resource->mark = is_certain ? REACHABLE : POSSIBLE;
+    struct ledger_result result = {.site = resource->site,
+                                   .reach = is_certain ? REACH_REACHABLE : REACH_POSSIBLE,
+                                   .interior = is_interior ? INTERIOR_UNKNOWN : INTERIOR_NONE,
+                                   .interior_offset = is_interior ? offset : 0};
+    enqueue(marker, targets_contents(resource), note(marker, pointer, result), is_certain);
+}
+
+ALWAYS_INLINE void follow_oldest(struct marker *marker) {
+    const struct pointer *pointer = &marker->pending[marker->pending_head++ % PENDING];
+    struct block block;
+    if (targets_find_block(marker->scan, pointer->value, &block)) reach_block(marker, pointer, block);
+}
+
+ALWAYS_INLINE void read_words(void *state, const uintptr_t *word, const uintptr_t *end) {
+    struct marker *marker = state;
+    bool has_resources = marker->scan->resources.count;
+    for (; word < end; word++) {
+        uintptr_t value = *word;
+        if (has_resources && targets_may_be_resource(marker->scan, value)) {
+            struct pointer pointer = {value, (uintptr_t)word, marker->from.root, marker->from.trail,
+                                      marker->from.is_certain};
+            targets_each_resource_at(marker->scan, value, pointer.slot, reach_resource,
+                                     &(struct resource_reach){marker, &pointer});
+        }
+        if (value < 4096 || !targets_may_be_block(value)) continue;
+        const struct block_window *window = blocks_window(value);
+        __builtin_prefetch(&window->entries[blocks_entry_index(value)]);
+        __builtin_prefetch(&window->marks[blocks_entry_index(value)]);
+        if (marker->pending_tail - marker->pending_head == PENDING) follow_oldest(marker);
+        marker->pending[marker->pending_tail++ % PENDING] = (struct pointer){
+            value, (uintptr_t)word, marker->from.root, marker->from.trail, marker->from.is_certain};
+    }
+}
+
+static void read_span(void *state, const uintptr_t *word, const uintptr_t *end) {
+    read_words(state, word, end);
+}
+
+static void drain_queue(struct marker *marker) {
+    struct vector *queue = &marker->scan->queue;
+    for (;;) {
+        if (marker->queue_head == queue->count) {
+            marker->queue_head = queue->count = 0;
+            if (marker->pending_head == marker->pending_tail) return;
+            follow_oldest(marker);
+            continue;
+        }
+        struct work *all = queue->items;
+        if (marker->queue_head > COMPACT_AFTER && marker->queue_head > queue->count / 2) {
+            memmove(all, all + marker->queue_head, (queue->count -= marker->queue_head) * sizeof *all);
+            marker->queue_head = 0;
+        }
+        if (marker->queue_head + PENDING < queue->count)
+            __builtin_prefetch((const void *)all[marker->queue_head + PENDING].span.start);
+        struct work work = all[marker->queue_head++];
+        marker->from = (struct pointer){.trail = work.trail, .is_certain = work.is_certain};
+        /* Only a block that holds a whole page can have been made unreadable. */
+        if (work.span.end - work.span.start < 4096)
+            read_words(marker, (const uintptr_t *)work.span.start,
+                       (const uintptr_t *)(work.span.end & ~(uintptr_t)7));
+        else
+            pages_visit(marker->scan, work.span, read_span, marker);
+    }
+}
+
+/* The certain paths go first, so that little is read twice. */
+static void drain(struct marker *marker) {
+    struct scan *scan = marker->scan;
+    for (drain_queue(marker); scan->uncertain.count; drain_queue(marker)) {
+        struct vector emptied = scan->queue;
+        scan->queue = scan->uncertain;
+        scan->uncertain = emptied;
+    }
+}
+
+static void reach_root_blocks(struct marker *marker) {
+    static const struct root_area inherited = {.root = ROOT_INHERITED}, loader = {.root = ROOT_LOADER},
+                                  ignored = {.root = ROOT_IGNORED};
+    const struct block *blocks = marker->scan->root_blocks.items;
+    for (size_t i = 0; i < marker->scan->root_blocks.count; i++) {
+        const struct root_area *root = !blocks[i].site                                     ? &inherited
+                                       : ledger_site(blocks[i].site)->flags & SITE_IGNORED ? &ignored
+                                                                                           : &loader;
+        reach_block(marker, &(struct pointer){blocks[i].address, 0, root, 0, true}, blocks[i]);
+    }
+    struct scanned_resource *resources = marker->scan->resources.items;
+    for (size_t i = 0; i < marker->scan->resources.count; i++)
+        if (resources[i].site && ledger_site(resources[i].site)->flags & SITE_IGNORED)
+            reach_resource(
+                &(struct resource_reach){marker, &(struct pointer){.root = &ignored, .is_certain = true}},
+                &resources[i], 0, true);
+}
+
+/* NVIDIA holds all that is its own, and what can't be scanned for is not called lost. A lost library handle's
+ * block is barred, so that what only it holds is folded into it even if the library still lists it. */
+static void settle_resources(struct marker *marker) {
+    struct scan *scan = marker->scan;
+    struct scanned_resource *resources = scan->resources.items;
+    for (struct scanned_resource *resource = resources; resource < resources + scan->resources.count;
+         resource++) {
+        if (!resource->site || resource->mark != UNREACHED) continue;
+        const struct ledger_site *site = ledger_site(resource->site);
+        if (site->flags & SITE_UNSCANNABLE || targets_is_nvidias(scan, resource->site)) {
+            resource->mark = REACHABLE;
+            enqueue(marker, targets_contents(resource),
+                    note(marker, &(struct pointer){0},
+                         (struct ledger_result){.site = resource->site, .reach = REACH_REACHABLE}),
+                    true);
+        } else if (kind_has(site->kind, KIND_LIBRARY_HANDLE) && blocks_entry_at(resource->value)) {
+            *targets_mark_of(resource->value) |= MARK_BARRED;
+        }
+    }
+}
+
+void mark_reachable(struct scan *scan) {
+    struct marker marker = {.scan = scan};
+    scan->spare_trails = SPARE_TRAILS;
+    for (; marker.round <= ROUND_NVIDIA; marker.round++) {
+        if (marker.round == ROUND_NVIDIA) settle_resources(&marker);
+        /* Named roots first: of two equally short paths, theirs says more. */
+        for (enum root kind = ROOT_GLOBAL; kind <= ROOT_MAPPING; kind++) {
+            for (size_t i = 0; i < scan->roots.count; i++) {
+                const struct root_area *root = (const struct root_area *)scan->roots.items + i;
+                if (root->round != marker.round || root->root != kind) continue;
+                marker.from = (struct pointer){.root = root, .is_certain = true};
+                pages_visit(scan, root->span, read_span, &marker);
+            }
+        }
+        if (marker.round == ROUND_PROGRAM) reach_root_blocks(&marker);
+        for (size_t i = 0; marker.round == ROUND_NVIDIA && i < scan->nvidia_blocks.count; i++) {
+            const struct pointer *pointer = (const struct pointer *)scan->nvidia_blocks.items + i;
+            struct block block;
+            if (targets_find_block(scan, pointer->value, &block)) reach_block(&marker, pointer, block);
+        }
+        drain(&marker);
+    }
+}

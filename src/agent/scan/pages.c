@@ -1,0 +1,60 @@
+#include "agent/scan/faults.h"
+#include "agent/scan/state.h"
+
+enum { BATCH_PAGES = 4096, MIN_PAGES_TO_ASK = 16 };
+
+struct attempt {
+    words_visitor *visit;
+    void *state;
+    struct range span;
+};
+
+static void read_words(void *state) {
+    const struct attempt *attempt = state;
+    attempt->visit(attempt->state, (const uintptr_t *)attempt->span.start,
+                   (const uintptr_t *)attempt->span.end);
+}
+
+/* Reading a word twice does no harm, so after a fault the span is taken again page by page. */
+static void read_readable(struct attempt attempt) {
+    if (attempt.span.start >= attempt.span.end || faults_try(read_words, &attempt)) return;
+    for (uintptr_t end = attempt.span.end; attempt.span.start < end; attempt.span.start = attempt.span.end) {
+        uintptr_t page_end = (attempt.span.start | (os_page_bytes() - 1)) + 1;
+        attempt.span.end = page_end < end ? page_end : end;
+        if (os_is_readable(attempt.span.start)) faults_try(read_words, &attempt);
+    }
+}
+
+/* A page that is neither in memory nor in swap was never written, and reading it would commit it. */
+static void find_written(const struct scan *scan, uintptr_t start, size_t pages, unsigned char *written) {
+    static uint64_t entries[BATCH_PAGES];
+    size_t page_bytes = os_page_bytes();
+    if (scan->pagemap > 0 && OS_CALL(SYS_pread64, scan->pagemap - 1, entries, pages * 8,
+                                     start / page_bytes * 8) == (long)pages * 8) {
+        for (size_t i = 0; i < pages; i++) written[i] = entries[i] >> 62 != 0;
+    } else if (OS_CALL(SYS_mincore, start, pages * page_bytes, written) != 0) {
+        for (size_t i = 0; i < pages; i++) written[i] = 1;
+    }
+}
+
+void pages_visit(const struct scan *scan, struct range span, words_visitor *visit, void *state) {
+    static unsigned char written[BATCH_PAGES];
+    size_t page_bytes = os_page_bytes();
+    span = (struct range){(span.start + 7) & ~(uintptr_t)7, span.end & ~(uintptr_t)7};
+    struct attempt run = {visit, state, span};
+    if (span.start + MIN_PAGES_TO_ASK * page_bytes < span.end) {
+        for (uintptr_t page = span.start & -page_bytes; page < span.end;) {
+            size_t pages = (span.end - page + page_bytes - 1) / page_bytes;
+            if (pages > BATCH_PAGES) pages = BATCH_PAGES;
+            find_written(scan, page, pages, written);
+            for (size_t i = 0; i < pages; i++, page += page_bytes) {
+                if (written[i] & 1) continue;
+                run.span.end = page;
+                read_readable(run);
+                run.span.start = page + page_bytes;
+            }
+        }
+        run.span.end = span.end;
+    }
+    read_readable(run);
+}

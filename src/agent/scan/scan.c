@@ -1,0 +1,78 @@
+#include "agent/scan/scan.h"
+
+#include <signal.h>
+
+#include "agent/heap/emergency_pool.h"
+#include "agent/os/ledger_writer.h"
+#include "agent/scan/faults.h"
+#include "agent/scan/state.h"
+
+enum { STACK_BYTES = 256 << 10 };
+
+static int is_running;
+static THREAD_LOCAL bool is_running_here;
+static char *own_stack;
+
+NOINLINE uintptr_t scan_live_sp(void) { return (uintptr_t)__builtin_dwarf_cfa(); }
+
+static void examine(void *state) {
+    struct scan *scan = state;
+    if (!targets_collect(scan) || !roots_collect(scan)) return;
+    emergency_pool_prove();
+    mark_reachable(scan);
+    lost_tally(scan);
+    scan->succeeded = !scan->out_of_memory;
+}
+
+static void run_on_own_stack(void *state) {
+    struct scan *scan = state;
+    ADD(ledger->scan_sequence, 1);
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    ledger->tables[LEDGER_RESULTS].last = ledger->tables[LEDGER_TRAILS].last = 0;
+    scan->threads = stop_others(&scan->thread_count);
+    if (scan->threads) {
+        faults_begin();
+        faults_try(examine, scan);
+        faults_end();
+    }
+    if (!scan->request->leave_stopped) stop_release();
+    if (!scan->succeeded) agent_gap(GAP_SCAN_FAILED, NULL);
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    ADD(ledger->scan_sequence, 1);
+    targets_free(scan);
+    roots_free(scan);
+    vector_free(&scan->queue);
+    vector_free(&scan->uncertain);
+    vector_free(&scan->nvidia_blocks);
+    index_free(&scan->lost_rows);
+}
+
+bool scan_run(const struct scan_request *request) {
+    if (is_running_here) return false;
+    /* While it waits its turn, this thread must let the running scan stop it. */
+    while (__atomic_exchange_n(&is_running, 1, __ATOMIC_ACQUIRE)) {
+        if (request->only_if_idle) return false;
+        os_sleep_us(1000);
+    }
+    uint64_t blocked = ~(1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1)), old_mask;
+    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, &old_mask, sizeof blocked);
+    bool was_busy = tls.busy;
+    tls.busy = is_running_here = true;
+
+    static struct scan scan; /* A signal stack may be too small for it. */
+    scan = (struct scan){.request = request};
+    if (own_stack || (own_stack = os_map(STACK_BYTES)))
+        arch_call_on_stack(run_on_own_stack, &scan, own_stack + STACK_BYTES);
+    bool succeeded = scan.succeeded;
+
+    tls.busy = was_busy;
+    is_running_here = false;
+    if (!request->leave_stopped) STORE(is_running, 0);
+    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &old_mask, NULL, sizeof old_mask);
+    return succeeded;
+}
+
+void scan_reset_in_child(void) {
+    is_running = 0;
+    stop_release();
+}

@@ -1,0 +1,33 @@
+/* The reachability scan.
+ *
+ * It stops the other threads, marks what the roots lead to, sorts the rest into lost and indirect as Valgrind
+ * does, and leaves totals per site in the ledger. It makes only raw system calls, runs on a stack of its own
+ * and changes none of the tables, so it is safe in a signal handler and can be repeated.
+ *
+ * Marking has three rounds:
+ *   1. The program's roots. NVIDIA's blocks are not entered, since the driver holds every GPU pointer.
+ *   2. The stack of a thread that exits with status 0, which keeps host blocks but no GPU resource.
+ *   3. NVIDIA's data, threads and blocks. They keep NVIDIA's own blocks, and make the program's "possible".
+ *
+ * Blind spots: any word that looks like a pointer is one; pointers that are encoded, or kept only in GPU or
+ * managed memory, are not seen. */
+#pragma once
+
+#include <ucontext.h>
+
+#include "agent/agent.h"
+
+struct scan_request {
+    const ucontext_t *context; /* Of a signal handler; or NULL, and then: */
+    uintptr_t live_sp;         /* where the calling thread's live frames begin. */
+    bool stack_keeps_no_resources, leave_stopped, only_if_idle;
+};
+
+#define SCAN_NO_LIVE_FRAMES UINTPTR_MAX
+
+/* A function that uses scan_live_sp begins with this, which spills its caller's registers to its frame. */
+#define SCAN_SAVE_REGISTERS() __builtin_unwind_init()
+uintptr_t scan_live_sp(void);
+
+bool scan_run(const struct scan_request *request);
+void scan_reset_in_child(void);

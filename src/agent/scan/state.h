@@ -1,0 +1,146 @@
+/* What the parts of one scan share. */
+#pragma once
+
+#include "agent/heap/blocks.h"
+#include "agent/os/index.h"
+#include "agent/scan/scan.h"
+#include "agent/scan/stop.h"
+
+enum mark {
+    UNREACHED,
+    POSSIBLE,
+    REACHABLE,
+    LEADER,
+    INDIRECT,
+    TALLIED,
+    MARK_STATE = 7,
+    MARK_BARRED = 8,
+    MARK_QUEUED = 16
+};
+
+enum round { ROUND_PROGRAM, ROUND_EXITING_STACK, ROUND_NVIDIA };
+
+struct root_area {
+    struct range span;
+    enum round round;
+    enum root root;
+    const struct module *module;
+    const char *thread_name;
+};
+
+/* A GPU resource, a pool's piece or a mapping. */
+struct scanned_resource {
+    uintptr_t value;
+    uint64_t bytes;
+    uint32_t site;
+    uint8_t mark;
+    bool thread_exited;
+};
+
+/* An address range that refers to a resource. Ranges in one layer overlap only if they start together. */
+struct resource_key {
+    struct range span;
+    uintptr_t resource;
+};
+enum layer { LAYER_DRIVER, LAYER_VMM, LAYER_HANDLES, LAYER_PIECES, LAYER_MAPPINGS, LAYER_COUNT };
+
+struct site_scan {
+    uint32_t rows[2]; /* In RESULTS, for possible and reachable. */
+    uint32_t trail;   /* The last one made for this site. */
+    enum { OWNER_UNKNOWN, OWNER_NVIDIA, OWNER_OTHER } owner;
+};
+
+/* Marked memory whose words have yet to be read. */
+struct work {
+    struct range span;
+    uint32_t trail;
+    uint32_t is_certain;
+};
+
+enum { RESOURCE_FILTER_BITS = 1 << 18, SMALL_BLOCK_BYTES = 512 };
+
+struct scan {
+    const struct scan_request *request;
+    const struct stopped_thread *threads;
+    size_t thread_count;
+
+    struct vector large_blocks; /* struct range */
+    struct vector root_blocks;  /* struct block: the loader's, ignored and inherited ones */
+    struct vector resources, keys[LAYER_COUNT];
+    uint64_t *resource_filter;
+    struct site_scan *sites;
+
+    struct vector module_spans, roots, maps_text, excluded, labels, nvidia_tls;
+    uintptr_t image_start; /* The last file seen mapped from its beginning. */
+    const char *image_path;
+    int pagemap; /* A descriptor plus 1, if positive. */
+
+    struct vector queue, uncertain, nvidia_blocks;
+    size_t spare_trails;
+    struct index lost_rows;
+    bool has_lost_blocks, out_of_memory, succeeded;
+};
+
+#define SCAN_PUSH(scan, vector, type, ...)                                                                   \
+    do {                                                                                                     \
+        type *pushed_ = vector_push(vector, sizeof(type));                                                   \
+        if (pushed_)                                                                                         \
+            *pushed_ = (type){__VA_ARGS__};                                                                  \
+        else                                                                                                 \
+            (scan)->out_of_memory = true;                                                                    \
+    } while (0)
+
+/* targets.c: what a pointer can lead to. */
+bool targets_collect(struct scan *scan);
+void targets_free(struct scan *scan);
+void targets_each_block(void (*visit)(struct scan *, struct block, uint8_t *mark), struct scan *scan);
+bool targets_find_interior(const struct scan *scan, uintptr_t value, struct block *block);
+bool targets_is_nvidias(struct scan *scan, uint32_t site);
+bool targets_is_alive(const struct scan *scan, int tid);
+struct range targets_contents(const struct scanned_resource *resource);
+
+typedef void resource_visitor(void *state, struct scanned_resource *resource, uintptr_t offset,
+                              bool any_offset_will_do);
+void targets_each_resource_at(const struct scan *scan, uintptr_t value, uintptr_t slot,
+                              resource_visitor *visit, void *state);
+
+ALWAYS_INLINE uint8_t *targets_mark_of(uintptr_t address) {
+    return &blocks_window(address)->marks[blocks_entry_index(address)];
+}
+
+ALWAYS_INLINE bool targets_may_be_block(uintptr_t value) {
+    const struct block_window *window = blocks_window(value);
+    return window && window->covered_pages[blocks_entry_index(value) / BLOCK_PAGE_ENTRIES];
+}
+
+ALWAYS_INLINE size_t targets_filter_bit(uintptr_t value) {
+    return index_hash(value >> 16) % RESOURCE_FILTER_BITS;
+}
+
+ALWAYS_INLINE bool targets_may_be_resource(const struct scan *scan, uintptr_t value) {
+    size_t bit = targets_filter_bit(value);
+    return value && scan->resource_filter[bit / 64] >> bit % 64 & 1;
+}
+
+ALWAYS_INLINE bool targets_find_block(const struct scan *scan, uintptr_t value, struct block *block) {
+    const uint32_t *entry = blocks_entry_at(value);
+    if (!entry) return targets_find_interior(scan, value, block);
+    *block = blocks_decode(entry, value);
+    return true;
+}
+
+/* roots.c */
+bool roots_collect(struct scan *scan);
+void roots_free(struct scan *scan);
+bool roots_is_in_module(const struct scan *scan, uintptr_t address);
+
+/* pages.c: calls `visit` on the parts of `span` that can be read and may have been written. */
+typedef void words_visitor(void *state, const uintptr_t *word, const uintptr_t *end);
+void pages_visit(const struct scan *scan, struct range span, words_visitor *visit, void *state);
+
+/* interior.c: why a pointer at `slot` may point into the middle of a block. */
+enum interior interior_meaning(const struct scan *scan, struct block block, uintptr_t value, uintptr_t slot);
+
+/* mark.c and lost.c */
+void mark_reachable(struct scan *scan);
+void lost_tally(struct scan *scan);

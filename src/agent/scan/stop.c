@@ -1,0 +1,159 @@
+#include "agent/scan/stop.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/os/os.h"
+#include "agent/process/signals.h"
+
+enum { ASKED, STOPPED, GONE };
+enum {
+    MAX_THREADS = 1 << 16,
+    PATIENCE_WHEN_BUSY_MS = 1000,
+    DEADLINE_MS = 3000,
+    KERNEL_WORKER_FLAGS = 0x4010
+};
+
+static struct stopped_thread *threads;
+static size_t thread_count;
+static int round_number; /* Odd while threads are to stay stopped. */
+static int arrivals;
+static bool even_if_busy;
+
+void stop_resume_system_call(ucontext_t *context, long system_call) {
+    /* If one of the program's own signals is waiting, the call is meant to end. */
+    uint64_t pending = 0, blocked;
+    OS_CALL(SYS_rt_sigpending, &pending, sizeof pending);
+    memcpy(&blocked, &context->uc_sigmask, sizeof blocked);
+    if (!(pending & ~blocked & ~(1ull << (LEDGER_SIGNAL - 1))))
+        arch_restart_system_call(context, system_call);
+}
+
+static struct stopped_thread *find(int tid) {
+    for (size_t i = 0, count = LOAD(thread_count); i < count; i++)
+        if (threads[i].tid == tid) return &threads[i];
+    return NULL;
+}
+
+void stop_this_thread(ucontext_t *context) {
+    int round = LOAD(round_number);
+    struct stopped_thread *self = round & 1 ? find(os_tid()) : NULL;
+    long system_call = self ? self->system_call : -1;
+    if (self && tls.busy && !LOAD(even_if_busy)) {
+        tls.defer_stop = tls.deferred = true;
+    } else if (self) {
+        self->context = context;
+        self->tls = &tls;
+        STORE(self->state, STOPPED);
+        ADD(arrivals, 1);
+        os_wake(&arrivals);
+        while (LOAD(round_number) == round) os_wait(&round_number, round, 0);
+    }
+    stop_resume_system_call(context, system_call);
+}
+
+static bool read_task_file(int tid, const char *name, char *text, size_t capacity) {
+    char path[64];
+    os_put_text(os_put_number(os_put_text(path, "/proc/self/task/"), (uint64_t)tid), name);
+    return os_read_file(path, text, capacity) > 0;
+}
+
+/* Reads the thread's name. Returns false for one that will never run the program's code again. */
+static bool can_run(struct stopped_thread *thread) {
+    char text[512];
+    if (!read_task_file(thread->tid, "/stat", text, sizeof text)) return os_thread_exists(thread->tid);
+    const char *name = strchr(text, '('), *field = strrchr(text, ')');
+    if (!name || !field) return true;
+    size_t length = (size_t)(field - name - 1) < sizeof thread->name ? (size_t)(field - name - 1)
+                                                                     : sizeof thread->name - 1;
+    memcpy(thread->name, name + 1, length);
+    if (field[2] == 'Z' || field[2] == 'X') return false;
+    for (int skipped = 0; field && skipped < 7; skipped++) field = strchr(field + 1, ' ');
+    return !field || !(strtoul(field, NULL, 10) & KERNEL_WORKER_FLAGS); /* io_uring's and vhost's. */
+}
+
+static void ask(struct stopped_thread *thread) {
+    char text[32];
+    bool is_blocked =
+        read_task_file(thread->tid, "/syscall", text, sizeof text) && *text >= '0' && *text <= '9';
+    thread->system_call = is_blocked ? strtol(text, NULL, 10) : -1;
+    if (!signals_send(thread->tid, LEDGER_SIGNAL_STOP) && !os_thread_exists(thread->tid))
+        thread->state = GONE;
+}
+
+static struct stopped_thread *add(int tid, int state) {
+    struct stopped_thread *thread = &threads[thread_count];
+    *thread = (struct stopped_thread){.tid = tid, .state = state};
+    if (!can_run(thread)) thread->state = GONE;
+    STORE(thread_count, thread_count + 1);
+    return thread;
+}
+
+/* Returns how many threads were new, or -1. */
+static long ask_new_threads(void) {
+    struct entry {
+        uint64_t inode, offset;
+        uint16_t length;
+        uint8_t type;
+        char name[];
+    };
+    int fd = os_open("/proc/self/task", O_RDONLY | O_DIRECTORY);
+    if (fd < 0) return -1;
+    size_t count_before = thread_count;
+    uint64_t entries[512] = {0};
+    for (long length; (length = OS_CALL(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
+        for (char *at = (char *)entries; at < (char *)entries + length; at += ((struct entry *)at)->length) {
+            int tid = (int)strtol(((struct entry *)at)->name, NULL, 10);
+            if (tid <= 0 || find(tid) || thread_count == MAX_THREADS) continue;
+            struct stopped_thread *thread = add(tid, ASKED);
+            if (thread->state == ASKED) ask(thread);
+        }
+    }
+    os_close(fd);
+    return (long)(thread_count - count_before);
+}
+
+static void wait_for_all(uint64_t start_ns) {
+    for (bool is_late = false;;) {
+        int seen = LOAD(arrivals);
+        uint64_t waited_ms = (os_now_ns() - start_ns) / 1000000;
+        /* A busy thread may be waiting for an allocator's lock that a stopped one holds. */
+        bool insist = waited_ms > PATIENCE_WHEN_BUSY_MS && !even_if_busy, waiting = false;
+        if (insist) STORE(even_if_busy, true);
+        for (size_t i = 0; i < thread_count; i++) {
+            if (LOAD(threads[i].state) != ASKED) continue;
+            if (is_late && !can_run(&threads[i])) threads[i].state = GONE;
+            if (insist) ask(&threads[i]);
+            waiting = true;
+        }
+        if (!waiting || waited_ms > DEADLINE_MS) return;
+        os_wait(&arrivals, seen, 2000);
+        is_late = LOAD(arrivals) == seen;
+    }
+}
+
+const struct stopped_thread *stop_others(size_t *count) {
+    if (!threads && !(threads = os_map(MAX_THREADS * sizeof *threads))) return NULL;
+    signals_take_private_signal();
+    STORE(thread_count, 0);
+    even_if_busy = false;
+    add(os_tid(), STOPPED)->tls = &tls;
+    STORE(round_number, round_number + 1);
+    uint64_t start_ns = os_now_ns();
+    long added;
+    while ((added = ask_new_threads()) > 0 && os_now_ns() - start_ns < 2000000ull * DEADLINE_MS)
+        wait_for_all(start_ns);
+    for (size_t i = 0; i < thread_count; i++) {
+        if (LOAD(threads[i].state) == ASKED) agent_gap(GAP_THREAD_RAN_ON, threads[i].name);
+        if (threads[i].state == GONE) threads[i].tid = 0;
+    }
+    *count = thread_count;
+    return added < 0 ? NULL : threads;
+}
+
+void stop_release(void) {
+    if (!(round_number & 1)) return;
+    STORE(round_number, round_number + 1);
+    os_wake(&round_number);
+}

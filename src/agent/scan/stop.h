@@ -1,0 +1,25 @@
+/* Stops the other threads by LEDGER_SIGNAL, which works under a debugger and can't be blocked through libc.
+ * A thread inside the agent stops as it leaves. A sleep or wait that the signal cuts short is taken up again.
+ */
+#pragma once
+
+#include <ucontext.h>
+
+#include "agent/agent.h"
+
+struct stopped_thread {
+    int tid;
+    int state;
+    long system_call;
+    char name[16];
+    const ucontext_t *context;   /* NULL for the caller, and for a thread that did not stop. */
+    const struct agent_tls *tls; /* NULL for a thread that did not stop. */
+};
+
+/* Returns the threads, the caller first and finished ones with tid 0; or NULL. Only under the scan's lock. */
+const struct stopped_thread *stop_others(size_t *count);
+void stop_release(void);
+
+/* These two are for the signal's handler. */
+void stop_this_thread(ucontext_t *context);
+void stop_resume_system_call(ucontext_t *context, long system_call);

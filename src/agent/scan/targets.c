@@ -1,0 +1,193 @@
+/* Indexes the blocks and resources, so that any word can be tested for pointing at one. */
+#include <string.h>
+#include <sys/mman.h>
+
+#include "agent/cuda/resources.h"
+#include "agent/heap/mappings.h"
+#include "agent/os/ledger_writer.h"
+#include "agent/scan/state.h"
+#include "agent/sites/stacks.h"
+
+enum {
+    PAGE_SPAN_BYTES = BLOCK_PAGE_ENTRIES << BLOCK_GRANULE_BITS,
+    WINDOW_PAGES = BLOCK_WINDOW_ENTRIES / BLOCK_PAGE_ENTRIES
+};
+
+struct block_visit {
+    void (*visit)(struct scan *, struct block, uint8_t *mark);
+    struct scan *scan;
+};
+
+static void visit_window(struct block_window *window, uintptr_t start, void *state) {
+    const struct block_visit *each = state;
+    for (size_t page = 0; page < WINDOW_PAGES; page++) {
+        if (!window->used_pages[page]) continue;
+        for (size_t i = page * BLOCK_PAGE_ENTRIES; i < (page + 1) * BLOCK_PAGE_ENTRIES; i++)
+            if (blocks_is_start(window->entries[i]))
+                each->visit(each->scan, blocks_decode(&window->entries[i], start + (i << BLOCK_GRANULE_BITS)),
+                            &window->marks[i]);
+    }
+}
+
+void targets_each_block(void (*visit)(struct scan *, struct block, uint8_t *mark), struct scan *scan) {
+    blocks_each_window(visit_window, &(struct block_visit){visit, scan});
+}
+
+static void index_block(struct scan *scan, struct block block, uint8_t *mark) {
+    uintptr_t last = block.address + block.size_bytes - (block.size_bytes > 0);
+    if (block.size_bytes > SMALL_BLOCK_BYTES || (last ^ block.address) >> BLOCK_WINDOW_BITS)
+        SCAN_PUSH(scan, &scan->large_blocks, struct range, block.address, last + 1);
+    for (uintptr_t page = block.address & -PAGE_SPAN_BYTES; page <= last; page += PAGE_SPAN_BYTES) {
+        struct block_window *window = blocks_window(page);
+        if (window || (window = blocks_add_window(page)))
+            window->covered_pages[blocks_entry_index(page) / BLOCK_PAGE_ENTRIES] = 1;
+    }
+    if (!block.site || ledger_site(block.site)->flags & (SITE_LOADER | SITE_IGNORED))
+        SCAN_PUSH(scan, &scan->root_blocks, struct block, block.address, block.size_bytes, block.site);
+}
+
+bool targets_find_interior(const struct scan *scan, uintptr_t value, struct block *block) {
+    const uint32_t *entries = blocks_window(value)->entries;
+    size_t index = blocks_entry_index(value);
+    for (size_t back = 0; back <= index && back <= (SMALL_BLOCK_BYTES >> BLOCK_GRANULE_BITS); back++) {
+        if (!blocks_is_start(entries[index - back])) continue;
+        *block = blocks_decode(&entries[index - back], value - (back << BLOCK_GRANULE_BITS));
+        if (block->address <= value) return value - block->address < block->size_bytes;
+    }
+    const struct range *large = scan->large_blocks.items;
+    size_t at = os_count_up_to(large, scan->large_blocks.count, sizeof *large, value);
+    const uint32_t *entry = at && value < large[at - 1].end ? blocks_entry_at(large[at - 1].start) : NULL;
+    if (entry) *block = blocks_decode(entry, large[at - 1].start);
+    return entry;
+}
+
+struct owner_search {
+    bool cudart_owns, is_nvidias;
+};
+
+static bool find_owner(const struct ledger_frame *frame, void *state) {
+    struct owner_search *search = state;
+    if (!frame->module) return false;
+    const struct ledger_module *module = ledger_row(LEDGER_MODULES, frame->module);
+    bool in_cudart = module->maker == MAKER_CUDART ||
+                     (frame->offset >= module->cudart_start && frame->offset < module->cudart_end);
+    search->is_nvidias = module->maker == MAKER_NVIDIA || (in_cudart && search->cudart_owns);
+    return !search->is_nvidias && (in_cudart || module->maker == MAKER_LOADER ||
+                                   module->maker == MAKER_RUNTIME || module->maker == MAKER_CULEAK);
+}
+
+bool targets_is_nvidias(struct scan *scan, uint32_t id) {
+    struct site_scan *site = &scan->sites[id];
+    if (id && site->owner == OWNER_UNKNOWN) {
+        /* cudart keeps host memory for itself, but makes GPU resources for its caller. */
+        struct owner_search search = {kind_has(ledger_site(id)->kind, KIND_HOST_MEMORY), false};
+        stacks_each_frame(ledger_site(id)->stack, find_owner, &search);
+        site->owner = search.is_nvidias ? OWNER_NVIDIA : OWNER_OTHER;
+    }
+    return site->owner == OWNER_NVIDIA;
+}
+
+struct range targets_contents(const struct scanned_resource *resource) {
+    bool is_readable = ledger_site(resource->site)->kind == KIND_PINNED;
+    return (struct range){resource->value, resource->value + (is_readable ? resource->bytes : 0)};
+}
+
+static void add_key(struct scan *scan, enum layer layer, uintptr_t start, uint64_t size_bytes,
+                    size_t resource) {
+    SCAN_PUSH(scan, &scan->keys[layer], struct resource_key, {start, start + (size_bytes ? size_bytes : 1)},
+              resource);
+    uint64_t steps = (size_bytes >> 16) + 2;
+    if (steps > RESOURCE_FILTER_BITS) {
+        memset(scan->resource_filter, 0xff, RESOURCE_FILTER_BITS / 8);
+        return;
+    }
+    for (uint64_t step = 0; step < steps; step++) {
+        size_t bit = targets_filter_bit(start + (step << 16));
+        scan->resource_filter[bit / 64] |= 1ull << bit % 64;
+    }
+}
+
+bool targets_is_alive(const struct scan *scan, int tid) {
+    for (size_t i = 0; i < scan->thread_count; i++)
+        if (scan->threads[i].tid == tid) return true;
+    return false;
+}
+
+static enum layer layer_of(const struct resource *resource) {
+    if (resource->family == KIND_ADDRESS_RANGE) return LAYER_VMM;
+    if (resource->family == KIND_POOLED || resource->family == KIND_TENSOR) return LAYER_PIECES;
+    return resource->span_bytes ? LAYER_DRIVER : LAYER_HANDLES;
+}
+
+/* Resources keep their indexes, so that a mapping can refer to the memory behind it. */
+static void index_resources(struct scan *scan) {
+    size_t count;
+    const struct resource *all = resources_all(&count);
+    for (size_t i = 0; i < count; i++) {
+        const struct resource *resource = &all[i];
+        bool is_counted = resource->site && resource->family < KIND_COUNT;
+        SCAN_PUSH(scan, &scan->resources, struct scanned_resource, resource->value, resource->bytes,
+                  is_counted ? resource->site : 0, UNREACHED,
+                  is_counted && !targets_is_alive(scan, resource->tid));
+        if (resource->family == FAMILY_VMM_USE && resource->value)
+            add_key(scan, layer_of(resource), resource->value, resource->span_bytes, resource->target);
+        else if (is_counted && resource->family != KIND_VMM &&
+                 !(ledger_site(resource->site)->flags & SITE_UNSCANNABLE))
+            add_key(scan, layer_of(resource), resource->value, resource->span_bytes, i);
+    }
+    const struct mapping *mappings = mappings_all(&count);
+    for (const struct mapping *mapping = mappings; mapping < mappings + count; mapping++) {
+        if (!mapping->site || mapping->is_reserved) continue;
+        uint64_t bytes = mapping->span.end - mapping->span.start;
+        add_key(scan, LAYER_MAPPINGS, mapping->span.start, bytes, scan->resources.count);
+        SCAN_PUSH(scan, &scan->resources, struct scanned_resource, mapping->span.start, bytes, mapping->site,
+                  UNREACHED, false);
+    }
+    for (int layer = 0; layer < LAYER_COUNT; layer++)
+        os_sort(scan->keys[layer].items, scan->keys[layer].count, sizeof(struct resource_key));
+}
+
+void targets_each_resource_at(const struct scan *scan, uintptr_t value, uintptr_t slot,
+                              resource_visitor *visit, void *state) {
+    for (int layer = 0; layer < LAYER_COUNT; layer++) {
+        const struct resource_key *keys = scan->keys[layer].items;
+        size_t end = os_count_up_to(keys, scan->keys[layer].count, sizeof *keys, value);
+        for (size_t i = end; i-- > 0 && keys[i].span.start == keys[end - 1].span.start;) {
+            if (value >= keys[i].span.end || range_holds(keys[i].span, slot)) continue;
+            struct scanned_resource *resource =
+                (struct scanned_resource *)scan->resources.items + keys[i].resource;
+            if (resource->site)
+                visit(state, resource, value - keys[i].span.start,
+                      layer != LAYER_DRIVER || ledger_site(resource->site)->kind == KIND_VMM);
+        }
+    }
+}
+
+bool targets_collect(struct scan *scan) {
+    scan->sites = os_map((ledger_last(LEDGER_SITES) + 1) * sizeof *scan->sites);
+    scan->resource_filter = os_map(RESOURCE_FILTER_BITS / 8);
+    if (!scan->sites || !scan->resource_filter) return false;
+    targets_each_block(index_block, scan);
+    index_resources(scan);
+    return !scan->out_of_memory;
+}
+
+static void clear_marks(struct block_window *window, uintptr_t start, void *unused) {
+    char *marks = (char *)window->marks,
+         *whole_pages = (char *)(((uintptr_t)marks + os_page_bytes() - 1) & -os_page_bytes());
+    memset(window->covered_pages, 0, sizeof window->covered_pages);
+    memset(marks, 0, (size_t)(whole_pages - marks));
+    /* Locked memory can't be dropped. */
+    if (OS_CALL(SYS_madvise, whole_pages, marks + sizeof window->marks - whole_pages, MADV_DONTNEED) != 0)
+        memset(marks, 0, sizeof window->marks);
+}
+
+void targets_free(struct scan *scan) {
+    blocks_each_window(clear_marks, NULL);
+    os_unmap(scan->sites);
+    os_unmap(scan->resource_filter);
+    vector_free(&scan->large_blocks);
+    vector_free(&scan->root_blocks);
+    vector_free(&scan->resources);
+    for (int layer = 0; layer < LAYER_COUNT; layer++) vector_free(&scan->keys[layer]);
+}

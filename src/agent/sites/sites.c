@@ -1,0 +1,161 @@
+#include "agent/sites/sites.h"
+
+#include <string.h>
+
+#include "agent/heap/blocks.h"
+#include "agent/sites/stacks.h"
+
+uint64_t sites_changed[MAX_SITES / 64 + 1];
+uint32_t sites_made;
+
+/* A stack's first site hangs on its node. The others, which differ in script stack or device, are here. */
+static struct index further_sites;
+static unsigned ledger_generation = 1;
+
+enum {
+    KEY_FLAGS = SITE_RECLAIMED | SITE_UNSCANNABLE | SITE_VIA_CUDART | SITE_IGNORED,
+    CONSTRUCTOR_DEPTH = 5
+};
+
+static ledger_ref call_text(struct call *call) {
+    if (LOAD(call->generation) == ledger_generation) return call->text;
+    lock_acquire(&stacks_lock);
+    if (call->generation != ledger_generation) {
+        const char *release = call->release ? call->release : "";
+        call->text = ledger_allocate(strlen(call->name) + strlen(release) + 2);
+        if (call->text) os_put_text(os_put_text(ledger_at(call->text), call->name) + 1, release);
+        STORE(call->generation, ledger_generation);
+    }
+    lock_release(&stacks_lock);
+    return call->text;
+}
+
+static bool is_same(uint32_t id, const struct ledger_site *wanted) {
+    const struct ledger_site *site = ledger_site(id);
+    return site->stack == wanted->stack && site->script_stack == wanted->script_stack &&
+           site->call == wanted->call && site->kind == wanted->kind && site->device == wanted->device &&
+           (site->flags & KEY_FLAGS) == wanted->flags;
+}
+
+/* Returns the site, or 0 with the free key where it belongs. */
+static uint32_t search(uint32_t first, const struct ledger_site *wanted, uint64_t *key) {
+    if (!first || is_same(first, wanted)) return first;
+    uint64_t rest = (uint64_t)wanted->call << 32 | (uint64_t)wanted->kind << 24 |
+                    (uint64_t)(uint8_t)wanted->device << 16 | wanted->flags;
+    *key = (((uint64_t)wanted->stack << 32 | wanted->script_stack) * 0xd6e8feb86659fd93ull + rest) | 1;
+    uint32_t id;
+    while ((id = (uint32_t)index_get(&further_sites, *key)) && !is_same(id, wanted)) *key += 2;
+    return id;
+}
+
+struct origin {
+    unsigned depth, flags;
+};
+
+static bool inspect_frame(const struct ledger_frame *frame, void *state) {
+    struct origin *origin = state;
+    enum maker maker = frame->module
+                           ? ((struct ledger_module *)ledger_row(LEDGER_MODULES, frame->module))->maker
+                           : MAKER_OTHER;
+    if (maker == MAKER_LOADER) origin->flags = origin->depth ? SITE_CONSTRUCTOR : SITE_LOADER;
+    return !origin->flags && ++origin->depth < CONSTRUCTOR_DEPTH;
+}
+
+static uint32_t find_or_add(struct ledger_site wanted) {
+    uint32_t *first = stacks_first_site(wanted.stack);
+    if (!first || !wanted.call) return 0;
+    uint64_t key = 0;
+    uint32_t id = search(LOAD(*first), &wanted, &key);
+    if (id) return id;
+    struct origin origin = {0};
+    if (wanted.kind == KIND_HOST) stacks_each_frame(wanted.stack, inspect_frame, &origin);
+    lock_acquire(&stacks_lock);
+    if (!(id = search(*first, &wanted, &key))) {
+        wanted.flags |= (uint16_t)origin.flags;
+        sites_made = ledger_last(LEDGER_SITES) + 1;
+        if (blocks_site_base + sites_made >= MAX_SITES)
+            agent_gap(GAP_TOO_MANY_SITES, NULL);
+        else if ((id = ledger_append(LEDGER_SITES, &wanted)) && *first)
+            index_put_locked(&further_sites, key, id);
+        else if (id)
+            STORE(*first, id);
+    }
+    lock_release(&stacks_lock);
+    return id;
+}
+
+uint32_t sites_find(struct site_key key) {
+    return find_or_add((struct ledger_site){.stack = key.stack,
+                                            .script_stack = key.script_stack,
+                                            .under = tls.under,
+                                            .call = call_text(key.call),
+                                            .kind = (uint8_t)key.kind,
+                                            .device = (int8_t)key.device,
+                                            .flags = (uint16_t)key.flags});
+}
+
+uint32_t sites_move_to_twin(uint32_t site, enum site_flags flag, uint64_t size_bytes) {
+    if (!site) return 0;
+    struct ledger_site twin = *ledger_site(site);
+    twin.flags = (twin.flags & KEY_FLAGS) | flag;
+    twin.count = twin.bytes = 0;
+    twin.allocations = 0;
+    uint32_t id = find_or_add(twin);
+    sites_add(site, -1, -(int64_t)size_bytes, 0);
+    sites_add(id, 1, (int64_t)size_bytes, 1);
+    return id;
+}
+
+static uint32_t walk_after_miss(struct caller caller, struct memo_miss miss) {
+    uint32_t stack = walk_stack(&tls.thread->walk, caller);
+    memo_offer(&tls.thread->memo, caller, miss, &tls.thread->walk);
+    return stack;
+}
+
+uint32_t sites_stack_of(struct caller caller) {
+    struct memo_miss miss;
+    const struct memo_run *run = memo_find(&tls.thread->memo, caller, &miss);
+    return run ? run->stack : walk_after_miss(caller, miss);
+}
+
+uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, int device, unsigned flags) {
+    return sites_find((struct site_key){sites_stack_of(caller), 0, call, kind, device, flags});
+}
+
+uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_run *run,
+                               struct memo_miss miss) {
+    uint32_t stack = run ? run->stack : walk_after_miss(caller, miss);
+    uint32_t site = sites_find((struct site_key){stack, 0, call, KIND_HOST, -1, 0});
+    if (run) {
+        run->call = call;
+        run->site = site;
+    }
+    return site;
+}
+
+void sites_add(uint32_t site, int64_t count, int64_t bytes, uint64_t allocations) {
+    if (!site) return;
+    struct ledger_site *totals = ledger_site(site);
+    if (count) ADD(totals->count, count);
+    if (bytes) ADD(totals->bytes, bytes);
+    if (allocations) ADD(totals->allocations, allocations);
+    uint64_t bit = 1ull << site % 64;
+    if (!(LOAD(sites_changed[site / 64]) & bit))
+        __atomic_fetch_or(&sites_changed[site / 64], bit, __ATOMIC_RELEASE);
+}
+
+void sites_flush_counter(union ledger_counter *slot) {
+    union ledger_counter counter = *slot;
+    STORE(slot->word, 0);
+    uint32_t site =
+        (uint32_t)counter.site_high << LEDGER_COUNTER_BITS | (uint32_t)(slot - tls.thread->counters);
+    sites_add(site, counter.allocations - counter.frees, counter.bytes, counter.allocations);
+}
+
+void sites_reset_in_child(void) {
+    stacks_reset_in_child();
+    index_free(&further_sites);
+    memset(sites_changed, 0, (sites_made / 64 + 1) * sizeof *sites_changed);
+    sites_made = 0;
+    ledger_generation++;
+}

@@ -1,0 +1,72 @@
+/* Allocation sites and their live totals. Needs agent_enter unless noted. Site 0 stands for "not recorded".
+ */
+#pragma once
+
+#include "agent/os/ledger_writer.h"
+#include "agent/process/threads.h"
+
+/* The shadow table has 23 bits for a site. */
+enum { MAX_SITES = (1 << 23) - 1 };
+
+/* A hooked call. Each lives in static storage. */
+struct call {
+    const char *name, *release;
+    ledger_ref text;
+    unsigned generation; /* Of the ledger that `text` is in. */
+};
+
+struct site_key {
+    uint32_t stack, script_stack;
+    struct call *call;
+    enum kind kind;
+    int device;
+    unsigned flags;
+};
+
+uint32_t sites_find(struct site_key key);
+
+/* Moves one resource to the site that differs from its own by `flag`, and returns that site. */
+uint32_t sites_move_to_twin(uint32_t site, enum site_flags flag, uint64_t size_bytes);
+
+uint32_t sites_stack_of(struct caller caller);
+
+/* The site of a GPU resource or a mapping, with the interpreter's frames if there are any. */
+uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, int device, unsigned flags);
+
+uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_run *run,
+                               struct memo_miss miss);
+
+ALWAYS_INLINE uint32_t sites_of_block(struct caller caller, struct call *call) {
+    struct memo_miss miss;
+    struct memo_run *run = memo_find(&tls.thread->memo, caller, &miss);
+    return LIKELY(run && run->call == call) ? run->site : sites_of_block_slowly(caller, call, run, miss);
+}
+
+/* Changes the shared totals. Safe anywhere. */
+void sites_add(uint32_t site, int64_t count, int64_t bytes, uint64_t allocations);
+
+void sites_flush_counter(union ledger_counter *counter);
+
+/* Counts a host block in the thread's own counters, so that threads don't contend. */
+ALWAYS_INLINE void sites_count_block(uint32_t site, size_t size_bytes, bool is_allocation) {
+    enum { MAX_DEFERRED_BYTES = 4096 };
+    int64_t bytes = is_allocation ? (int64_t)size_bytes : -(int64_t)size_bytes;
+    if (UNLIKELY(size_bytes > MAX_DEFERRED_BYTES))
+        return sites_add(site, is_allocation ? 1 : -1, bytes, is_allocation);
+    union ledger_counter *slot = &tls.thread->counters[site % LEDGER_COUNTERS], counter = {slot->word};
+    if (UNLIKELY(counter.site_high != site >> LEDGER_COUNTER_BITS ||
+                 (is_allocation ? counter.allocations : counter.frees) == UINT8_MAX)) {
+        if (counter.allocations | counter.frees) sites_flush_counter(slot);
+        counter = (union ledger_counter){.site_high = (uint16_t)(site >> LEDGER_COUNTER_BITS)};
+    }
+    __atomic_store_n(&slot->word, counter.word + (is_allocation ? 1 : 1 << 8) + ((uint64_t)bytes << 32),
+                     __ATOMIC_RELAXED);
+}
+
+/* One bit per site, set when its shared totals change. The sampler clears them. */
+extern uint64_t sites_changed[MAX_SITES / 64 + 1];
+
+/* The count of sites at a fork: by the time the child looks, the shared ledger may have moved on or gone. */
+extern uint32_t sites_made;
+
+void sites_reset_in_child(void);

@@ -1,0 +1,40 @@
+/* Reads DWARF call frame information from .eh_frame. Pure functions, safe anywhere. */
+#pragma once
+
+#include "agent/os/os.h"
+
+enum cfi_how {
+    CFI_SAME,
+    CFI_UNDEFINED,
+    CFI_AT_OFFSET,
+    CFI_IS_OFFSET,
+    CFI_REGISTER,
+    CFI_AT_EXPRESSION,
+    CFI_IS_EXPRESSION
+};
+
+struct cfi_rule {
+    enum cfi_how how;
+    int64_t operand; /* An offset from the CFA, a register, or the address of an expression's length. */
+};
+
+struct cfi_row {
+    unsigned cfa_register;
+    int64_t cfa_offset;
+    const uint8_t *cfa_expression;
+    struct cfi_rule rules[ARCH_REGISTERS];
+    unsigned return_register;
+    bool is_signal_frame;
+};
+
+/* Finds the rules at `pc`. Nothing outside `bounds` is read. */
+bool cfi_find(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc, struct cfi_row *row);
+
+/* Reads one word of the stack, or fails. */
+typedef bool cfi_reader(void *state, uintptr_t address, uintptr_t *word);
+
+/* Turns a frame's registers into its caller's. ARCH_PC becomes 0 at the outermost frame. */
+bool cfi_step(const struct cfi_row *row, uintptr_t registers[ARCH_REGISTERS], cfi_reader *read, void *state);
+
+/* Whether an expression is "frame pointer + offset", followed by a dereference if `dereferenced`. */
+bool cfi_is_frame_relative(const uint8_t *expression, bool dereferenced, int64_t *offset);

@@ -1,0 +1,46 @@
+/* The loaded modules. Entries never move, so reading is safe anywhere; the rest needs agent_enter. */
+#pragma once
+
+#include <link.h>
+
+#include "agent/os/os.h"
+
+struct module {
+    struct range span; /* Empty once unloaded. */
+    uintptr_t bias;
+    const ElfW(Phdr) * headers;
+    size_t header_count;
+    const uint8_t *eh_frame_hdr;
+    uintptr_t init, fini;
+    const char *loader_name; /* The loader frees this when it unloads the module. */
+    uint32_t id;             /* In the ledger, and the same for each load of one file. */
+    uint32_t serial;         /* Differs for each load. */
+    enum maker maker;
+    struct range static_tls; /* Relative to a thread's `tls`. */
+    struct range cudart;
+    bool cudart_is_guessed;
+};
+
+/* Changes whenever an address may have changed its meaning. */
+extern unsigned modules_epoch;
+extern struct range modules_loader_span;
+
+void modules_init(void);
+void modules_reset_in_child(void);
+void modules_note_static_tls(void);
+
+/* Asks the loader if need be, so no lock may be held. NULL for generated code. */
+struct module *modules_find(uintptr_t address);
+
+/* Only among those already seen. */
+struct module *modules_find_known(uintptr_t address);
+
+/* Adds whatever module starts here. For the scan, which can't ask the loader. */
+void modules_add_mapped(uintptr_t start, const char *path);
+
+struct module *modules_all(size_t *count);
+struct ledger_module *module_record(const struct module *module);
+const char *module_path(const struct module *module);
+
+/* To be called with each block that the loader frees. */
+void modules_notice_free(const void *block);

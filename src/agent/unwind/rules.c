@@ -1,0 +1,103 @@
+#include "agent/unwind/rules.h"
+
+#include "agent/os/ledger_writer.h"
+#include "agent/sites/stacks.h"
+#include "agent/unwind/modules.h"
+
+struct index rules;
+static struct index frames;
+static bool saw_generated_code;
+
+enum { WORD = sizeof(uintptr_t), MAX_OFFSET = (1 << 21) - 1, MAX_SLOT = 255, MAX_FRAMES = (1 << 24) - 1 };
+
+static uint32_t intern_frame(const struct module *module, uintptr_t pc, bool is_exact) {
+    struct ledger_frame frame = {module ? module->id : 0, is_exact, module ? pc - module->bias : pc};
+    uint64_t key =
+        (uint64_t)frame.module << 49 | (uint64_t)is_exact << 48 | (frame.offset & ((1ull << 48) - 1));
+    uint32_t id = (uint32_t)index_get(&frames, key);
+    if (id) return id;
+    lock_acquire(&stacks_lock);
+    id = (uint32_t)index_get(&frames, key);
+    if (!id && ledger_last(LEDGER_FRAMES) < MAX_FRAMES && (id = ledger_append(LEDGER_FRAMES, &frame)))
+        index_put_locked(&frames, key, id);
+    lock_release(&stacks_lock);
+    return id;
+}
+
+/* NVRTC's constructors run under two functions that have no tables: _init, then one with a frame pointer. */
+static void guess_row(const struct module *module, uintptr_t pc, struct cfi_row *row) {
+    bool in_init = module && (pc - module->init < ARCH_INIT_BYTES || pc - module->fini < ARCH_INIT_BYTES);
+    *row = (struct cfi_row){
+        .cfa_register = in_init ? ARCH_SP : ARCH_FP, .cfa_offset = 2L * WORD, .return_register = ARCH_PC};
+    row->rules[ARCH_PC] = (struct cfi_rule){CFI_AT_OFFSET, -WORD};
+    if (!in_init) row->rules[ARCH_FP] = (struct cfi_rule){CFI_AT_OFFSET, -2L * WORD};
+}
+
+uint32_t rules_full_row(uintptr_t pc, bool is_exact, struct cfi_row *row) {
+    uintptr_t inside = is_exact ? pc : pc - 1;
+    const struct module *module = modules_find(inside);
+    if (!module) saw_generated_code = true;
+    if (!module || !cfi_find(module->eh_frame_hdr, module->span, inside, row)) guess_row(module, inside, row);
+    return intern_frame(module, pc, is_exact);
+}
+
+/* 0 if the rule is not a nearby slot. */
+static unsigned slot_of(struct cfi_rule rule) {
+    bool fits = rule.how == CFI_AT_OFFSET && rule.operand < 0 && rule.operand >= -MAX_SLOT * (int64_t)WORD &&
+                rule.operand % WORD == 0;
+    return fits ? (unsigned)(-rule.operand / WORD) : 0;
+}
+
+static union rule simplify(const struct cfi_row *row) {
+    struct cfi_rule fp = row->rules[ARCH_FP];
+    union rule rule = {.form = RULE_COMPLEX,
+                       .return_slot = slot_of(row->rules[row->return_register]),
+                       .fp_slot = slot_of(fp)};
+    if (row->rules[row->return_register].how == CFI_UNDEFINED) return (union rule){.form = RULE_OUTERMOST};
+    if (row->is_signal_frame || !rule.return_slot || row->rules[ARCH_SP].how != CFI_SAME) return rule;
+    int64_t offset = row->cfa_offset, fp_offset;
+    enum rule_form form;
+    if (row->cfa_expression) {
+        if (!cfi_is_frame_relative(row->cfa_expression, true, &offset) || fp.how != CFI_AT_EXPRESSION ||
+            !cfi_is_frame_relative((const uint8_t *)fp.operand, false, &fp_offset) || fp_offset != 0)
+            return rule;
+        form = RULE_REALIGNED;
+        offset = -offset;
+    } else {
+        if ((row->cfa_register != ARCH_SP && row->cfa_register != ARCH_FP) ||
+            (fp.how != CFI_SAME && !rule.fp_slot))
+            return rule;
+        form = row->cfa_register == ARCH_SP ? RULE_FROM_SP : RULE_FROM_FP;
+    }
+    if (offset <= 0 || offset > MAX_OFFSET) return rule;
+    rule.form = form;
+    rule.offset = (uint64_t)offset;
+    return rule;
+}
+
+union rule rules_compute(uintptr_t return_address) {
+    struct cfi_row row;
+    uint32_t frame = rules_full_row(return_address, false, &row);
+    union rule rule = simplify(&row);
+    rule.frame = frame;
+    lock_acquire(&stacks_lock);
+    index_put_locked(&rules, return_address, rule.word);
+    lock_release(&stacks_lock);
+    return rule;
+}
+
+void rules_forget(struct range span) {
+    lock_acquire(&stacks_lock);
+    index_erase_locked(&rules, span.start, span.end + 1);
+    ADD(modules_epoch, 1);
+    lock_release(&stacks_lock);
+}
+
+void rules_forget_generated(struct range span) {
+    if (saw_generated_code) rules_forget(span);
+}
+
+void rules_reset_in_child(void) {
+    index_free(&rules);
+    index_free(&frames);
+}

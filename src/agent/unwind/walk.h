@@ -1,0 +1,35 @@
+/* Walks the calling thread's stack and returns its id. Needs agent_enter. */
+#pragma once
+
+#include "agent/os/os.h"
+
+/* Of a deeper stack the innermost frames are kept. */
+enum { WALK_MAX_FRAMES = 2048 };
+
+/* Where a hook was called from. The agent is built with frame pointers, so `frame` is {fp, return address}.
+ */
+struct caller {
+    const uintptr_t *frame;
+    uintptr_t sp;
+};
+#define CALLER ((struct caller){__builtin_frame_address(0), (uintptr_t)__builtin_dwarf_cfa()})
+
+ALWAYS_INLINE uintptr_t caller_pc(struct caller caller) { return arch_strip_return_address(caller.frame[1]); }
+
+/* A frame, and the words that were read to get from it to its caller. A slot is NULL if it was not read. */
+struct walk_frame {
+    uintptr_t sp, pc;
+    const uintptr_t *fp_slot, *cfa_slot, *return_slot;
+    uintptr_t fp, cfa, return_word;
+    uint32_t id; /* The frame's while it is new, then its node's. */
+};
+
+struct walk {
+    struct range stack;
+    unsigned epoch;
+    size_t depth; /* Of `path`, which is 0 unless the same words are sure to give the same stack. */
+    struct walk_frame path[WALK_MAX_FRAMES]; /* The last stack, from the outermost frame. */
+    struct walk_frame fresh[WALK_MAX_FRAMES];
+};
+
+uint32_t walk_stack(struct walk *walk, struct caller caller);

@@ -1,0 +1,244 @@
+#include "analysis/findings.h"
+
+#include <inttypes.h>
+
+const char *const verdict_names[] = {"leak", "misuse", "growing", "upstream", "harmless", "held"};
+const char *const owner_names[] = {"program", "library", "nvidia", "runtime"};
+const char *const state_names[] = {"lost", "possible", "reachable", "reclaimed", "released", "unscanned"};
+const char *const trend_names[] = {"unknown", "once", "bounded", "rising"};
+const char *const ending_names[] = {"running", "exit", "signal", "exec"};
+const char *const root_names[ROOT_COUNT] = {NULL,     "global",  "thread",   "mapping",
+                                            "loader", "ignored", "inherited"};
+const char *const interior_names[INTERIOR_COUNT] = {NULL,         NULL,         "new-array", "length-prefix",
+                                                    "base-class", "std-string", "list-node", "aligned"};
+const char *const mistake_names[MISTAKE_COUNT] = {"unknown",
+                                                  "address-of",
+                                                  "truncated",
+                                                  "interior",
+                                                  "wrong-call",
+                                                  "twice",
+                                                  "in-callback",
+                                                  "after-reset",
+                                                  "freed-while-registered",
+                                                  "unmapped-while-registered",
+                                                  "shutdown"};
+
+const char *report_text_copy(struct report *report, const char *text) {
+    if (!text) return NULL;
+    uint64_t *copy = map_at(&report->arena, &report->texts, hash_text(0, text));
+    if (!text_is((const char *)(uintptr_t)*copy, text)) *copy = (uintptr_t)arena_copy(&report->arena, text);
+    return (const char *)(uintptr_t)*copy;
+}
+
+const struct place *stack_main_place(struct stack stack) {
+    for (size_t i = 0; i < stack.count; i++)
+        if (stack.places[i].is_users) return &stack.places[i];
+    return stack.count ? stack.places : NULL;
+}
+
+const char *place_location(struct arena *arena, const struct place *place) {
+    if (!place) return "an unknown place";
+    if (place->file && place->line)
+        return arena_format(arena, "%s:%" PRId64, path_file_name(place->file), place->line);
+    if (!place->module) return text_is(place->language, "native") ? "generated code" : place->language;
+    return place->offset ? arena_format(arena, "%s+0x%" PRIx64, place->module, place->offset) : place->module;
+}
+
+/* By name and line where there are any, so that a call that the compiler duplicated is still one site. */
+static uint64_t hash_stack(uint64_t hash, struct stack stack, bool with_lines) {
+    for (const struct place *place = stack.places; place && place < stack.places + stack.count; place++) {
+        hash = hash_text(hash, place->function);
+        if (place->file) hash = hash_text(hash, path_file_name(place->file));
+        if (place->file && with_lines) hash = hash_number(hash, (uint64_t)place->line);
+        if (!place->file && place->module && (with_lines || !place->function))
+            hash = hash_number(hash, (uint64_t)place->offset);
+        if (!place->file && !place->function) hash = hash_text(hash, place->module);
+    }
+    return hash;
+}
+
+void finding_identify(struct finding *finding) {
+    uint64_t hash =
+        hash_number(hash_number(hash_text(0, finding->call), finding->kind), (uint64_t)finding->device);
+    if (finding->summed_sites) hash = hash_text(hash_number(hash, finding->owner), finding->module);
+    if (finding->is_failed_release)
+        hash = hash_stack(hash_number(hash, finding->mistake + 1ull), finding->allocation_stack, false);
+    finding->loose_key = hash_stack(hash, finding->stack, false);
+    finding->key = hash_stack(hash_stack(hash_number(hash, finding->state), finding->stack, true),
+                              finding->allocation_stack, true) |
+                   1;
+    finding->id = (uint32_t)(finding->key >> 32);
+}
+
+void finding_include(struct arena *arena, struct finding *finding, struct included included) {
+    if (!included.amount.count && !included.amount.bytes) return;
+    if (finding->device < 0 && kind_has(finding->kind, KIND_LIBRARY_HANDLE) && finding->key)
+        finding->device = included.device;
+    ARRAY_EACH(known, finding->includes) {
+        if (known->kind != included.kind) continue;
+        if (known->device != included.device) known->device = -1;
+        known->amount.count += included.amount.count;
+        known->amount.bytes += included.amount.bytes;
+        return;
+    }
+    *ARRAY_ADD(arena, finding->includes) = included;
+}
+
+static void add_share(struct arena *arena, struct finding *finding, struct share share) {
+    struct share *last = finding->shares.count ? ROW(finding->shares, finding->shares.count) : NULL;
+    if (!last || last->pid != share.pid || last->rank != share.rank || last->program_key != share.program_key)
+        *(last = ARRAY_ADD(arena, finding->shares)) =
+            (struct share){share.pid, share.rank, share.program_key, {0}};
+    last->amount.count += share.amount.count;
+    last->amount.bytes += share.amount.bytes;
+}
+
+static void add_growth(struct growth *sum, struct growth growth) {
+    if (growth.trend == TREND_RISING && sum->trend == TREND_RISING && text_is(growth.cycle, sum->cycle)) {
+        sum->count_per_cycle += growth.count_per_cycle;
+        sum->bytes_per_cycle += growth.bytes_per_cycle;
+        sum->bytes_per_second += growth.bytes_per_second;
+    } else if (growth.trend > sum->trend) {
+        *sum = growth;
+    }
+}
+
+/* The worse of the two gives the words. */
+static void merge(struct arena *arena, struct finding *sum, const struct finding *finding) {
+    struct finding old = *sum;
+    if (finding->verdict < sum->verdict || !sum->key) {
+        *sum = *finding;
+        memset(&sum->evidence, 0, sizeof sum->evidence);
+        memset(&sum->curve, 0, sizeof sum->curve);
+        memset(&sum->held_by.steps, 0, sizeof sum->held_by.steps);
+        ARRAY_EACH(text, finding->evidence) *ARRAY_ADD(arena, sum->evidence) = *text;
+        ARRAY_EACH(point, finding->curve) *ARRAY_ADD(arena, sum->curve) = *point;
+        ARRAY_EACH(step, finding->held_by.steps) *ARRAY_ADD(arena, sum->held_by.steps) = *step;
+        sum->shares = old.shares;
+        sum->includes = old.includes;
+    }
+    sum->amount =
+        (struct amount){old.amount.count + finding->amount.count, old.amount.bytes + finding->amount.bytes};
+    sum->summed_sites = old.summed_sites + finding->summed_sites;
+    sum->thread_exited = old.thread_exited || finding->thread_exited;
+    /* A rate is one process's: the largest. Within a process, the rates of merged sites add up. */
+    bool is_same_process = old.shares.count && finding->shares.count &&
+                           ROW(old.shares, old.shares.count)->pid == finding->shares.items->pid;
+    sum->growth = old.key ? old.growth : finding->growth;
+    if (is_same_process)
+        add_growth(&sum->growth, finding->growth);
+    else if (finding->growth.trend > sum->growth.trend ||
+             finding->growth.bytes_per_cycle > sum->growth.bytes_per_cycle)
+        sum->growth = finding->growth;
+    ARRAY_EACH(share, finding->shares) add_share(arena, sum, *share);
+    ARRAY_EACH(included, finding->includes) finding_include(arena, sum, *included);
+}
+
+void report_add_finding(struct report *report, const struct finding *finding) {
+    uint64_t *link = map_at(&report->arena, &report->finding_by_key, finding->key);
+    if (!*link) {
+        ARRAY_ADD(&report->arena, report->findings);
+        *link = report->findings.count;
+    }
+    merge(&report->arena, ROW(report->findings, *link), finding);
+}
+
+const struct finding *report_find(const struct report *report, uint64_t key) {
+    uint64_t link = map_get(&report->finding_by_key, key);
+    return link ? ROW(report->findings, link) : NULL;
+}
+
+static int64_t weight(const struct finding *finding) {
+    int64_t bytes = finding->amount.bytes;
+    ARRAY_EACH(included, finding->includes) bytes += included->amount.bytes;
+    return bytes;
+}
+
+static int worst_first(const void *left, const void *right) {
+    const struct finding *a = left, *b = right;
+    int order = COMPARE(a->is_aside, b->is_aside);
+    if (!order) order = COMPARE(a->verdict, b->verdict);
+    if (!order) order = COMPARE(b->growth.trend == TREND_RISING, a->growth.trend == TREND_RISING);
+    if (!order) order = COMPARE(a->owner, b->owner);
+    if (!order) order = COMPARE(weight(b), weight(a));
+    if (!order) order = COMPARE(b->amount.count, a->amount.count);
+    return order ? order : COMPARE(a->key, b->key);
+}
+
+void report_sort(struct report *report) {
+    ARRAY_SORT(report->findings, worst_first);
+    report->finding_by_key = (struct map){0};
+    ARRAY_EACH(finding, report->findings)
+        *map_at(&report->arena, &report->finding_by_key, finding->key) =
+            (uint64_t)LINK_TO(report->findings, finding);
+}
+
+/* A forked worker of a CUDA program is the program still, even if it never calls CUDA itself. */
+static void set_helpers_aside(struct report *report) {
+    SCRATCH_ARENA(scratch);
+    struct map cuda_programs = {0};
+    ARRAY_EACH(process, report->processes)
+        if (process->uses_cuda) *map_at(&scratch, &cuda_programs, hash_text(0, process->program)) = true;
+    if (!cuda_programs.count) return;
+    ARRAY_EACH(process, report->processes) {
+        process->is_aside = !map_get(&cuda_programs, hash_text(0, process->program));
+        /* How a helper ended hides nothing of CUDA's. A program that it started and nobody saw might. */
+        if (process->is_aside && process->ending_gap)
+            *ARRAY_ADD(&report->arena, process->notes) = process->ending_gap;
+    }
+    ARRAY_EACH(finding, report->findings) {
+        finding->is_aside = true;
+        ARRAY_EACH(share, finding->shares)
+            if (map_get(&cuda_programs, share->program_key)) finding->is_aside = false;
+    }
+}
+
+void report_finish(struct report *report) {
+    set_helpers_aside(report);
+    ARRAY_EACH(process, report->processes)
+        if (!process->is_aside && process->ending_gap)
+            *ARRAY_ADD(&report->arena, process->gaps) = process->ending_gap;
+    ARRAY_EACH(finding, report->findings) {
+        const struct finding *leak = finding->leak_key ? report_find(report, finding->leak_key) : NULL;
+        if (!leak || leak->verdict != VERDICT_LEAK) finding->leak_key = 0;
+    }
+    report_sort(report);
+}
+
+void report_sum_quiet(struct report *report) {
+    __typeof__(report->findings) all = report->findings;
+    memset(&report->findings, 0, sizeof report->findings);
+    report->finding_by_key = (struct map){0};
+    ARRAY_EACH(finding, all) {
+        struct finding sum = *finding;
+        if (sum.kind == KIND_HOST && sum.verdict == VERDICT_HELD && sum.state == STATE_REACHABLE &&
+            sum.owner != OWNER_PROGRAM) {
+            sum = (struct finding){.shares = sum.shares,
+                                   .verdict = sum.verdict,
+                                   .kind = sum.kind,
+                                   .state = sum.state,
+                                   .owner = sum.owner,
+                                   .module = sum.module,
+                                   .trigger = sum.trigger,
+                                   .device = -1,
+                                   .amount = sum.amount,
+                                   .known = sum.known,
+                                   .explanation =
+                                       sum.known ? sum.explanation : "Still reachable, and not seen to grow.",
+                                   .growth = {.trend = sum.growth.trend},
+                                   .seconds_until_full = -1,
+                                   .summed_sites = sum.summed_sites ? sum.summed_sites : 1,
+                                   .is_aside = sum.is_aside};
+            finding_identify(&sum);
+            sum.key += 2ull * sum.is_aside;
+        }
+        report_add_finding(report, &sum);
+    }
+    report_sort(report);
+}
+
+bool report_has_gap(const struct report *report) {
+    ARRAY_EACH(process, report->processes)
+        if (process->gaps.count) return true;
+    return report->gaps.count;
+}

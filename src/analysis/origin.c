@@ -1,0 +1,197 @@
+/* Builds the stacks that are shown. The agent's frames go, cudart's fold into the call that the user made,
+ * and a script's take the places of the interpreter's that ran them. */
+#include "analysis/origin.h"
+
+typedef ARRAY(struct place) place_array;
+
+void origins_init(struct origins *origins, struct report *report, const struct process *process,
+                  struct arena *scratch) {
+    *origins = (struct origins){report, process, scratch,
+                                ARENA_NEW(scratch, struct stack, process->frames.count + 1),
+                                ARENA_NEW(scratch, enum owner, process->modules.count + 1)};
+    ARRAY_EACH(module, process->modules)
+        origins->module_owners[LINK_TO(process->modules, module)] =
+            origin_module_owner(&report->options, module->path, module->is_installed);
+}
+
+/* cuda_runtime.h wraps cudaMalloc and others in inline functions, which land in the user's module. */
+static bool is_cudart(const struct place *place, const struct module *module) {
+    if (module->maker != MAKER_OTHER) return module->maker == MAKER_CUDART;
+    if (place->offset >= module->cudart_start && place->offset < module->cudart_end) return true;
+    if (place->file && text_is(path_file_name(place->file), "cuda_runtime.h")) return true;
+    return place->function && is_cudart_symbol(place->function) &&
+           (!place->file || !is_cudart_entry(place->function));
+}
+
+static bool is_system_header(const char *file) {
+    return file && (text_starts_with(file, "/usr/include/") || strstr(file, "/include/c++/") ||
+                    strstr(file, "/include/thrust/") || strstr(file, "/include/cccl/"));
+}
+
+static struct stack places_of_frame(struct origins *origins, int64_t link) {
+    if (origins->frames[link].places) return origins->frames[link];
+    struct report *report = origins->report;
+    const struct frame *frame = ROW(origins->process->frames, link);
+    const struct module *module = frame->module ? ROW(origins->process->modules, frame->module) : NULL;
+    size_t count = frame->line_count ? (size_t)frame->line_count : 1;
+    struct place *places = ARENA_NEW(origins->scratch, struct place, count);
+    for (size_t i = 0; i < count; i++) {
+        struct line line = frame->line_count ? *ROW(origins->process->lines, frame->first_line + (int64_t)i)
+                                             : (struct line){0};
+        struct place *place = &places[i];
+        *place =
+            (struct place){.language = report_text_copy(report, frame->language ? frame->language : "native"),
+                           .function = report_text_copy(report, line.function),
+                           .file = report_text_copy(report, line.file),
+                           .source = report_text_copy(report, line.source),
+                           .line = line.number};
+        if (module) {
+            place->module_path = report_text_copy(report, module->path);
+            place->module = path_file_name(place->module_path);
+            place->build_id = report_text_copy(report, module->build_id);
+            place->offset = frame->offset;
+            place->maker = is_cudart(place, module) ? MAKER_CUDART : (enum maker)module->maker;
+            place->owner =
+                place->maker == MAKER_CUDART ? OWNER_NVIDIA : origins->module_owners[frame->module];
+        }
+        place->is_users = module && place->owner == OWNER_PROGRAM && !is_system_header(place->file);
+    }
+    return origins->frames[link] = (struct stack){places, count};
+}
+
+static place_array expand(struct origins *origins, int64_t node, struct arena *arena) {
+    place_array places = {0};
+    for (; node; node = ROW(origins->process->nodes, node)->parent) {
+        struct stack frame = places_of_frame(origins, ROW(origins->process->nodes, node)->frame);
+        for (size_t i = 0; i < frame.count; i++)
+            if (frame.places[i].maker != MAKER_CULEAK) *ARRAY_ADD(arena, places) = frame.places[i];
+    }
+    return places;
+}
+
+/* Each run of cudart's frames, with libc's between them, becomes its outermost. */
+static void fold_cudart(place_array *places) {
+    size_t kept = 0;
+    for (size_t i = 0; i < places->count; i++) {
+        for (size_t next = i + 1; places->items[i].maker == MAKER_CUDART && next < places->count; next++) {
+            struct place *outer = &places->items[next];
+            bool is_entry = outer->function && is_cudart_entry(outer->function) &&
+                            outer->module == places->items[i].module &&
+                            !(places->items[i].function && is_cudart_entry(places->items[i].function));
+            if (is_entry)
+                *outer = (struct place){"native",           outer->function, .module = outer->module,
+                                        outer->module_path, outer->build_id, outer->offset,
+                                        MAKER_CUDART,       OWNER_NVIDIA};
+            if (outer->maker == MAKER_CUDART)
+                i = next;
+            else if (outer->maker != MAKER_RUNTIME ||
+                     text_is_one_of(outer->function, "exit __run_exit_handlers __cxa_finalize"))
+                break;
+        }
+        struct place *place = &places->items[kept++];
+        *place = places->items[i];
+        if (place->maker != MAKER_CUDART) continue;
+        place->file = place->source = NULL;
+        place->line = 0;
+        if (place->function && !is_cudart_entry(place->function)) place->function = NULL;
+    }
+    places->count = kept;
+}
+
+/* Equal stacks share their memory, so that many ranks of one job cost little more than one. */
+static struct stack keep(struct report *report, place_array places) {
+    uint64_t hash = places.count;
+    ARRAY_EACH(place, places)
+        hash = hash_number(
+            hash_number(hash_number(hash, (uintptr_t)place->function ^ (uint64_t)place->line << 48),
+                        (uintptr_t)place->module ^ (uintptr_t)place->file << 16),
+            (uint64_t)place->offset * 4 + place->owner);
+    uint64_t *kept = map_at(&report->arena, &report->stacks, hash);
+    if (!*kept && places.count)
+        *kept = (uintptr_t)memcpy(ARENA_NEW(&report->arena, struct place, places.count), places.items,
+                                  places.count * sizeof *places.items);
+    return (struct stack){(const struct place *)(uintptr_t)*kept, places.count};
+}
+
+static void drop_first(place_array *places) {
+    places->items++;
+    places->count--;
+}
+
+struct stack origin_stack(struct origins *origins, int64_t node) {
+    SCRATCH_ARENA(arena);
+    place_array places = expand(origins, node, &arena);
+    fold_cudart(&places);
+    if (places.count > 1 && places.items->maker == MAKER_CUDART) drop_first(&places);
+    return keep(origins->report, places);
+}
+
+/* cuMemAlloc_v2 is cuMemAlloc in the source, and __nvJitLinkCreate_13_0 is nvJitLinkCreate. */
+static const char *source_name(struct report *report, const char *symbol) {
+    SCRATCH_ARENA(arena);
+    if (!symbol || !*symbol) return NULL;
+    if (text_starts_with(symbol, "__nvJitLink")) symbol += 2;
+    size_t length = strcspn(symbol, "<");
+    for (const char *at = strchr(symbol, '_');
+         at && (size_t)(at - symbol) < length && text_is_one_of(symbol, "cu* nv*"); at = strchr(at + 1, '_'))
+        if (text_is_one_of(at, "_v1* _v2* _v3* _v4* _ptsz* _ptds* _1*")) length = (size_t)(at - symbol);
+    return report_text_copy(report, arena_copy_part(&arena, symbol, length));
+}
+
+static const char *cudart_release(const char *driver_release) {
+    static const char *const names[][2] = {
+        {"cuMemFree", "cudaFree"},
+        {"cuMemFreeAsync", "cudaFreeAsync"},
+        {"cuMemFreeHost", "cudaFreeHost"},
+        {"cuMemHostUnregister", "cudaHostUnregister"},
+        {"cuIpcCloseMemHandle", "cudaIpcCloseMemHandle"},
+        {"cuMemPoolDestroy", "cudaMemPoolDestroy"},
+        {"cuArrayDestroy", "cudaFreeArray"},
+        {"cuMipmappedArrayDestroy", "cudaFreeMipmappedArray"},
+        {"cuTexObjectDestroy", "cudaDestroyTextureObject"},
+        {"cuSurfObjectDestroy", "cudaDestroySurfaceObject"},
+        {"cuDestroyExternalMemory", "cudaDestroyExternalMemory"},
+        {"cuDestroyExternalSemaphore", "cudaDestroyExternalSemaphore"},
+        {"cuGraphicsUnregisterResource", "cudaGraphicsUnregisterResource"},
+        {"cuStreamDestroy", "cudaStreamDestroy"},
+        {"cuEventDestroy", "cudaEventDestroy"},
+        {"cuLibraryUnload", "cudaLibraryUnload"},
+        {"cuGraphDestroy", "cudaGraphDestroy"},
+        {"cuGraphExecDestroy", "cudaGraphExecDestroy"},
+        {"cuUserObjectRelease", "cudaUserObjectRelease"},
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_is(driver_release, names[i][0])) return names[i][1];
+    return driver_release;
+}
+
+struct origin origin_of_site(struct origins *origins, const struct site *site) {
+    SCRATCH_ARENA(arena);
+    struct report *report = origins->report;
+    struct origin origin = {.call = source_name(report, site->call),
+                            .release = source_name(report, site->release)};
+    place_array places = expand(origins, site->stack, &arena);
+    fold_cudart(&places);
+    bool is_host = kind_has((enum kind)site->kind, KIND_HOST_MEMORY), is_cudarts_own = false;
+    if (!is_host && places.count && (places.items->maker == MAKER_CUDART || site->flags & SITE_VIA_CUDART)) {
+        const char *entry = places.items->maker == MAKER_CUDART ? places.items->function : NULL;
+        /* cudart loads the program's kernels, and makes its context, on its own account. */
+        is_cudarts_own =
+            (site->kind == KIND_CONTEXT || site->kind == KIND_MODULE || site->kind == KIND_LIBRARY) &&
+            !text_is_one_of(entry, "cudaLibrary* cudaGreenCtx*");
+        if (entry && !is_cudarts_own) origin.call = source_name(report, entry);
+        origin.release = cudart_release(origin.release);
+        if (places.items->maker == MAKER_CUDART && !is_cudarts_own && places.count > 1) drop_first(&places);
+    }
+    for (; site->kind == KIND_HOST && places.count > 1 && places.items->maker != MAKER_NVIDIA &&
+           text_starts_with(places.items->function ? places.items->function : "", "operator new");
+         drop_first(&places)) {
+        origin.call = places.items->function;
+        origin.release = strchr(origin.call, '[') ? "delete[]" : "delete";
+    }
+    origin.stack = keep(report, places);
+    origin_find_owner(&origin, (enum kind)site->kind);
+    if (is_cudarts_own) origin.owner = OWNER_NVIDIA;
+    origin.trigger = source_name(report, origin.trigger);
+    return origin;
+}

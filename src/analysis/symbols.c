@@ -1,0 +1,251 @@
+#include "analysis/symbols.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/files.h"
+
+enum { MAX_SOURCE_BYTES = 8 << 20, MAX_SOURCE_LINE_BYTES = 160 };
+
+/* A frame to be named. Those of one file are named together, whichever processes they are in. */
+struct request {
+    uint64_t address;
+    struct process *process;
+    struct frame *frame;
+    const struct module *module;
+    const char *symbol;
+    uint64_t symbol_bytes;
+};
+
+struct namer {
+    struct arena *arena, scratch;
+    struct map sources, texts;
+};
+
+static const char *intern(struct namer *namer, const char *text) {
+    uint64_t *copy = map_at(&namer->scratch, &namer->texts, hash_text(0, text));
+    if (!*copy) *copy = (uintptr_t)arena_copy(namer->arena, text);
+    return (const char *)(uintptr_t)*copy;
+}
+
+static const char *source_line(struct namer *namer, const char *path, int64_t number) {
+    if (!path || text_starts_with(path, "/usr/include/")) return NULL;
+    uint64_t *cached = map_at(&namer->scratch, &namer->sources, hash_text(0, path));
+    if (!*cached) {
+        struct stat status;
+        const char *whole = stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                                ? file_read(&namer->scratch, path, MAX_SOURCE_BYTES)
+                                : NULL;
+        *cached = (uintptr_t)(whole ? whole : "");
+    }
+    const char *text = (const char *)(uintptr_t)*cached;
+    for (; number > 1 && *(text = strchrnul(text, '\n')); number--) text++;
+    text += strspn(text, " \t");
+    size_t length = strcspn(text, "\r\n");
+    return number == 1 && length
+               ? arena_copy_part(namer->arena, text,
+                                 length < MAX_SOURCE_LINE_BYTES ? length : MAX_SOURCE_LINE_BYTES)
+               : NULL;
+}
+
+static void add_line(struct namer *namer, const struct request *request, struct line line) {
+    if (!request->module->is_installed && request->module->maker == MAKER_OTHER)
+        line.source = source_line(namer, line.file, line.number);
+    *ARRAY_ADD(namer->arena, request->process->lines) = line;
+    if (!request->frame->line_count++) request->frame->first_line = (int64_t)request->process->lines.count;
+}
+
+/* The smallest symbol that holds the address. One that merely precedes it would name an unrelated function.
+ */
+static void find_symbols(Dwfl_Module *module, struct request *requests, size_t count) {
+    for (int i = 1, total = dwfl_module_getsymtab(module); i < total; i++) {
+        GElf_Sym symbol;
+        GElf_Addr start;
+        const char *name = dwfl_module_getsym_info(module, i, &symbol, &start, NULL, NULL, NULL);
+        if (!name || !*name || !symbol.st_size || symbol.st_shndx == SHN_UNDEF ||
+            GELF_ST_TYPE(symbol.st_info) == STT_TLS)
+            continue;
+        size_t low = 0;
+        for (size_t high = count; low < high;) {
+            size_t middle = (low + high) / 2;
+            if (requests[middle].address < start)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        for (struct request *request = requests + low;
+             request < requests + count && request->address - start < symbol.st_size; request++) {
+            /* Of aliases, the public one has the fewest underscores in front. */
+            bool is_better =
+                !request->symbol || symbol.st_size < request->symbol_bytes ||
+                (symbol.st_size == request->symbol_bytes && strspn(name, "_") < strspn(request->symbol, "_"));
+            if (!is_better) continue;
+            request->symbol = name;
+            request->symbol_bytes = symbol.st_size;
+        }
+    }
+}
+
+static Dwarf_Die *find_unit(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias) {
+    Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
+    if (unit && dwarf_haspc(unit, address - *bias) > 0) return unit;
+    /* Clang writes no table of address ranges. */
+    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));)
+        if (dwarf_haspc(unit, address - *bias) > 0) break;
+    return unit;
+}
+
+static const char *full_path(struct namer *namer, Dwarf_Die *unit, const char *file) {
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    if (!file) return NULL;
+    return intern(namer, *file != '/' && folder && *folder == '/'
+                             ? arena_format(&namer->scratch, "%s/%s", folder, file)
+                             : file);
+}
+
+static const char *function_name(struct namer *namer, Dwarf_Die *function) {
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+    return name ? symbols_plain_name(namer->arena, name) : arena_copy(namer->arena, dwarf_diename(function));
+}
+
+/* Adds a line for each inlined function, and moves `line` to where the outermost of them was called. */
+static void add_inlined(struct namer *namer, const struct request *request, Dwarf_Die *unit,
+                        Dwarf_Addr address, struct line *line) {
+    Dwarf_Die *lexical = NULL, *scopes = NULL;
+    Dwarf_Files *files = NULL;
+    int count = dwarf_getscopes(unit, address, &lexical) > 0 ? dwarf_getscopes_die(lexical, &scopes) : 0;
+    dwarf_getsrcfiles(unit, &files, NULL);
+    for (int i = 0;
+         i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram && request->frame->line_count < 1000; i++) {
+        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine) continue;
+        line->function = function_name(namer, &scopes[i]);
+        add_line(namer, request, *line);
+        Dwarf_Attribute attribute;
+        Dwarf_Word file = 0, number = 0;
+        dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_file, &attribute), &file);
+        dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_line, &attribute), &number);
+        *line = (struct line){
+            .file = full_path(namer, unit, files ? dwarf_filesrc(files, file, NULL, NULL) : NULL),
+            .number = (int64_t)(number % INT32_MAX)};
+    }
+    free(lexical);
+    free(scopes);
+}
+
+static void name_frame(struct namer *namer, Dwfl_Module *module, const struct request *request) {
+    struct line line = {0};
+    Dwarf_Addr bias = 0;
+    /* The runtime's lines are of no use to the user, and unpacking libc's takes a fifth of a second. */
+    bool wants_lines =
+        request->frame->role != ROLE_DATA &&
+        (request->module->maker == MAKER_OTHER || request->module->maker == MAKER_NVIDIA) &&
+        !(request->symbol && is_cudart_symbol(request->symbol) && !is_cudart_entry(request->symbol));
+    Dwarf_Die *unit = wants_lines ? find_unit(module, request->address, &bias) : NULL;
+    Dwarf_Line *found = unit ? dwarf_getsrc_die(unit, request->address - bias) : NULL;
+    int number = 0;
+    if (found && dwarf_lineno(found, &number) == 0) {
+        line =
+            (struct line){.file = full_path(namer, unit, dwarf_linesrc(found, NULL, NULL)), .number = number};
+        add_inlined(namer, request, unit, request->address - bias, &line);
+    }
+    line.function = symbols_plain_name(namer->arena, request->symbol);
+    if (line.function || line.file) add_line(namer, request, line);
+}
+
+static bool is_same_build(Dwfl_Module *module, const char *build_id) {
+    const unsigned char *bytes;
+    GElf_Addr place;
+    Dwarf_Addr bias;
+    int length = dwfl_module_getelf(module, &bias) ? dwfl_module_build_id(module, &bytes, &place) : -1;
+    if (length < 0 || strlen(build_id) != 2 * (size_t)length) return false;
+    for (int i = 0; i < length; i++, build_id += 2) {
+        char hex[3];
+        snprintf(hex, sizeof hex, "%02x", bytes[i]);
+        if (strncmp(hex, build_id, 2) != 0) return false;
+    }
+    return true;
+}
+
+static void note_unnamed(struct namer *namer, struct request *requests, size_t count, const char *reason) {
+    const char *note =
+        arena_format(namer->arena, "%s %s, so its frames have no names", requests->module->path, reason);
+    for (size_t i = 0; i < count; i++) {
+        struct process *process = requests[i].process;
+        if (!process->notes.count || ROW(process->notes, process->notes.count)->text != note)
+            ARRAY_ADD(namer->arena, process->notes)->text = note;
+    }
+}
+
+static void name_module(struct namer *namer, struct request *requests, size_t count) {
+    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
+                                             .find_debuginfo = dwfl_standard_find_debuginfo,
+                                             .section_address = dwfl_offline_section_address};
+    const struct module *wanted = requests->module;
+    struct stat status;
+    if (wanted->maker == MAKER_CULEAK || !strchr(wanted->path, '/')) return;
+    Dwfl *session = checked(dwfl_begin(&callbacks));
+    Dwfl_Module *module = stat(wanted->path, &status) == 0 && S_ISREG(status.st_mode)
+                              ? dwfl_report_elf(session, wanted->path, wanted->path, -1, 0, true)
+                              : NULL;
+    dwfl_report_end(session, NULL, NULL);
+    if (!module || !is_same_build(module, wanted->build_id)) {
+        note_unnamed(namer, requests, count, module ? "has been rebuilt since it was loaded" : "is gone");
+    } else {
+        find_symbols(module, requests, count);
+        for (struct request *request = requests; request < requests + count; request++) {
+            const struct request *twin = request > requests && request[-1].address == request->address &&
+                                                 request[-1].frame->role == request->frame->role
+                                             ? request - 1
+                                             : NULL;
+            if (!twin) name_frame(namer, module, request);
+            for (int64_t i = 0; twin && i < twin->frame->line_count; i++)
+                add_line(namer, request, *ROW(twin->process->lines, twin->frame->first_line + i));
+        }
+    }
+    dwfl_end(session);
+}
+
+static int by_module(const struct request *a, const struct request *b) {
+    int order = a->module == b->module ? 0 : strcmp(a->module->path, b->module->path);
+    return order || a->module == b->module ? order : strcmp(a->module->build_id, b->module->build_id);
+}
+
+static int by_module_then_address(const void *left, const void *right) {
+    const struct request *a = left, *b = right;
+    int order = by_module(a, b);
+    return order ? order : COMPARE(a->address, b->address);
+}
+
+void symbols_name_frames(struct capture *capture) {
+    struct namer namer = {.arena = &capture->arena};
+    ARRAY(struct request) requests = {0};
+    unsetenv("DEBUGINFOD_URLS"); /* libdw would wait on the network for each stripped library. */
+    ARRAY_EACH(process, capture->processes) {
+        if (process->is_named) continue;
+        process->is_named = true;
+        ARRAY_EACH(line, process->lines)
+            if (line->file && !strstr(line->file, "-packages/"))
+                line->source = source_line(&namer, line->file, line->number);
+        ARRAY_EACH(frame, process->frames)
+            if (frame->module && frame->offset && !frame->line_count)
+                *ARRAY_ADD(&namer.scratch, requests) =
+                    (struct request){(uint64_t)frame->offset - (frame->role == ROLE_RETURN),
+                                     process,
+                                     frame,
+                                     ROW(process->modules, frame->module),
+                                     NULL,
+                                     0};
+    }
+    ARRAY_SORT(requests, by_module_then_address);
+    for (size_t first = 0, end; first < requests.count; first = end) {
+        for (end = first;
+             end < requests.count && by_module(&requests.items[first], &requests.items[end]) == 0;)
+            end++;
+        name_module(&namer, requests.items + first, end - first);
+    }
+    arena_deinit(&namer.scratch);
+}

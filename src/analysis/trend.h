@@ -1,0 +1,23 @@
+/* Decides whether a series of figures is still rising at its end. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { TREND_MIN_CYCLES = 8, TREND_MIN_SECONDS = 10, TREND_MAX_POINTS = 128 };
+
+enum trend { TREND_UNKNOWN, TREND_ONCE, TREND_BOUNDED, TREND_RISING };
+
+/* Sorted by x, which counts cycles or seconds. */
+struct trend_point {
+    double x, seconds, count, bytes;
+};
+
+struct trend_fit {
+    enum trend trend;
+    double count_per_x, bytes_per_x, bytes_per_second;
+};
+
+/* Judges the bytes, or the count if there are none, from the first point that has any.
+ * `needed_x` is how much of x that must span to be evidence. */
+struct trend_fit trend_fit(const struct trend_point *points, size_t count, double needed_x);

@@ -1,0 +1,31 @@
+/* The capture's tables as data, for the code that writes, reads and checks them. */
+#pragma once
+
+#include "capture/capture.h"
+
+enum { CAPTURE_APPLICATION_ID = 0x43554c4b };
+
+struct column {
+    const char *name;
+    size_t offset;
+    enum { COLUMN_NUMBER, COLUMN_TEXT, COLUMN_LINK } type;
+    size_t limit; /* A number's limit, or the offset of a link's array in its process. */
+};
+
+struct table {
+    const char *name;
+    size_t array_offset, row_bytes;
+    const struct column *(*columns)(void); /* They end with a null name. */
+};
+
+extern const struct table process_table, capture_tables[];
+extern const size_t capture_table_count;
+
+static inline any_array schema_array(const struct process *process, size_t array_offset) {
+    any_array array;
+    memcpy(&array, (const char *)process + array_offset, sizeof array);
+    return array;
+}
+
+/* Returns the name of a table that has a bad row, or NULL. */
+const char *schema_check(const struct process *process);

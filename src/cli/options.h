@@ -1,0 +1,50 @@
+/* The command line. One table gives the parser and the help. */
+#pragma once
+
+#include "analysis/findings.h"
+#include "report/formats.h"
+
+/* X(identifier, name, operands, summary) */
+#define COMMAND_TABLE(X)                                                                                     \
+    X(RUN, run, "[--] PROGRAM [ARGS...]", "run a program, then report on stderr (the default)")              \
+    X(REPORT, report, "CAPTURE...", "report again; several captures or a folder are merged")                 \
+    X(SNAPSHOT, snapshot, "PID", "scan a program that runs under culeak; it carries on")                     \
+    X(TOP, top, "PID", "a live table of its largest and fastest-growing sites")                              \
+    X(DIFF, diff, "BEFORE AFTER", "what grew between two captures")                                          \
+    X(PROBE, probe, "load LIBRARY | NAME", "repeat one of NVIDIA's calls, to see whether it leaks here")
+
+enum command {
+#define X(identifier, name, operands, summary) COMMAND_##identifier,
+    COMMAND_TABLE(X)
+#undef X
+        COMMAND_COUNT
+};
+
+enum { FAIL_ON_GAP = 1 << VERDICT_COUNT };
+
+struct format {
+    const char *name;
+    report_writer *write;
+};
+
+struct options {
+    struct arena arena;
+    enum command command;
+    text_array operands; /* A NULL follows the last. */
+    const char *output, *json_path;
+    const struct format *format;
+    bool no_capture, lists_all;
+    int error_exit_status; /* -1 if none. */
+    unsigned fail_on;      /* Bits by verdict, and FAIL_ON_GAP. */
+    int cycles;            /* 0 for the probe's own default. */
+    struct analysis_options analysis;
+    bool is_answered; /* By --help or --version. */
+};
+
+/* Reports a bad command line. */
+bool options_parse(struct options *options, int argc, char **argv);
+
+/* Each returns the exit status. */
+#define X(identifier, name, operands, summary) int command_##name(struct options *options);
+COMMAND_TABLE(X)
+#undef X

@@ -1,0 +1,52 @@
+#include <unistd.h>
+
+#include "analysis/symbols.h"
+#include "base/files.h"
+#include "cli/output.h"
+#include "record/launch.h"
+#include "record/supervisor.h"
+
+static int report_recording(struct options *options, struct recording *recording,
+                            run_inspector *before_report) {
+    symbols_name_frames(&recording->capture);
+    bool is_saved = recording->capture_path && capture_write(&recording->capture, recording->capture_path);
+    struct report report = {.options = options->analysis};
+    report_add_capture(&report, &recording->capture);
+    report_finish(&report);
+    int status = STATUS_CULEAK_FAILED;
+    if (!before_report || before_report(options, &report, recording->program_status)) {
+        struct style style = {.capture_path = is_saved ? recording->capture_path : NULL,
+                              .capture_is_new = true};
+        status = output_report(options, &report, style, NULL, stderr, report.processes.items->pid,
+                               recording->program_status);
+    } else if (is_saved) {
+        unlink(recording->capture_path);
+    }
+    arena_deinit(&report.arena);
+    return recording->capture_path && !is_saved ? STATUS_CULEAK_FAILED : status;
+}
+
+int run_and_report(struct options *options, char *const *command, const char *name,
+                   run_inspector *before_report) {
+    struct recording recording = {.command = command, .keep_all_sites = options->lists_all};
+    int status = launch_check(command[0]);
+    if (status) return status;
+    if (!options->no_capture) {
+        recording.capture_pattern =
+            options->output ? options->output : capture_path_default(&options->arena, name, ".db");
+        const char *path = capture_path_expand(&options->arena, recording.capture_pattern, getpid());
+        if (!path) return STATUS_CULEAK_FAILED;
+        if (!file_check_writable(path))
+            return fail("choose another place for the capture with -o, or pass --no-capture"),
+                   STATUS_CULEAK_FAILED;
+    }
+    if (!output_check(options)) return STATUS_CULEAK_FAILED;
+    status = supervisor_record(&recording);
+    if (status == 0) status = report_recording(options, &recording, before_report);
+    arena_deinit(&recording.capture.arena);
+    return status;
+}
+
+int command_run(struct options *options) {
+    return run_and_report(options, (char *const *)options->operands.items, options->operands.items[0], NULL);
+}

@@ -1,0 +1,63 @@
+#include <limits.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "cli/output.h"
+#include "record/remote.h"
+#include "record/supervisor.h"
+
+enum { PATIENCE_SECONDS = 10 };
+
+/* The command that started the program has its timeline, so it writes the capture if it is still there. */
+static bool take(struct ledger *ledger, const char *path) {
+    const char *problem = remote_scan(ledger, path, PATIENCE_SECONDS * SECOND_NS);
+    if (problem) return fail("cannot scan process %d: %s", ledger->header->pid, problem);
+    while (__atomic_load_n(&ledger->header->snapshot_step, __ATOMIC_ACQUIRE) == SNAPSHOT_SCANNED &&
+           remote_is_supervised(ledger))
+        sleep_ns(MILLISECOND_NS);
+    uint32_t step = ledger->header->snapshot_step;
+    bool written = step == SNAPSHOT_SCANNED ? snapshot_write(ledger, NULL, path)
+                                            : step == SNAPSHOT_WRITTEN || fail("cannot write %s", path);
+    remote_release(ledger);
+    return written;
+}
+
+static const char *choose_path(struct options *options, const struct ledger *ledger) {
+    struct arena *arena = &options->arena;
+    if (options->no_capture)
+        return arena_format(arena, "%s/culeak-snapshot.%d.db", temporary_folder(), getpid());
+    if (options->output) return capture_path_expand(arena, options->output, ledger->header->pid);
+    const char *program = ledger_text(ledger, ledger->header->program), *path;
+    for (unsigned number = 1;; number++) {
+        path = capture_path_expand(
+            arena,
+            capture_path_default(arena, program ? program : "program", arena_format(arena, ".%u.db", number)),
+            ledger->header->pid);
+        if (!path || access(path, F_OK) != 0) return path;
+    }
+}
+
+int command_snapshot(struct options *options) {
+    struct ledger ledger;
+    if (options->operands.count != 1)
+        return fail("usage: culeak snapshot [OPTIONS] PID"), STATUS_CULEAK_FAILED;
+    if (!remote_open(&ledger, options->operands.items[0])) return STATUS_CULEAK_FAILED;
+    char folder[PATH_MAX];
+    const char *path = choose_path(options, &ledger);
+    const char *full_path = path && *path != '/' && getcwd(folder, sizeof folder)
+                                ? arena_format(&options->arena, "%s/%s", folder, path)
+                                : path;
+    struct report report = {.options = options->analysis};
+    int status = STATUS_CULEAK_FAILED;
+    if (path && file_check_writable(path) && output_check(options) && take(&ledger, full_path) &&
+        output_load(&report, path)) {
+        report_finish(&report);
+        struct style style = {.capture_path = options->no_capture ? NULL : path, .capture_is_new = true};
+        status = output_report(options, &report, style, NULL, stdout, ledger.header->pid, 0);
+    }
+    if (path && options->no_capture) unlink(path);
+    arena_deinit(&report.arena);
+    ledger_close(&ledger);
+    return status;
+}

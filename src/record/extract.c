@@ -1,0 +1,310 @@
+#include "record/extract.h"
+
+#include <sys/utsname.h>
+
+#include "analysis/growth.h"
+#include "base/files.h"
+#include "record/copier.h"
+#include "record/history.h"
+#include "record/nvml.h"
+
+enum interest { INTEREST_NONE, INTEREST_QUIET, INTEREST_KEEP };
+
+struct extractor {
+    struct copier copier;
+    struct extraction how;
+    uint8_t *interest; /* By site. */
+    ARRAY(struct ledger_result) results;
+    struct map summaries;
+};
+
+static void copy_header(struct process *process, struct arena *arena, const struct ledger *ledger,
+                        const struct history_input *clock) {
+    static const char *const gap_messages[] = {
+#define X(identifier, message) message,
+        GAP_TABLE(X)
+#undef X
+    };
+    const struct ledger_header *header = ledger->header;
+    struct utsname system;
+    uname(&system);
+    enum ending ending = header->ending <= END_EXEC ? header->ending : END_RUNNING;
+    *process = (struct process){
+        .pid = header->pid,
+        .parent_pid = header->parent_pid,
+        .rank = header->rank,
+        .is_fork = header->is_fork != 0,
+        .ending = ending,
+        .status = ending == END_EXIT || ending == END_SIGNAL ? header->status & 0xff : -1,
+        .uses_cuda = header->uses_cuda != 0,
+        .start_ns = history_time(clock, header->start_ns),
+        .end_ns = history_time(clock, ending == END_RUNNING ? now_ns() : header->end_ns),
+        .shutdown_ns = history_time(clock, header->shutdown.time_ns),
+        .shutdown_cpu_ns = (int64_t)(header->shutdown.cpu_ns % (1ull << 56)),
+        .shutdown_launches = (int64_t)(header->shutdown.launches % (1ull << 56)),
+        .driver_version = header->driver_version,
+        .driver_name = header->uses_cuda ? arena_copy(arena, nvml_driver_name()) : NULL,
+        .nvml_problem = header->uses_cuda ? nvml_problem() : NULL,
+        .host = arena_copy(arena, system.nodename),
+        .system = arena_format(arena, "%s %s %s", system.sysname, system.release, system.machine),
+        .program = arena_copy(arena, ledger_text(ledger, header->program)),
+    };
+    if (!process->program) process->program = "";
+    uint32_t size_bytes = header->arguments_bytes;
+    const char *arguments = ledger_bytes(ledger, header->arguments, size_bytes);
+    for (size_t at = 0, length; arguments && at < size_bytes; at += length + 1)
+        ARRAY_ADD(arena, process->arguments)->text =
+            arena_copy_part(arena, arguments + at, length = strnlen(arguments + at, size_bytes - at));
+    for (int gap = 0; gap < GAP_COUNT; gap++) {
+        const char *detail = ledger_text(ledger, header->gap_details[gap]);
+        if (header->gaps >> gap & 1)
+            ARRAY_ADD(arena, process->gaps)->text =
+                detail ? arena_format(arena, "%s: %s", gap_messages[gap], detail) : gap_messages[gap];
+    }
+    for (int i = 0; i < LEDGER_MAX_DEVICES; i++)
+        if (header->devices[i].name)
+            *ARRAY_ADD(arena, process->devices) =
+                (struct device){i, arena_copy(arena, ledger_text(ledger, header->devices[i].name)),
+                                (int64_t)(header->devices[i].total_bytes % (1ull << 50))};
+}
+
+static void raise_interest(struct extractor *extractor, uint32_t site, enum interest interest) {
+    if (site <= extractor->copier.site_count && extractor->interest[site] < interest)
+        extractor->interest[site] = interest;
+}
+
+static void read_results(struct extractor *extractor) {
+    const struct ledger *ledger = extractor->copier.ledger;
+    uint32_t last = ledger_last(ledger, LEDGER_RESULTS);
+    extractor->results.items =
+        ARENA_NEW(extractor->copier.scratch, struct ledger_result, extractor->results.capacity = last);
+    for (uint32_t id = 1; id <= last; id++) {
+        const struct ledger_result *logged = ledger_row(ledger, LEDGER_RESULTS, id);
+        struct ledger_result result = logged ? *logged : (struct ledger_result){0};
+        if (!result.count || result.reach >= REACH_COUNT || result.site > extractor->copier.site_count ||
+            !ledger_site(ledger, result.site))
+            continue;
+        result.count %= 1ull << 40;
+        result.bytes %= 1ull << 50;
+        *ARRAY_ADD(extractor->copier.scratch, extractor->results) = result;
+        raise_interest(extractor, result.site,
+                       result.reach <= REACH_INDIRECT ? INTEREST_KEEP : INTEREST_QUIET);
+    }
+}
+
+/* The module that a host block is put down to: the first that is not a runtime library, if there is one. */
+static uint32_t module_of(const struct ledger *ledger, const struct ledger_site *site, bool *is_programs) {
+    uint32_t first = 0, id = site->stack;
+    *is_programs = false;
+    for (const struct ledger_node *node; (node = ledger_row(ledger, LEDGER_NODES, id));
+         id = node->parent < id ? node->parent : 0) {
+        const struct ledger_frame *frame = ledger_row(ledger, LEDGER_FRAMES, node->frame);
+        const struct ledger_module *module = frame ? ledger_row(ledger, LEDGER_MODULES, frame->module) : NULL;
+        if (!module || module->maker == MAKER_CULEAK) continue;
+        if (module->maker == MAKER_LOADER) return first ? first : frame->module;
+        if (!first) first = frame->module;
+        *is_programs = module->maker == MAKER_OTHER;
+        if (module->maker != MAKER_RUNTIME) return frame->module;
+    }
+    return first;
+}
+
+static void rate_sites(struct extractor *extractor, const struct process *with_points) {
+    struct copier *copier = &extractor->copier;
+    const struct point *point = with_points->points.items, *end = point + with_points->points.count;
+    for (uint32_t id = 1; id <= copier->site_count; id++) {
+        const struct point *first = point;
+        while (point < end && point->site == id) point++;
+        struct totals totals = copier->totals[id];
+        if (totals.count > 0 && !extractor->how.use_scan) raise_interest(extractor, id, INTEREST_QUIET);
+        const struct ledger_site *logged =
+            extractor->interest[id] || point > first ? ledger_site(copier->ledger, id) : NULL;
+        if (!logged) continue;
+        bool is_host = kind_has(logged->kind, KIND_HOST_MEMORY);
+        if (extractor->interest[id] && (!is_host || logged->flags & (SITE_EMERGENCY_POOL | SITE_IGNORED)))
+            raise_interest(extractor, id, INTEREST_KEEP);
+        if (point - first < 2) continue;
+        struct site site = {.kind = logged->kind,
+                            .count = totals.count,
+                            .bytes = totals.bytes,
+                            .allocations = totals.allocations};
+        struct growth growth = growth_of_site(with_points, &site, first, (size_t)(point - first));
+        if (growth.trend == TREND_RISING || (growth.grew && !is_host))
+            raise_interest(extractor, id, INTEREST_KEEP);
+        else if (growth.grew)
+            raise_interest(extractor, id, INTEREST_QUIET);
+    }
+}
+
+struct candidate {
+    uint64_t weight;
+    uint32_t site;
+};
+
+static int heaviest_first(const void *left, const void *right) {
+    const struct candidate *a = left, *b = right;
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->site, b->site);
+}
+
+/* The user's own modules first, then the largest. Weights fall into few classes, so most need no sorting. */
+static void choose_quiet_sites(struct extractor *extractor) {
+    struct copier *copier = &extractor->copier;
+    ARRAY(struct candidate) candidates = {0};
+    size_t per_class[65] = {0};
+    for (uint32_t id = 1; id <= copier->site_count; id++) {
+        if (extractor->interest[id] != INTEREST_QUIET) continue;
+        bool is_programs;
+        uint32_t module = module_of(copier->ledger, ledger_site(copier->ledger, id), &is_programs);
+        int64_t link = is_programs ? copy_module(copier, module) : 0;
+        uint64_t weight = (uint64_t)(copier->totals[id].bytes > 0 ? copier->totals[id].bytes : 0) + 1;
+        if (link && !ROW(copier->process->modules, link)->is_installed) weight |= 1ull << 62;
+        *ARRAY_ADD(copier->scratch, candidates) = (struct candidate){weight, id};
+        per_class[__builtin_clzll(weight)]++;
+    }
+    int last_class = 0;
+    for (size_t count = 0; last_class < 63 && (count += per_class[last_class]) < extractor->how.quiet_sites;)
+        last_class++;
+    size_t kept = 0;
+    ARRAY_EACH(candidate, candidates)
+        if (__builtin_clzll(candidate->weight) <= last_class) candidates.items[kept++] = *candidate;
+    candidates.count = kept;
+    ARRAY_SORT(candidates, heaviest_first);
+    for (size_t i = 0; i < candidates.count && i < extractor->how.quiet_sites; i++)
+        extractor->interest[candidates.items[i].site] = INTEREST_KEEP;
+}
+
+static void add_to_summary(struct extractor *extractor, uint32_t id, enum reach reach, int64_t count,
+                           int64_t bytes) {
+    struct copier *copier = &extractor->copier;
+    struct process *process = copier->process;
+    const struct ledger_site *logged = ledger_site(copier->ledger, id);
+    if (!logged) return;
+    bool is_programs;
+    uint32_t module = module_of(copier->ledger, logged, &is_programs);
+    uint64_t *summary = map_at(copier->scratch, &extractor->summaries,
+                               (uint64_t)module << 32 | (uint64_t)logged->kind << 8 | reach);
+    if (!*summary) {
+        int64_t stack = copy_module_as_stack(copier, module);
+        *ARRAY_ADD(copier->arena, process->sites) =
+            (struct site){.stack = stack, .call = "", .kind = logged->kind, .device = -1};
+        if (process->is_scanned)
+            *ARRAY_ADD(copier->arena, process->results) =
+                (struct result){.site = (int64_t)process->sites.count, .reach = reach};
+        *summary = process->sites.count << 32 | process->results.count;
+    }
+    struct site *site = ROW(process->sites, *summary >> 32);
+    site->summed_sites++;
+    site->count += count;
+    site->bytes += bytes;
+    if (!process->is_scanned) return;
+    ROW(process->results, (uint32_t)*summary)->count += count;
+    ROW(process->results, (uint32_t)*summary)->bytes += bytes;
+}
+
+static void copy_states(struct extractor *extractor) {
+    struct copier *copier = &extractor->copier;
+    for (uint32_t id = 1; id <= copier->site_count; id++) {
+        if (extractor->interest[id] == INTEREST_KEEP)
+            copy_site(copier, id);
+        else if (!copier->process->is_scanned && copier->totals[id].count > 0)
+            add_to_summary(extractor, id, REACH_REACHABLE, copier->totals[id].count,
+                           copier->totals[id].bytes);
+    }
+    ARRAY_EACH(logged, extractor->results) {
+        if (extractor->interest[logged->site] != INTEREST_KEEP) {
+            add_to_summary(extractor, logged->site, logged->reach, (int64_t)logged->count,
+                           (int64_t)logged->bytes);
+            continue;
+        }
+        struct result result = {copy_site(copier, logged->site),
+                                copy_site(copier, logged->leader),
+                                copy_trail(copier, logged->trail),
+                                logged->reach,
+                                logged->interior % INTERIOR_COUNT,
+                                (int64_t)logged->interior_offset,
+                                logged->flags,
+                                (int64_t)logged->count,
+                                (int64_t)logged->bytes};
+        if (result.site) *ARRAY_ADD(copier->arena, copier->process->results) = result;
+    }
+}
+
+static void copy_events(struct copier *copier, const struct history_input *clock) {
+    const struct ledger *ledger = copier->ledger;
+    struct process *process = copier->process;
+    for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_MISUSES); id <= last; id++) {
+        const struct ledger_misuse *logged = ledger_row(ledger, LEDGER_MISUSES, id);
+        if (!logged || !copy_site(copier, logged->site)) continue;
+        struct misuse misuse = {copy_site(copier, logged->site),
+                                copy_site(copier, logged->meant_site),
+                                copy_stack(copier, logged->first_release_stack),
+                                logged->mistake % MISTAKE_COUNT,
+                                logged->error,
+                                (int64_t)logged->offset,
+                                (int64_t)(logged->bytes % (1ull << 50)),
+                                (int64_t)(logged->count % (1ull << 40))};
+        *ARRAY_ADD(copier->arena, process->misuses) = misuse;
+    }
+    if (!(process->out_of_memory_site = copy_site(copier, ledger->header->out_of_memory_site))) return;
+    process->out_of_memory_bytes =
+        (int64_t)(ledger->header->out_of_memory_bytes >> 56 ? 1ull << 56
+                                                            : ledger->header->out_of_memory_bytes);
+    process->out_of_memory_ns = history_time(clock, ledger->header->out_of_memory_ns);
+    for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_HOLDERS); id <= last; id++) {
+        const struct ledger_change *held = ledger_row(ledger, LEDGER_HOLDERS, id);
+        int64_t site = held ? copy_site(copier, held->site) : 0;
+        if (site)
+            *ARRAY_ADD(copier->arena, process->holders) = (struct holder){
+                .site = site, .count = held->count % (1ll << 40), .bytes = held->bytes % (1ll << 50)};
+    }
+}
+
+static int by_site_then_sample(const void *left, const void *right) {
+    const struct point *a = left, *b = right;
+    return a->site != b->site ? COMPARE(a->site, b->site) : COMPARE(a->sample, b->sample);
+}
+
+static void copy_points(struct copier *copier, const struct process *with_points) {
+    ARRAY_EACH(point, with_points->points) {
+        if (!copier->site_links[point->site]) continue;
+        struct point *copy = ARRAY_ADD(copier->arena, copier->process->points);
+        *copy = *point;
+        copy->site = copier->site_links[point->site];
+    }
+    ARRAY_SORT(copier->process->points, by_site_then_sample);
+}
+
+void extract_process(struct process *process, struct arena *arena, struct ledger *ledger,
+                     struct extraction how) {
+    SCRATCH_ARENA(scratch);
+    ledger_refresh(ledger);
+    uint32_t site_count = ledger_last(ledger, LEDGER_SITES);
+    struct totals *totals = ARENA_NEW(&scratch, struct totals, site_count + 1);
+    ledger_read_totals(ledger, totals, site_count);
+    struct history_input input = {ledger,     how.timeline,
+                                  totals,     ARENA_NEW(&scratch, int64_t, site_count + 1),
+                                  site_count, how.origin_ns};
+    copy_header(process, arena, ledger, &input);
+    process->is_scanned = how.use_scan;
+    history_build(process, &input, arena, &scratch);
+    struct process with_points = *process;
+    memset(&process->points, 0, sizeof process->points);
+
+    struct extractor extractor = {.copier = {process, ledger, arena, &scratch, totals, input.first_seen_ns,
+                                             site_count,
+                                             .site_links = ARENA_NEW(&scratch, uint32_t, site_count + 1)},
+                                  .how = how,
+                                  .interest = ARENA_NEW(&scratch, uint8_t, site_count + 1)};
+    if (how.use_scan) read_results(&extractor);
+    rate_sites(&extractor, &with_points);
+    choose_quiet_sites(&extractor);
+    copy_states(&extractor);
+    copy_events(&extractor.copier, &input);
+    copy_points(&extractor.copier, &with_points);
+    /* A report names the versions of NVIDIA's libraries, and must know of an interpreter. */
+    for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_MODULES); id <= last; id++) {
+        const struct ledger_module *module = ledger_row(ledger, LEDGER_MODULES, id);
+        if (module && module->maker >= MAKER_INTERPRETER && module->maker <= MAKER_NVIDIA)
+            copy_module(&extractor.copier, id);
+    }
+}

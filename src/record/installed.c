@@ -1,0 +1,27 @@
+/* Tells a package manager's files from those built on this machine. In doubt, a file is the user's own. */
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "record/extract.h"
+
+static bool is_in_conda_prefix(char *path) {
+    for (char *slash; (slash = strrchr(path, '/')) && slash != path;) {
+        bool is_package_folder = text_is_one_of(slash, "/lib /bin /libexec");
+        *slash = '\0';
+        char marker[PATH_MAX + 16];
+        if (is_package_folder && snprintf(marker, sizeof marker, "%s/conda-meta", path) > 0 &&
+            access(marker, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool path_is_installed(const char *given) {
+    char path[PATH_MAX];
+    if (!realpath(given, path)) snprintf(path, sizeof path, "%s", given);
+    return text_is_one_of(path, "/usr/lib/* /usr/lib64/* /usr/libexec/* /usr/bin/* /usr/sbin/* /lib/* "
+                                "/lib64/* /bin/* /sbin/* /nix/store/* /snap/*") ||
+           strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") || is_in_conda_prefix(path);
+}

@@ -1,0 +1,287 @@
+#include "record/supervisor.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "record/extract.h"
+#include "record/launch.h"
+#include "record/remote.h"
+#include "record/workspace.h"
+
+enum {
+    TICK_MS = 10,
+    CHECKPOINT_MS = 600,
+    CHECKPOINT_QUIET_SITES = 200,
+    GRACE_MS = 1000,
+    SCAN_PATIENCE_MS = 2000
+};
+
+struct watched {
+    struct watched *next;
+    struct ledger ledger;
+    struct timeline timeline;
+    unsigned snapshot_count;
+};
+
+/* A program that a process started, which should have a ledger of its own. */
+struct spawn {
+    const char *path;
+    int pid;
+    int64_t time_ns, parent;
+};
+
+struct supervisor {
+    struct recording *recording;
+    struct arena *arena;
+    struct workspace workspace;
+    struct child child;
+    uint64_t origin_ns, next_checkpoint_ns;
+    struct watched *watched;
+    struct map seen_files;
+    struct map image_starts; /* By pid, when its latest program began, plus 1. */
+    ARRAY(struct spawn) spawns;
+};
+
+static int64_t since_origin(const struct supervisor *supervisor, uint64_t clock_ns) {
+    return (int64_t)(clock_ns - supervisor->origin_ns);
+}
+
+/* Returns the name of a ledger that could not be opened, if there is one. */
+static const char *discover(struct supervisor *supervisor) {
+    const char *unopened = NULL;
+    DIR *folder = opendir(supervisor->workspace.path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        uint64_t key = hash_text(0, entry->d_name);
+        if (!text_is(strrchr(entry->d_name, '.'), LEDGER_SUFFIX) || map_get(&supervisor->seen_files, key))
+            continue;
+        SCRATCH_ARENA(scratch);
+        struct ledger ledger;
+        if (!ledger_open(&ledger,
+                         arena_format(&scratch, "%s/%s", supervisor->workspace.path, entry->d_name))) {
+            if (!unopened && supervisor->child.has_ended)
+                unopened = arena_copy(supervisor->arena, entry->d_name);
+            continue;
+        }
+        *map_at(supervisor->arena, &supervisor->seen_files, key) = true;
+        uint64_t *start = map_at(supervisor->arena, &supervisor->image_starts, (uint64_t)ledger.header->pid);
+        if (!ledger.header->is_fork && ledger.header->start_ns >= *start)
+            *start = ledger.header->start_ns + 1;
+        struct watched *watched = checked(calloc(1, sizeof *watched));
+        *watched = (struct watched){.next = supervisor->watched, .ledger = ledger};
+        supervisor->watched = watched;
+    }
+    if (folder) closedir(folder);
+    return unopened;
+}
+
+static bool was_replaced(const struct supervisor *supervisor, const struct ledger_header *header) {
+    return map_get(&supervisor->image_starts, (uint64_t)header->pid) > header->start_ns + 1;
+}
+
+static void collect_spawns(struct supervisor *supervisor, const struct ledger *ledger) {
+    const struct ledger_spawn *spawn;
+    size_t room = ledger->size_bytes / sizeof *spawn; /* A corrupt list may be a cycle. */
+    for (ledger_ref ref = ledger->header->spawns;
+         room-- && (spawn = ledger_bytes(ledger, ref, sizeof *spawn)); ref = spawn->next) {
+        const char *path = ledger_text(ledger, spawn->path);
+        if (spawn->failed || !path ||
+            map_get(&supervisor->image_starts, (uint64_t)spawn->pid) > spawn->time_ns)
+            continue;
+        *ARRAY_ADD(supervisor->arena, supervisor->spawns) = (struct spawn){
+            arena_copy(supervisor->arena, path), spawn->pid, since_origin(supervisor, spawn->time_ns),
+            (int64_t)supervisor->recording->capture.processes.count};
+    }
+}
+
+static void add_gap(struct arena *arena, struct process *process, bool is_only_note, const char *text) {
+    if (is_only_note)
+        ARRAY_ADD(arena, process->notes)->text = text;
+    else
+        ARRAY_ADD(arena, process->gaps)->text = text;
+}
+
+static void settle_ending(struct supervisor *supervisor, const struct ledger_header *header,
+                          struct process *process) {
+    int status = supervisor->child.wait_status;
+    if (was_replaced(supervisor, header)) {
+        process->ending = END_EXEC;
+    } else if (process->is_root && process->ending != END_EXEC) {
+        process->ending = WIFSIGNALED(status) ? END_SIGNAL : END_EXIT;
+        process->status = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+    } else if (process->ending == END_RUNNING) {
+        process->ending = END_SIGNAL;
+    }
+    if (!process->is_scanned)
+        process->ending_gap =
+            "the process was killed or ended before a scan, so what it left open can't be told from a leak";
+}
+
+/* Moves a process into the capture, and forgets its ledger. */
+static void finish(struct supervisor *supervisor, struct watched **link, bool is_alive) {
+    struct watched *watched = *link;
+    struct ledger *ledger = &watched->ledger;
+    bool use_scan = ledger->header->scan_is_final;
+    if (is_alive && !use_scan && (use_scan = !remote_scan(ledger, NULL, SCAN_PATIENCE_MS * MILLISECOND_NS)))
+        remote_release(ledger);
+    struct process *process = ARRAY_ADD(supervisor->arena, supervisor->recording->capture.processes);
+    size_t quota = supervisor->recording->keep_all_sites ? SIZE_MAX : EXTRACT_QUIET_SITES;
+    extract_process(process, supervisor->arena, ledger,
+                    (struct extraction){&watched->timeline, supervisor->origin_ns, quota,
+                                        use_scan && !(ledger->header->scan_sequence & 1)});
+    process->is_root = process->pid == supervisor->child.pid;
+    if (is_alive && process->ending == END_RUNNING)
+        add_gap(supervisor->arena, process, !process->uses_cuda && path_is_installed(process->program),
+                "the process was still running when the program ended, so the rest of its run went unseen");
+    else
+        settle_ending(supervisor, ledger->header, process);
+    collect_spawns(supervisor, ledger);
+    *link = watched->next;
+    if (!is_alive) unlink(ledger->path);
+    ledger_close(ledger);
+    timeline_deinit(&watched->timeline);
+    free(watched);
+}
+
+static void serve_snapshot(struct watched *watched) {
+    SCRATCH_ARENA(scratch);
+    const struct ledger_header *header = watched->ledger.header;
+    const char *path = arena_copy_part(&scratch, header->snapshot_path,
+                                       strnlen(header->snapshot_path, sizeof header->snapshot_path));
+    if (!*path) {
+        const char *program = ledger_text(&watched->ledger, header->program),
+                   *suffix = arena_format(&scratch, ".%u.db", ++watched->snapshot_count);
+        path = capture_path_expand(
+            &scratch, capture_path_default(&scratch, program ? program : "program", suffix), header->pid);
+    }
+    timeline_sample(&watched->timeline, &watched->ledger);
+    uint32_t scanned = SNAPSHOT_SCANNED, outcome = snapshot_write(&watched->ledger, &watched->timeline, path)
+                                                       ? SNAPSHOT_WRITTEN
+                                                       : SNAPSHOT_FAILED;
+    __atomic_compare_exchange_n(&watched->ledger.header->snapshot_step, &scanned, outcome, false,
+                                __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
+
+static void tend(struct supervisor *supervisor) {
+    discover(supervisor);
+    for (struct watched **link = &supervisor->watched; *link;) {
+        struct watched *watched = *link;
+        const struct ledger_header *header = watched->ledger.header;
+        bool is_due = now_ns() >= watched->timeline.next_ns, is_root = header->pid == supervisor->child.pid;
+        bool may_have_ended = is_due || header->ending != END_RUNNING || supervisor->child.has_ended;
+        if (was_replaced(supervisor, header) ||
+            (is_root ? supervisor->child.has_ended : may_have_ended && !pid_is_alive(header->pid))) {
+            discover(supervisor); /* It may have started another program just before. */
+            while (*link != watched) link = &(*link)->next;
+            finish(supervisor, link, false);
+            link = &supervisor->watched;
+            continue;
+        }
+        if (__atomic_load_n(&header->snapshot_step, __ATOMIC_ACQUIRE) == SNAPSHOT_SCANNED)
+            serve_snapshot(watched);
+        else if (is_due && !header->shutdown.time_ns)
+            timeline_sample(&watched->timeline, &watched->ledger);
+        link = &watched->next;
+    }
+}
+
+/* If a batch system kills the program and the command together, this is the capture that is left. */
+static void write_checkpoint(struct supervisor *supervisor) {
+    uint64_t start_ns = now_ns();
+    struct capture capture = {0};
+    ARRAY_EACH(process, supervisor->recording->capture.processes)
+        *ARRAY_ADD(&capture.arena, capture.processes) = *process;
+    for (struct watched *watched = supervisor->watched; watched; watched = watched->next) {
+        struct process *process = ARRAY_ADD(&capture.arena, capture.processes);
+        extract_process(
+            process, &capture.arena, &watched->ledger,
+            (struct extraction){&watched->timeline, supervisor->origin_ns, CHECKPOINT_QUIET_SITES, false});
+        process->is_root = process->pid == supervisor->child.pid;
+        add_gap(&capture.arena, process, false,
+                "this capture was saved while the process ran, before any scan: culeak was killed, or is "
+                "still running");
+    }
+    bool written = !supervisor->watched || capture_write(&capture, supervisor->recording->capture_path);
+    arena_deinit(&capture.arena);
+    uint64_t fair_ns = 5 * (now_ns() - start_ns);
+    supervisor->next_checkpoint_ns =
+        !written ? UINT64_MAX
+                 : start_ns +
+                       (fair_ns > CHECKPOINT_MS * MILLISECOND_NS ? fair_ns : CHECKPOINT_MS * MILLISECOND_NS);
+}
+
+static bool has_ledger(const struct supervisor *supervisor, const struct spawn *spawn) {
+    uint64_t start = map_get(&supervisor->image_starts, (uint64_t)spawn->pid);
+    return start && since_origin(supervisor, start) > spawn->time_ns;
+}
+
+static bool awaits_stragglers(const struct supervisor *supervisor) {
+    ARRAY_EACH(spawn, supervisor->spawns)
+        if (!has_ledger(supervisor, spawn) && pid_is_alive(spawn->pid)) return true;
+    return supervisor->watched;
+}
+
+static void note_unwatched(struct supervisor *supervisor) {
+    struct arena *arena = supervisor->arena;
+    struct capture *capture = &supervisor->recording->capture;
+    ARRAY_EACH(spawn, supervisor->spawns) {
+        if (has_ledger(supervisor, spawn)) continue;
+        const char *path = launch_find(arena, spawn->path);
+        bool is_side_program = spawn->pid != supervisor->child.pid && path && path_is_installed(path);
+        add_gap(arena, ROW(capture->processes, spawn->parent), is_side_program,
+                arena_format(arena, "%s could not be watched: it is static or setuid, or ended at once",
+                             spawn->path));
+    }
+    const char *unopened = discover(supervisor);
+    if (unopened)
+        add_gap(arena, capture->processes.items, false,
+                arena_format(arena,
+                             "the ledger of process %ld is unreadable: the disk is full, a limit is too low, "
+                             "or the program overwrote it",
+                             strtol(unopened, NULL, 10)));
+}
+
+static int by_start(const void *left, const void *right) {
+    return COMPARE(((const struct process *)left)->start_ns, ((const struct process *)right)->start_ns);
+}
+
+static void watch(struct supervisor *supervisor) {
+    while (!supervisor->child.has_ended) {
+        launch_wait(&supervisor->child, TICK_MS * MILLISECOND_NS);
+        tend(supervisor);
+        if (supervisor->recording->capture_path && !supervisor->child.has_ended &&
+            now_ns() >= supervisor->next_checkpoint_ns)
+            write_checkpoint(supervisor);
+    }
+    /* Helpers often end just after their parent. A daemon must not hold up the report. */
+    for (uint64_t deadline_ns = now_ns() + GRACE_MS * MILLISECOND_NS;
+         awaits_stragglers(supervisor) && now_ns() < deadline_ns; tend(supervisor))
+        sleep_ns(MILLISECOND_NS);
+    while (supervisor->watched) finish(supervisor, &supervisor->watched, true);
+    if (supervisor->recording->capture.processes.count) note_unwatched(supervisor);
+    while (supervisor->watched) finish(supervisor, &supervisor->watched, true);
+    ARRAY_SORT(supervisor->recording->capture.processes, by_start);
+}
+
+int supervisor_record(struct recording *recording) {
+    struct supervisor supervisor = {
+        .recording = recording, .arena = &recording->capture.arena, .origin_ns = now_ns()};
+    if (!workspace_create(&supervisor.workspace, supervisor.arena)) return STATUS_CULEAK_FAILED;
+    int status = launch_start(&supervisor.child, recording->command, supervisor.workspace.path);
+    if (status == 0) {
+        if (recording->capture_pattern)
+            recording->capture_path =
+                capture_path_expand(supervisor.arena, recording->capture_pattern, supervisor.child.pid);
+        supervisor.next_checkpoint_ns = supervisor.origin_ns + CHECKPOINT_MS * MILLISECOND_NS;
+        watch(&supervisor);
+        int ended = supervisor.child.wait_status;
+        recording->program_status = WIFSIGNALED(ended) ? 128 + WTERMSIG(ended) : WEXITSTATUS(ended);
+    }
+    workspace_remove(&supervisor.workspace);
+    if (status || map_get(&supervisor.image_starts, (uint64_t)supervisor.child.pid)) return status;
+    fail("the agent never started in %s, which ended with status %d, so nothing was checked",
+         recording->command[0], recording->program_status);
+    return STATUS_CULEAK_FAILED;
+}

@@ -1,0 +1,30 @@
+/* Every site's totals over time, sampled from outside. A sample holds only what changed, and when there are
+ * too many, the one that is least missed is merged into the next. So the size does not depend on the run's
+ * length. */
+#pragma once
+
+#include "capture/capture.h"
+#include "record/ledger_reader.h"
+
+enum { TIMELINE_SAMPLES = 48 };
+
+struct timeline_sample {
+    struct sample figures;         /* With the clock's own time. */
+    struct ledger_change *changes; /* Sorted by site. */
+    size_t change_count;
+};
+
+struct timeline {
+    struct timeline_sample samples[TIMELINE_SAMPLES + 1];
+    size_t sample_count;
+    struct totals *last;
+    uint32_t site_count;
+    uint64_t next_ns;
+};
+
+/* Takes a sample, and sets next_ns. */
+void timeline_sample(struct timeline *timeline, struct ledger *ledger);
+void timeline_deinit(struct timeline *timeline);
+
+/* Adds a site's bytes to the figure that they belong to. */
+void timeline_add_figure(struct sample *figures, enum kind kind, unsigned flags, int64_t bytes);

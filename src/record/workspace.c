@@ -1,0 +1,71 @@
+#include "record/workspace.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "record/remote.h"
+
+/* Memory is faster than a disk, and is never written back; but a container's /dev/shm is small, and its
+ * program may need all of it. */
+static const char *parent_folder(void) {
+    struct statvfs space;
+    bool is_roomy =
+        statvfs("/dev/shm", &space) == 0 && (uint64_t)space.f_bavail * space.f_frsize >= 2ull << 30;
+    return !getenv("TMPDIR") && is_roomy && access("/dev/shm", W_OK) == 0 ? "/dev/shm" : temporary_folder();
+}
+
+/* A ledger's name begins with its pid. */
+static void remove_folder(const char *path, bool spare_the_living) {
+    DIR *folder = opendir(path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (!spare_the_living || !pid_is_alive((int)strtol(entry->d_name, NULL, 10)))
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    if (folder) closedir(folder);
+    rmdir(path);
+}
+
+static void remove_abandoned(const char *pattern) {
+    enum { SETTLED_SECONDS = 5 }; /* A new folder is not locked at once. */
+    glob_t found;
+    if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0) return;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        struct stat status;
+        int fd = open(found.gl_pathv[i], O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (fd < 0) continue;
+        if (fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
+            time(NULL) - status.st_mtime > SETTLED_SECONDS && flock(fd, LOCK_SH | LOCK_NB) == 0)
+            remove_folder(found.gl_pathv[i], true);
+        close(fd);
+    }
+    globfree(&found);
+}
+
+bool workspace_create(struct workspace *workspace, struct arena *arena) {
+    char parent[PATH_MAX];
+    if (realpath(parent_folder(), parent)) {
+        remove_abandoned(arena_format(arena, "%s/culeak-ledgers.??????", parent));
+        workspace->path = arena_format(arena, "%s/culeak-ledgers.XXXXXX", parent);
+        if (mkdtemp(workspace->path) &&
+            (workspace->fd = open(workspace->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0) {
+            flock(workspace->fd, LOCK_EX);
+            return true;
+        }
+    }
+    return fail("cannot make a folder in %s: %s. Set TMPDIR to a writable folder", parent_folder(),
+                strerror(errno));
+}
+
+void workspace_remove(struct workspace *workspace) {
+    remove_folder(workspace->path, false);
+    close(workspace->fd);
+}

@@ -1,0 +1,211 @@
+/* The JSON report, which is a contract: see docs/json.md. It is written one finding at a time. */
+#include <inttypes.h>
+
+#include "report/formats.h"
+#include "report/json_values.h"
+
+static json_object *of_id(uint32_t id) {
+    char text[16];
+    snprintf(text, sizeof text, "%08" PRIx32, id);
+    return json_of_text(text);
+}
+
+static json_object *with_amount(json_object *object, struct amount amount) {
+    json_put_number(object, "bytes", amount.bytes);
+    json_put_number(object, "count", amount.count);
+    return object;
+}
+
+static void put_source_place(json_object *object, const struct place *place) {
+    json_put_text(object, "function", place ? place->function : NULL);
+    json_put_text(object, "file", place ? place->file : NULL);
+    json_put_figure(object, "line", place && place->line ? place->line : -1);
+}
+
+static json_object *of_stack(struct stack stack) {
+    json_object *array = json_object_new_array();
+    for (size_t i = 0; i < stack.count; i++) {
+        const struct place *place = &stack.places[i];
+        json_object *frame = json_append(array, json_object_new_object());
+        char offset[24];
+        snprintf(offset, sizeof offset, "0x%" PRIx64, place->offset);
+        json_put_text(frame, "language", place->language);
+        put_source_place(frame, place);
+        json_put_text(frame, "module", place->module);
+        json_put_text(frame, "offset", place->module ? offset : NULL);
+    }
+    return array;
+}
+
+static json_object *of_memory(const struct process_summary *process) {
+    json_object *memory = json_object_new_object();
+    for (int is_gpu = 0; is_gpu < 2; is_gpu++) {
+        const struct memory_figures *figures = is_gpu ? &process->gpu_memory : &process->host_memory;
+        json_object *object = json_put(memory, is_gpu ? "gpu" : "host", json_object_new_object());
+        json_put_number(object, "tracked_bytes", figures->tracked_bytes);
+        if (is_gpu) json_put_number(object, "pool_idle_bytes", figures->idle_bytes);
+        json_put_figure(object, is_gpu ? "nvml_bytes" : "resident_bytes", figures->measured_bytes);
+        json_put_figure(object, "not_attributed_bytes", figures->other_bytes);
+        json_put_text(object, "not_attributed_trend", trend_names[figures->other_trend.trend]);
+        if (is_gpu) json_put_text(object, "unavailable", process->nvml_problem);
+    }
+    return memory;
+}
+
+static json_object *of_out_of_memory(const struct process_summary *process) {
+    if (!process->out_of_memory.call) return NULL;
+    json_object *object = json_object_new_object();
+    json_put_text(object, "call", process->out_of_memory.call);
+    json_put_number(object, "requested_bytes", process->out_of_memory.requested_bytes);
+    json_put_figure(object, "device", process->out_of_memory.device);
+    json_put(object, "stack", of_stack(process->out_of_memory.stack));
+    json_object *holders = json_put(object, "holders", json_object_new_array());
+    ARRAY_EACH(holder, process->out_of_memory.holders) {
+        json_object *entry = json_append(holders, with_amount(json_object_new_object(), holder->amount));
+        json_put_text(entry, "kind", kind_name(holder->kind));
+        json_put(entry, "stack", of_stack(holder->stack));
+    }
+    return object;
+}
+
+static json_object *of_process(const struct report *report, const struct process_summary *process) {
+    json_object *object = json_object_new_object();
+    bool by_signal = process->ending == END_SIGNAL && process->status > 0;
+    json_put_number(object, "pid", process->pid);
+    json_put(object, "command", json_of_texts(process->command));
+    json_put_figure(object, "rank", process->rank);
+    json_put_text(object, "end", ending_names[process->ending]);
+    json_put_figure(object, "status",
+                    by_signal                     ? 128 + process->status
+                    : process->ending == END_EXIT ? process->status
+                                                  : -1);
+    json_put_figure(object, "signal", by_signal ? process->status : -1);
+    json_put(object, "uses_cuda", json_object_new_boolean(process->uses_cuda));
+    json_object *gaps = json_put(object, "gaps", json_of_texts(process->gaps));
+    if (process == report->processes.items)
+        ARRAY_EACH(gap, report->gaps) json_append(gaps, json_of_text(*gap));
+    json_put(object, "notes", json_of_texts(process->notes));
+    json_put(object, "aside", json_object_new_boolean(process->is_aside));
+    json_put_text(object, "host", process->host);
+    json_put_text(object, "driver", process->driver_name);
+    json_put(object, "gpus", json_of_texts(process->gpu_names));
+    json_put(object, "nvidia_libraries", json_of_texts(process->nvidia_libraries));
+    json_put(object, "memory", of_memory(process));
+    json_put(object, "out_of_memory", of_out_of_memory(process));
+    return object;
+}
+
+static json_object *of_totals(const struct report *report) {
+    static const char *const columns[TOTAL_COUNT] = {"lost",      "indirect",  "possible",
+                                                     "reachable", "reclaimed", "unscanned"};
+    json_object *totals = json_object_new_object();
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        json_object *entry = json_put(totals, kind_name(kind), json_object_new_object());
+        for (int column = 0; column < TOTAL_COUNT; column++)
+            if (column < REACH_COUNT || report->totals[kind][column].count)
+                json_put(entry, columns[column],
+                         with_amount(json_object_new_object(), report->totals[kind][column]));
+    }
+    return totals;
+}
+
+static json_object *of_growth(const struct finding *finding) {
+    json_object *object = json_object_new_object();
+    json_put_text(object, "trend", trend_names[finding->growth.trend]);
+    json_put_text(object, "cycle", finding->growth.cycle);
+    json_put(object, "bytes_per_cycle", json_of_real(finding->growth.bytes_per_cycle));
+    json_put(object, "count_per_cycle", json_of_real(finding->growth.count_per_cycle));
+    json_put(object, "bytes_per_second",
+             finding->growth.trend == TREND_RISING ? json_of_real(finding->growth.bytes_per_second) : NULL);
+    json_put(object, "seconds_until_full",
+             finding->seconds_until_full < 0 ? NULL : json_of_real(finding->seconds_until_full));
+    return object;
+}
+
+static json_object *of_path(const struct root_path *path) {
+    if (path->root == ROOT_NONE) return NULL;
+    json_object *object = json_object_new_object(),
+                *root = json_put(object, "root", json_object_new_object());
+    json_put_text(root, "kind", root_names[path->root]);
+    json_put_text(root, "name", path->name);
+    json_put_text(root, "module", path->module);
+    json_object *through = json_put(object, "through", json_object_new_array());
+    ARRAY_EACH(step, path->steps) {
+        json_object *entry = json_append(through, json_object_new_object());
+        json_put_text(entry, "kind", step->place ? kind_name(step->kind) : NULL);
+        put_source_place(entry, step->place);
+    }
+    return object;
+}
+
+static json_object *of_interior(const struct finding *finding) {
+    if (finding->interior == INTERIOR_NONE) return NULL;
+    json_object *object = json_object_new_object();
+    json_put_number(object, "offset", finding->interior_offset);
+    json_put_text(object, "meaning", interior_names[finding->interior]);
+    return object;
+}
+
+static json_object *of_misuse(const struct finding *finding) {
+    if (!finding->is_failed_release) return NULL;
+    json_object *object = json_object_new_object();
+    json_put_text(object, "mistake", mistake_names[finding->mistake]);
+    json_put_number(object, "error", finding->error);
+    json_put(object, "leak", finding->leak_key ? of_id((uint32_t)(finding->leak_key >> 32)) : NULL);
+    json_put(object, "allocation_stack", of_stack(finding->allocation_stack));
+    json_put(object, "first_release_stack", of_stack(finding->first_release_stack));
+    return object;
+}
+
+static json_object *of_finding(const struct finding *finding) {
+    json_object *object = json_object_new_object();
+    json_put(object, "id", of_id(finding->id));
+    json_object *pids = json_put(object, "pids", json_object_new_array());
+    ARRAY_EACH(share, finding->shares)
+        if (share == finding->shares.items || share[-1].pid != share->pid)
+            json_append(pids, json_object_new_int(share->pid));
+    json_put_text(object, "verdict", verdict_names[finding->verdict]);
+    json_put_text(object, "kind", kind_name(finding->kind));
+    json_put_text(object, "state", state_names[finding->state]);
+    json_put_text(object, "owner", owner_names[finding->owner]);
+    json_put_text(object, "module", finding->module);
+    with_amount(object, finding->amount);
+    json_put_figure(object, "device", finding->device);
+    json_put_text(object, "call", finding->call);
+    json_put_text(object, "release", finding->release);
+    json_put_text(object, "trigger", finding->trigger);
+    json_object *includes = json_put(object, "includes", json_object_new_array());
+    ARRAY_EACH(included, finding->includes) {
+        json_object *entry = json_append(includes, json_object_new_object());
+        json_put_text(entry, "kind", kind_name(included->kind));
+        with_amount(entry, included->amount);
+    }
+    json_put_text(object, "known", finding->known);
+    json_put_text(object, "explanation", finding->explanation);
+    json_put(object, "evidence", json_of_texts(finding->evidence));
+    json_put(object, "growth", of_growth(finding));
+    json_put(object, "held_by", of_path(&finding->held_by));
+    json_put(object, "interior", of_interior(finding));
+    json_put(object, "thread_exited", json_object_new_boolean(finding->thread_exited));
+    json_put(object, "misuse", of_misuse(finding));
+    json_put_number(object, "summed_sites", finding->summed_sites);
+    json_put(object, "aside", json_object_new_boolean(finding->is_aside));
+    json_put(object, "stack", of_stack(finding->stack));
+    return object;
+}
+
+void report_write_json(FILE *file, const struct report *report, const struct style *style) {
+    fputs("{\"schema\":1,\n\"processes\":[", file);
+    ARRAY_EACH(process, report->processes) {
+        fputs(process == report->processes.items ? "\n" : ",\n", file);
+        json_write(file, of_process(report, process));
+    }
+    fputs("],\n\"totals\":", file);
+    json_write(file, of_totals(report));
+    fputs(",\n\"findings\":[", file);
+    ARRAY_EACH(finding, report->findings) {
+        fputs(finding == report->findings.items ? "\n" : ",\n", file);
+        json_write(file, of_finding(finding));
+    }
+    fputs("]}\n", file);
+}

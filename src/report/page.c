@@ -1,0 +1,77 @@
+#include "report/page.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { NAME_WIDTH = 21, LONGEST_NAME = 100, SHOWN_FRAMES = 12 };
+
+bool style_wants_colour(FILE *stream) {
+    const char *no_colour = getenv("NO_COLOR");
+    return isatty(fileno(stream)) && !(no_colour && *no_colour) && !text_is(getenv("TERM"), "dumb");
+}
+
+void page_put(struct page *page, enum tone tone, const char *format, ...) {
+    static const char *const codes[] = {NULL, "1", "2", "1;31", "1;33", "1;32"};
+    SCRATCH_ARENA(arena);
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = NULL;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    const char *valid = text_made_valid(&arena, checked(length < 0 ? NULL : text), true);
+    if (page->style->uses_colour && tone != TONE_PLAIN)
+        fprintf(page->file, "\033[%sm%s\033[0m", codes[tone], valid);
+    else
+        fputs(valid, page->file);
+    free(text);
+}
+
+void page_end_line(struct page *page) { fputc('\n', page->file); }
+
+static void put_frame(struct page *page, const struct place *place) {
+    const char *name = place->function ? place->function : "";
+    bool is_long = strlen(name) > LONGEST_NAME && !page->style->lists_all;
+    const char *location = place->function && !place->file && !place->is_users && place->module
+                               ? place->module
+                               : place_location(page->arena, place);
+    if (!place->function && place->maker == MAKER_CUDART) name = "(CUDA runtime)";
+    PAGE_LINE(page, place->is_users ? TONE_STRONG : TONE_FAINT, "    %-*.*s%s %s", NAME_WIDTH,
+              is_long ? LONGEST_NAME : -1, name, is_long ? "..." : "", location);
+}
+
+/* What lies beyond main, or a thread's function, is the same in every stack. */
+static size_t useful_length(struct stack stack) {
+    size_t count = stack.count;
+    while (count > 1 &&
+           (stack.places[count - 1].owner == OWNER_RUNTIME ||
+            (count == stack.count && stack.places[count - 2].owner == OWNER_RUNTIME &&
+             (!stack.places[count - 1].file || text_is(stack.places[count - 1].function, "_start")))))
+        count--;
+    return count > 1 || stack.places[0].owner != OWNER_RUNTIME ? count : stack.count;
+}
+
+void page_stack(struct page *page, const char *call, struct stack stack) {
+    if (call) PAGE_LINE(page, TONE_FAINT, "    %s", call);
+    if (!stack.count) return;
+    const struct place *main_place = stack_main_place(stack);
+    size_t count = page->style->lists_all ? stack.count : useful_length(stack), shown = 0, hidden = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct place *place = &stack.places[i];
+        /* Of other people's frames, the first and the one that the user called say enough. */
+        bool is_worth_showing = place->is_users || i == 0 || (i + 1 < count && place[1].is_users) ||
+                                (!main_place->is_users && place->function);
+        if (!page->style->lists_all &&
+            (!is_worth_showing || (shown >= SHOWN_FRAMES && place != main_place))) {
+            hidden++;
+            continue;
+        }
+        if (hidden == 1) put_frame(page, place - 1);
+        if (hidden > 1) PAGE_LINE(page, TONE_FAINT, "    ... %zu frames", hidden);
+        hidden = 0;
+        shown++;
+        put_frame(page, place);
+        if (place == main_place && place->source) PAGE_LINE(page, TONE_PLAIN, "      | %s", place->source);
+    }
+    if (hidden && shown >= SHOWN_FRAMES) PAGE_LINE(page, TONE_FAINT, "    ... %zu frames", hidden);
+}
