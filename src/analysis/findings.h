@@ -171,6 +171,9 @@ struct report {
     ARRAY(struct finding) findings;
     struct amount totals[KIND_COUNT][TOTAL_COUNT];
     text_array gaps; /* Those of no process, such as a capture that was skipped. */
+    text_array notes;
+    int64_t suppressed_count; /* Findings that a rule or a baseline removed. */
+    text_array unused_rules;
     bool is_diff;
     struct map finding_by_key, texts, stacks;
 };

@@ -13,8 +13,6 @@ static const struct {
 #undef X
 };
 
-static const struct format formats[] = {{"text", report_write_text}, {"json", report_write_json}};
-
 static bool parse_number(const char *name, const char *text, long low, long high, int *number) {
     char *end;
     errno = 0;
@@ -39,12 +37,19 @@ static bool set_cycles(struct options *options, const char *value) {
     return parse_number("--cycles", value, 1, 100000000, &options->cycles);
 }
 
+/* The program's environment carries these to every process that it starts. */
+static bool set_all_script_frames(struct options *options, const char *value) {
+    return setenv("CULEAK_ALL_SCRIPT_FRAMES", "1", true) == 0;
+}
+static bool set_no_pooling(struct options *options, const char *value) {
+    return setenv("CULEAK_NO_POOLING", "1", true) == 0;
+}
+
 static bool set_format(struct options *options, const char *value) {
-    const char *names = NULL;
-    for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (text_is(value, formats[i].name)) return (options->format = &formats[i]);
-        names = names ? arena_format(&options->arena, "%s, %s", names, formats[i].name) : formats[i].name;
-    }
+    if ((options->format = format_named(value))) return true;
+    const char *names = report_formats->name;
+    for (const struct format *format = report_formats + 1; format->name; format++)
+        names = arena_format(&options->arena, "%s, %s", names, format->name);
     return fail("unknown format '%s'; the formats are %s", value, names);
 }
 
@@ -90,6 +95,10 @@ static const struct option {
     {"--error-exitcode", NULL, "N", FOR_REPORTS, set_exit_status,
      "exit with N if a finding's verdict is in --fail-on"},
     {"--fail-on", NULL, "LIST", FOR_REPORTS, set_fail_on, "verdicts, or gap (default leak,misuse,gap)"},
+    {"--all-script-frames", NULL, NULL, FOR(RUN), set_all_script_frames,
+     "take Python and R frames for small host blocks too"},
+    {"--no-pooling", NULL, NULL, FOR(RUN), set_no_pooling,
+     "turn off the frameworks' memory pools that hide their contents"},
     {"--cycles", NULL, "N", FOR(PROBE), set_cycles, "how often a probe repeats"},
     {"--help", "-h", NULL, FOR_ALL, show_help, "show this help"},
     {"--version", NULL, NULL, FOR_ALL, show_version, "show the version"},
@@ -146,7 +155,7 @@ static bool parse_option(struct options *options, char ***next) {
 }
 
 bool options_parse(struct options *options, int argc, char **argv) {
-    *options = (struct options){.format = formats,
+    *options = (struct options){.format = report_formats,
                                 .error_exit_status = -1,
                                 .fail_on = 1u << VERDICT_LEAK | 1u << VERDICT_MISUSE | FAIL_ON_GAP};
     char **next = argv + (argc > 0);

@@ -22,11 +22,6 @@ enum command {
 
 enum { FAIL_ON_GAP = 1 << VERDICT_COUNT };
 
-struct format {
-    const char *name;
-    report_writer *write;
-};
-
 struct options {
     struct arena arena;
     enum command command;

@@ -202,6 +202,10 @@ void report_write_json(FILE *file, const struct report *report, const struct sty
     }
     fputs("],\n\"totals\":", file);
     json_write(file, of_totals(report));
+    fprintf(file, ",\n\"suppressed\":%" PRId64 ",\"unused_rules\":", report->suppressed_count);
+    json_write(file, json_of_texts(report->unused_rules));
+    fputs(",\"notes\":", file);
+    json_write(file, json_of_texts(report->notes));
     fputs(",\n\"findings\":[", file);
     ARRAY_EACH(finding, report->findings) {
         fputs(finding == report->findings.items ? "\n" : ",\n", file);

@@ -25,8 +25,8 @@ static void put_remark(struct page *page, const char *label, const struct proces
 static void put_remarks(struct page *page, bool gaps) {
     const char *label = gaps ? "GAP  " : "Note: ";
     size_t count = 0;
-    if (gaps)
-        ARRAY_EACH(gap, page->report->gaps) put_remark(page, label, NULL, *gap, &count);
+    ARRAY_EACH(text, gaps ? page->report->gaps : page->report->notes)
+        put_remark(page, label, NULL, *text, &count);
     ARRAY_EACH(process, page->report->processes)
         ARRAY_EACH(text, gaps ? process->gaps : process->notes)
             if (gaps || !process->is_aside || page->style->lists_all)
