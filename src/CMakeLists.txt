@@ -6,9 +6,10 @@ target_link_libraries(culeak-probe PRIVATE dl)
 set_target_properties(culeak-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/culeak)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 json-c)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 json-c expat zlib)
 
-file(GLOB core_sources CONFIGURE_DEPENDS base/*.c ledger/*.c capture/*.c record/*.c analysis/*.c report/*.c)
+file(GLOB core_sources CONFIGURE_DEPENDS
+  base/*.c ledger/*.c capture/*.c record/*.c analysis/*.c explain/*.c suppress/*.c report/*.c)
 add_library(culeak-core STATIC ${core_sources})
 target_link_libraries(culeak-core PUBLIC PkgConfig::LIBRARIES stdc++ m dl pthread)
 if(CULEAK_SANITIZE)
