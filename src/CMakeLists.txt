@@ -12,6 +12,12 @@ file(GLOB core_sources CONFIGURE_DEPENDS
   base/*.c ledger/*.c capture/*.c record/*.c analysis/*.c explain/*.c suppress/*.c report/*.c)
 add_library(culeak-core STATIC ${core_sources})
 target_link_libraries(culeak-core PUBLIC PkgConfig::LIBRARIES stdc++ m dl pthread)
+
+# The assembler embeds the page's sources, so the compiler doesn't list them as dependencies.
+file(GLOB page_sources CONFIGURE_DEPENDS report/html/*)
+set_source_files_properties(report/html.c PROPERTIES OBJECT_DEPENDS "${page_sources}"
+  COMPILE_DEFINITIONS PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/report/html/")
+
 if(CULEAK_SANITIZE)
   target_compile_options(culeak-core PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(culeak-core PUBLIC -fsanitize=address,undefined)

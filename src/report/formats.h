@@ -14,7 +14,8 @@ struct style {
 bool style_wants_colour(FILE *stream);
 
 typedef void report_writer(FILE *file, const struct report *report, const struct style *style);
-report_writer report_write_text, report_write_json;
+report_writer report_write_text, report_write_json, report_write_html, report_write_sarif, report_write_junit,
+    report_write_pprof, report_write_issue;
 
 struct format {
     const char *name;

@@ -1,0 +1,193 @@
+/* SARIF 2.1.0, for code scanning and editors. It is written one result at a time. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "report/entries.h"
+#include "report/json_values.h"
+#include "report/phrases.h"
+
+enum { RULE_GAP = VERDICT_COUNT, RULE_OUT_OF_MEMORY, RULE_COUNT };
+
+static const struct {
+    const char *id, *level, *description;
+} rules[RULE_COUNT] = {
+    [VERDICT_LEAK] = {"leak", "error", "A resource was never released."},
+    [VERDICT_MISUSE] = {"misuse", "error", "A release failed, or registered memory was freed."},
+    [VERDICT_GROWING] = {"growing", "warning", "What a site holds keeps rising."},
+    [VERDICT_UPSTREAM] = {"upstream", "note", "Other people's code lost it, or keeps more and more."},
+    [VERDICT_HARMLESS] = {"harmless", "none", "A known pattern that does not grow."},
+    [VERDICT_HELD] = {"held", "none", "Still in use, and not seen to grow."},
+    [RULE_GAP] = {"gap", "error", "Part of the run went unobserved, so a leak may be missing."},
+    [RULE_OUT_OF_MEMORY] = {"out-of-memory", "warning", "An allocation failed for lack of memory."},
+};
+
+struct writer {
+    FILE *file;
+    const char *root; /* The current folder and a slash: code scanning wants paths within the checkout. */
+    const char *program;
+    size_t result_count;
+};
+
+static json_object *put_object(json_object *parent, const char *key) {
+    return json_put(parent, key, json_object_new_object());
+}
+
+/* In a message, braces make a placeholder and "[text](target)" makes a link. */
+static void put_message(json_object *object, const char *key, const char *text) {
+    SCRATCH_ARENA(arena);
+    char *escaped = arena_allocate(&arena, 2 * strlen(text) + 1), *end = escaped;
+    bool looks_linked = strstr(text, "](");
+    for (; *text; text++) {
+        if (*text == '{' || *text == '}') *end++ = *text;
+        if (looks_linked && strchr("[]\\", *text)) *end++ = '\\';
+        *end++ = *text;
+    }
+    json_put_text(put_object(object, key), "text", escaped);
+}
+
+static const char *uri_of(struct arena *arena, const char *path) {
+    char *encoded = arena_allocate(arena, 3 * strlen(path) + 1), *end = encoded;
+    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
+        end += snprintf(end, 4, (*at < 0x80 && isalnum(*at)) || strchr("/-._~+", *at) ? "%c" : "%%%02X", *at);
+    return *path == '/' ? arena_format(arena, "file://%s", encoded) : encoded;
+}
+
+static json_object *of_location(const struct writer *writer, const struct place *place) {
+    SCRATCH_ARENA(arena);
+    json_object *location = json_object_new_object();
+    const char *path = !place ? writer->program : place->file ? place->file : place->module_path;
+    if (path && *path) {
+        if (writer->root && text_starts_with(path, writer->root)) path += strlen(writer->root);
+        json_object *physical = put_object(location, "physicalLocation"),
+                    *artifact = put_object(physical, "artifactLocation");
+        json_put_text(artifact, "uri", uri_of(&arena, path));
+        if (*path != '/') json_put_text(artifact, "uriBaseId", "SRCROOT");
+        if (place && place->file && place->line > 0) {
+            json_object *region = put_object(physical, "region");
+            json_put_number(region, "startLine", place->line);
+            if (place->source) json_put_text(put_object(region, "snippet"), "text", place->source);
+        }
+    }
+    if (!place) return location;
+    json_object *logical = json_append(json_put(location, "logicalLocations", json_object_new_array()),
+                                       json_object_new_object());
+    json_put_text(logical, "fullyQualifiedName", entry_place_name(&arena, place));
+    json_put_text(logical, "kind", "function");
+    return location;
+}
+
+static void add_stack(const struct writer *writer, json_object *result, const char *label,
+                      struct stack stack) {
+    if (!stack.count) return;
+    json_object *stacks = json_object_object_get(result, "stacks");
+    json_object *object = json_append(stacks ? stacks : json_put(result, "stacks", json_object_new_array()),
+                                      json_object_new_object());
+    put_message(object, "message", label);
+    json_object *frames = json_put(object, "frames", json_object_new_array());
+    for (size_t i = 0; i < stack.count; i++) {
+        json_object *frame = json_append(frames, json_object_new_object());
+        json_put(frame, "location", of_location(writer, &stack.places[i]));
+        if (stack.places[i].module) json_put_text(frame, "module", stack.places[i].module);
+    }
+}
+
+static json_object *new_result(const struct writer *writer, int rule, const char *text, struct stack stack) {
+    json_object *result = json_object_new_object();
+    json_put_text(result, "ruleId", rules[rule].id);
+    json_put_number(result, "ruleIndex", rule);
+    json_put_text(result, "kind", text_is(rules[rule].level, "none") ? "informational" : "fail");
+    json_put_text(result, "level", rules[rule].level);
+    put_message(result, "message", text);
+    json_append(json_put(result, "locations", json_object_new_array()),
+                of_location(writer, stack_main_place(stack)));
+    return result;
+}
+
+static void write_result(struct writer *writer, json_object *result) {
+    fputs(writer->result_count++ ? ",\n" : "\n", writer->file);
+    json_write(writer->file, result);
+}
+
+static void write_finding(struct writer *writer, const struct report *report, const struct finding *finding) {
+    SCRATCH_ARENA(arena);
+    const char *text = arena_format(&arena, "%s.", phrase_title(&arena, finding, report->is_diff));
+    text_array sentences = entry_sentences(&arena, report, finding);
+    ARRAY_EACH(sentence, sentences) text = arena_format(&arena, "%s %s", text, *sentence);
+    json_object *result = new_result(writer, finding->verdict, text, finding->stack);
+    if (finding->is_aside && finding->verdict <= VERDICT_GROWING) json_put_text(result, "level", "note");
+    add_stack(writer, result, finding->call ? finding->call : "Allocated at", finding->stack);
+    add_stack(writer, result, "First released at", finding->first_release_stack);
+    add_stack(writer, result, "Allocated at", finding->allocation_stack);
+    json_put_text(put_object(result, "partialFingerprints"), "culeakSite/v1",
+                  arena_format(&arena, "%016" PRIx64, finding->loose_key));
+    json_object *properties = put_object(result, "properties");
+    json_put_text(properties, "id", entry_id(&arena, finding));
+    json_put_text(properties, "kind", kind_name(finding->kind));
+    json_put_text(properties, "state", state_names[finding->state]);
+    json_put_text(properties, "owner", owner_names[finding->owner]);
+    json_put_text(properties, "trend", trend_names[finding->growth.trend]);
+    json_put_number(properties, "bytes", finding->amount.bytes);
+    json_put_number(properties, "count", finding->amount.count);
+    write_result(writer, result);
+}
+
+static json_object *of_tool(void) {
+    json_object *tool = json_object_new_object(), *driver = put_object(tool, "driver");
+    json_put_text(driver, "name", "culeak");
+    json_put_text(driver, "version", CULEAK_VERSION);
+    json_object *array = json_put(driver, "rules", json_object_new_array());
+    for (int i = 0; i < RULE_COUNT; i++) {
+        json_object *rule = json_append(array, json_object_new_object());
+        json_put_text(rule, "id", rules[i].id);
+        put_message(rule, "shortDescription", rules[i].description);
+        json_put_text(put_object(rule, "defaultConfiguration"), "level", rules[i].level);
+    }
+    return tool;
+}
+
+static json_object *of_invocation(struct arena *arena, const struct report *report) {
+    json_object *invocation = json_object_new_object();
+    json_put(invocation, "executionSuccessful", json_object_new_boolean(!report_has_gap(report)));
+    json_object *array = json_put(invocation, "toolExecutionNotifications", json_object_new_array());
+    text_array notes = entry_notes(arena, report);
+    ARRAY_EACH(note, notes) {
+        json_object *notification = json_append(array, json_object_new_object());
+        json_put_text(notification, "level", "note");
+        put_message(notification, "message", *note);
+    }
+    return invocation;
+}
+
+void report_write_sarif(FILE *file, const struct report *report, const struct style *style) {
+    SCRATCH_ARENA(arena);
+    const struct process_summary *main_process = report_main_process(report);
+    struct writer writer = {.file = file, .program = main_process ? main_process->program : NULL};
+    char folder[PATH_MAX];
+    if (getcwd(folder, sizeof folder)) writer.root = arena_format(&arena, "%s/", folder[1] ? folder : "");
+    fputs("{\"$schema\":\"https://json.schemastore.org/sarif-2.1.0.json\",\"version\":\"2.1.0\","
+          "\"runs\":[{\n\"tool\":",
+          file);
+    json_write(file, of_tool());
+    if (writer.root)
+        fprintf(file, ",\n\"originalUriBaseIds\":{\"SRCROOT\":{\"uri\":\"%s\"}}",
+                uri_of(&arena, writer.root));
+    fputs(",\n\"invocations\":[", file);
+    json_write(file, of_invocation(&arena, report));
+    fputs("],\n\"results\":[", file);
+    /* A gap is a result, since viewers show a run without results as clean. */
+    text_array gaps = entry_gaps(&arena, report);
+    ARRAY_EACH(gap, gaps) write_result(&writer, new_result(&writer, RULE_GAP, *gap, (struct stack){0}));
+    ARRAY_EACH(finding, report->findings)
+        if (entry_is_listed(report, style, finding)) write_finding(&writer, report, finding);
+    ARRAY_EACH(process, report->processes) {
+        if (!process->out_of_memory.call) continue;
+        struct stack stack = process->out_of_memory.stack;
+        json_object *result =
+            new_result(&writer, RULE_OUT_OF_MEMORY, entry_out_of_memory(&arena, process), stack);
+        add_stack(&writer, result, process->out_of_memory.call, stack);
+        write_result(&writer, result);
+    }
+    fputs("]}]}\n", file);
+}
