@@ -64,12 +64,19 @@ bool agent_owns_ledger(void);
 /* Safe anywhere. Only a gap's first detail is kept; it may be NULL. */
 void agent_gap(enum gap gap, const char *detail);
 
-/* The next definition of a libc function, found on first use. */
+/* The next definition of a libc function. All are looked up at start-up, since dlsym waits for the loader's
+ * lock, frees the text that dlerror returned and is not safe in a signal handler. An earlier use looks for
+ * itself. */
+struct next_symbol {
+    void *address;
+    const char *name;
+};
 void *agent_next_symbol(void **cache, const char *name);
 #define NEXT(function)                                                                                       \
     ({                                                                                                       \
-        static void *next_;                                                                                  \
-        (__typeof__(&function))(LIKELY(next_) ? next_ : agent_next_symbol(&next_, #function));               \
+        static struct next_symbol next_ __attribute__((section("culeak_next"), used)) = {NULL, #function};   \
+        (__typeof__(&(function)))(LIKELY(next_.address) ? next_.address                                      \
+                                                        : agent_next_symbol(&next_.address, #function));     \
     })
 
 /* The real dlsym, called with the agent as its caller. */

@@ -249,6 +249,10 @@ static void conclude(struct analyser *analyser, const struct site_view *view, st
         (is_minor_part || (finding->state == STATE_RECLAIMED &&
                            (finding->owner != OWNER_PROGRAM || !kind_is_memory(finding->kind)))))
         finding->growth = (struct growth){.trend = TREND_BOUNDED};
+    /* Starting the driver, or importing a module, allocates steadily for a second or two. */
+    if (finding->growth.trend == TREND_RISING && finding->growth.is_brief &&
+        finding->owner != OWNER_PROGRAM && finding->state != STATE_LOST)
+        finding->growth = (struct growth){0};
     if (finding->growth.trend == TREND_RISING && finding->state != STATE_RECLAIMED &&
         (kind_has(finding->kind, KIND_ON_DEVICE) || finding->kind == KIND_TENSOR))
         finding->seconds_until_full = summary_seconds_until_full(
@@ -269,6 +273,7 @@ static void conclude(struct analyser *analyser, const struct site_view *view, st
 static void add_failed_release(struct analyser *analyser, const struct misuse *misuse) {
     const struct site_view *meant = misuse->meant_site ? &analyser->views[misuse->meant_site] : NULL;
     struct finding finding = new_finding(&analyser->views[misuse->site], STATE_RELEASED);
+    if (misuse->mistake == MISTAKE_SHUTDOWN && finding.owner == OWNER_NVIDIA) return;
     finding.is_failed_release = true;
     finding.mistake = (enum mistake)misuse->mistake;
     finding.error = (int)misuse->error;

@@ -123,8 +123,8 @@ static bool later_work_ran(const struct subject *subject, const struct series *s
 
 static struct growth from_fit(struct trend_fit fit, const char *cycle, enum series_source source) {
     if (fit.trend != TREND_RISING) return (struct growth){.trend = fit.trend};
-    return (struct growth){
-        TREND_RISING, cycle, source, fit.count_per_x, fit.bytes_per_x, fit.bytes_per_second, 0, 0, false};
+    return (struct growth){TREND_RISING,         cycle, source, fit.count_per_x, fit.bytes_per_x,
+                           fit.bytes_per_second, 0,     0,      false,           false};
 }
 
 /* Of nested cycles, the one that adds a single allocation is the one that causes it. */
@@ -197,6 +197,11 @@ static struct growth by_beats(const struct subject *subject, struct curve *curve
     if (growth.trend == TREND_RISING &&
         later_work_ran(subject, curve->series, curve->samples[0], curve->samples[curve->count - 1], false))
         return (struct growth){.trend = TREND_BOUNDED};
+    size_t first = 0, last = curve->count - 1;
+    while (first < last && curve->points[first].count <= 0) first++;
+    growth.is_brief =
+        curve->points[last].seconds - curve->points[first].seconds < TREND_MIN_SECONDS &&
+        (double)(curve->samples[last]->launches - curve->samples[first]->launches) < TREND_MIN_CYCLES;
     return growth;
 }
 

@@ -10,7 +10,8 @@ struct growth {
     enum series_source source;
     double count_per_cycle, bytes_per_cycle, bytes_per_second;
     int64_t peak_count, peak_bytes;
-    bool grew; /* It was seen to hold more than it did at first. */
+    bool is_brief; /* It rose by its rhythm alone, with no GPU work, for less time than would prove it. */
+    bool grew;     /* It was seen to hold more than it did at first. */
 };
 
 /* `points` are the site's own. */

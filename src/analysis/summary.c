@@ -19,7 +19,7 @@ static struct memory_figures figures_of(const struct sample *sample, bool of_gpu
     return figures;
 }
 
-/* All from the last sample that has the outside figure, so that they add up. */
+/* All from one moment, so that they add up: the scan, or the last sample that has the outside figure. */
 static struct memory_figures memory_of(const struct process *process, bool of_gpu) {
     const struct series *time = growth_time_series(process);
     struct memory_figures figures = {0, 0, -1, -1, {0}};
@@ -34,13 +34,19 @@ static struct memory_figures memory_of(const struct process *process, bool of_gp
                                                    (double)now.other_bytes + 1};
     }
     figures.other_trend = trend_fit(points, count, TREND_MIN_SECONDS);
-    if (figures.measured_bytes >= 0) return figures;
+    bool is_measured_by_scan = !of_gpu && process->is_scanned && process->resident_bytes;
+    if (figures.measured_bytes >= 0 && !is_measured_by_scan) return figures;
     figures.tracked_bytes = 0;
     ARRAY_EACH(site, process->sites)
         if (of_gpu ? kind_has((enum kind)site->kind, KIND_ON_DEVICE) && !(site->flags & SITE_RECLAIMED)
                    : site->kind == KIND_HOST)
             figures.tracked_bytes += site->bytes;
-    return figures;
+    if (!is_measured_by_scan) return figures;
+    struct memory_figures at_scan = figures_of(
+        &(struct sample){.host_bytes = figures.tracked_bytes, .resident_bytes = process->resident_bytes},
+        false);
+    at_scan.other_trend = figures.other_trend;
+    return at_scan;
 }
 
 static void add_history(struct report *report, const struct process *process,

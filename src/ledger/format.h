@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 #define LEDGER_MAGIC 0x31676465646c7563ull
 #define LEDGER_FOLDER_VARIABLE "CULEAK_LEDGERS"
@@ -25,6 +26,7 @@ enum {
     LEDGER_SIGNAL = 33,
     LEDGER_SIGNAL_STOP = 0x63756c73,
     LEDGER_SIGNAL_SNAPSHOT = 0x63756c70,
+    LEDGER_TOKEN_NUMBERS = 1024,
 };
 
 typedef uint32_t ledger_ref;
@@ -73,7 +75,10 @@ struct ledger_site {
     uint8_t kind;
     int8_t device;
     uint16_t flags;
-    uint32_t evidence_offset; /* Where the module records its emergency pool. */
+    union {
+        uint32_t evidence_offset; /* Of a host site: where the module records its emergency pool. */
+        uint32_t peak_beat;       /* Of any other: the row of BEATS that follows its peak. */
+    };
     int64_t count, bytes;
     uint64_t allocations;
 };
@@ -222,6 +227,8 @@ struct ledger_spawn {
     X(THREAD_RAN_ON, "a thread would not stop for the scan")                                                 \
     X(UNTRACKED_CALL, "the program used a CUDA call whose resources culeak does not track")                  \
     X(BYPASSED, "a library was loaded in a way that bypasses culeak's hooks")                                \
+    X(CHILD_UNSEEN, "a forked child could not make a ledger (it changed user, or has no free descriptor)")   \
+    X(HOOK_ABANDONED, "a signal handler left malloc without returning, so later allocations went unseen")    \
     X(SCRIPT_FRAMES, "the interpreter's version is unknown, so its frames are missing")
 
 enum gap {
@@ -287,7 +294,8 @@ struct ledger_header {
 
     uint32_t scan_sequence; /* Odd while a scan rewrites RESULTS and TRAILS. */
     uint32_t scan_is_final;
-    uint32_t takes_signal; /* LEDGER_SIGNAL would kill a process that has no handler for it. */
+    uint64_t resident_bytes; /* As the last scan began. */
+    uint32_t takes_signal;   /* LEDGER_SIGNAL would kill a process that has no handler for it. */
     uint32_t snapshot_step;
     int32_t snapshot_owner;
 
@@ -315,6 +323,26 @@ static inline unsigned ledger_chunk_of(uint32_t id) {
 
 static inline size_t ledger_row_in_chunk(uint32_t id, unsigned chunk) {
     return id - (size_t)LEDGER_FIRST_CHUNK_ROWS * ((1u << chunk) - 1);
+}
+
+/* Names the system call that a thread is in, with a hash of its arguments, sp and pc: by the time a signal
+ * arrives, the thread may be in another. 0 is none. */
+static inline uint32_t ledger_call_token(uint64_t number, const uint64_t words[8]) {
+    uint64_t hash = 0;
+    for (int i = 0; i < 8; i++) hash = (hash ^ words[i]) * 0xd6e8feb86659fd93ull + 1;
+    return number < LEDGER_TOKEN_NUMBERS - 1
+               ? (uint32_t)(hash >> 42) * LEDGER_TOKEN_NUMBERS + (uint32_t)number + 1
+               : 0;
+}
+
+/* From the text of /proc/PID/syscall. */
+static inline uint32_t ledger_call_token_of(const char *text) {
+    uint64_t words[8];
+    char *end;
+    if (!text || *text < '0' || *text > '9') return 0;
+    uint64_t number = strtoull(text, &end, 10);
+    for (int i = 0; i < 8; i++) words[i] = strtoull(end, &end, 16);
+    return ledger_call_token(number, words);
 }
 
 /* Samples per doubling of a series' length. */

@@ -102,7 +102,7 @@ static uint32_t copy_one_site(struct copier *copier, uint32_t id) {
         .kind = logged->kind % KIND_COUNT,
         .device = (int64_t)logged->device,
         .flags = logged->flags,
-        .evidence_offset = logged->evidence_offset,
+        .evidence_offset = logged->kind == KIND_HOST ? logged->evidence_offset : 0,
         .count = copier->totals[id].count,
         .bytes = copier->totals[id].bytes,
         .allocations = copier->totals[id].allocations,

@@ -42,6 +42,7 @@ static void copy_header(struct process *process, struct arena *arena, const stru
         .shutdown_ns = history_time(clock, header->shutdown.time_ns),
         .shutdown_cpu_ns = (int64_t)(header->shutdown.cpu_ns % (1ull << 56)),
         .shutdown_launches = (int64_t)(header->shutdown.launches % (1ull << 56)),
+        .resident_bytes = (int64_t)(header->resident_bytes % (1ull << 50)),
         .driver_version = header->driver_version,
         .driver_name = header->uses_cuda ? arena_copy(arena, nvml_driver_name()) : NULL,
         .nvml_problem = header->uses_cuda ? nvml_problem() : NULL,
@@ -92,23 +93,6 @@ static void read_results(struct extractor *extractor) {
     }
 }
 
-/* The module that a host block is put down to: the first that is not a runtime library, if there is one. */
-static uint32_t module_of(const struct ledger *ledger, const struct ledger_site *site, bool *is_programs) {
-    uint32_t first = 0, id = site->stack;
-    *is_programs = false;
-    for (const struct ledger_node *node; (node = ledger_row(ledger, LEDGER_NODES, id));
-         id = node->parent < id ? node->parent : 0) {
-        const struct ledger_frame *frame = ledger_row(ledger, LEDGER_FRAMES, node->frame);
-        const struct ledger_module *module = frame ? ledger_row(ledger, LEDGER_MODULES, frame->module) : NULL;
-        if (!module || module->maker == MAKER_CULEAK) continue;
-        if (module->maker == MAKER_LOADER) return first ? first : frame->module;
-        if (!first) first = frame->module;
-        *is_programs = module->maker == MAKER_OTHER;
-        if (module->maker != MAKER_RUNTIME) return frame->module;
-    }
-    return first;
-}
-
 static void rate_sites(struct extractor *extractor, const struct process *with_points) {
     struct copier *copier = &extractor->copier;
     const struct point *point = with_points->points.items, *end = point + with_points->points.count;
@@ -116,7 +100,8 @@ static void rate_sites(struct extractor *extractor, const struct process *with_p
         const struct point *first = point;
         while (point < end && point->site == id) point++;
         struct totals totals = copier->totals[id];
-        if (totals.count > 0 && !extractor->how.use_scan) raise_interest(extractor, id, INTEREST_QUIET);
+        /* Not only what the scan found: what a context reclaimed is open no longer. */
+        if (totals.count > 0) raise_interest(extractor, id, INTEREST_QUIET);
         const struct ledger_site *logged =
             extractor->interest[id] || point > first ? ledger_site(copier->ledger, id) : NULL;
         if (!logged) continue;
@@ -153,11 +138,11 @@ static void choose_quiet_sites(struct extractor *extractor) {
     size_t per_class[65] = {0};
     for (uint32_t id = 1; id <= copier->site_count; id++) {
         if (extractor->interest[id] != INTEREST_QUIET) continue;
-        bool is_programs;
-        uint32_t module = module_of(copier->ledger, ledger_site(copier->ledger, id), &is_programs);
-        int64_t link = is_programs ? copy_module(copier, module) : 0;
+        const struct ledger_site *site = ledger_site(copier->ledger, id);
+        int64_t link = site ? copy_module(copier, ledger_module_of(copier->ledger, site)) : 0;
+        const struct module *module = link ? ROW(copier->process->modules, link) : NULL;
         uint64_t weight = (uint64_t)(copier->totals[id].bytes > 0 ? copier->totals[id].bytes : 0) + 1;
-        if (link && !ROW(copier->process->modules, link)->is_installed) weight |= 1ull << 62;
+        if (module && module->maker == MAKER_OTHER && !module->is_installed) weight |= 1ull << 62;
         *ARRAY_ADD(copier->scratch, candidates) = (struct candidate){weight, id};
         per_class[__builtin_clzll(weight)]++;
     }
@@ -179,8 +164,7 @@ static void add_to_summary(struct extractor *extractor, uint32_t id, enum reach 
     struct process *process = copier->process;
     const struct ledger_site *logged = ledger_site(copier->ledger, id);
     if (!logged) return;
-    bool is_programs;
-    uint32_t module = module_of(copier->ledger, logged, &is_programs);
+    uint32_t module = ledger_module_of(copier->ledger, logged);
     uint64_t *summary = map_at(copier->scratch, &extractor->summaries,
                                (uint64_t)module << 32 | (uint64_t)logged->kind << 8 | reach);
     if (!*summary) {

@@ -128,13 +128,12 @@ static void add_beats(struct builder *builder) {
     }
 }
 
-/* A thread of NVIDIA's or of the C library may tick on its own, whatever the program does. */
+/* NVIDIA's start-up and its threads tick on their own, whatever the program does. */
 static bool is_programs_beat(const struct ledger *ledger, uint32_t id) {
     const struct ledger_site *site = ledger_site(ledger, id);
-    const struct ledger_node *node = site ? ledger_row(ledger, LEDGER_NODES, site->stack) : NULL;
-    const struct ledger_frame *frame = node ? ledger_row(ledger, LEDGER_FRAMES, node->frame) : NULL;
-    const struct ledger_module *module = frame ? ledger_row(ledger, LEDGER_MODULES, frame->module) : NULL;
-    return module && module->maker != MAKER_NVIDIA;
+    const struct ledger_module *module =
+        site ? ledger_row(ledger, LEDGER_MODULES, ledger_module_of(ledger, site)) : NULL;
+    return module && (module->maker == MAKER_OTHER || module->maker == MAKER_INTERPRETER);
 }
 
 /* The program's rhythm is the rate that most of its constantly busy sites share; in a tie, the slowest. */

@@ -100,3 +100,17 @@ void ledger_read_totals(const struct ledger *ledger, struct totals *totals, uint
         }
     }
 }
+
+uint32_t ledger_module_of(const struct ledger *ledger, const struct ledger_site *site) {
+    uint32_t first = 0, id = site->stack;
+    for (const struct ledger_node *node; (node = ledger_row(ledger, LEDGER_NODES, id));
+         id = node->parent < id ? node->parent : 0) {
+        const struct ledger_frame *frame = ledger_row(ledger, LEDGER_FRAMES, node->frame);
+        const struct ledger_module *module = frame ? ledger_row(ledger, LEDGER_MODULES, frame->module) : NULL;
+        if (!module || module->maker == MAKER_CULEAK) continue;
+        if (!first) first = frame->module;
+        if (module->maker == MAKER_LOADER) break;
+        if (module->maker != MAKER_RUNTIME) return frame->module;
+    }
+    return first;
+}

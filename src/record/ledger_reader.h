@@ -27,6 +27,9 @@ const char *ledger_text(const struct ledger *ledger, ledger_ref ref);
 /* NULL also for a site whose kind is unknown. */
 const struct ledger_site *ledger_site(const struct ledger *ledger, uint32_t id);
 
+/* The module that a site is put down to: the first that is not a runtime library, if there is one. */
+uint32_t ledger_module_of(const struct ledger *ledger, const struct ledger_site *site);
+
 struct totals {
     int64_t count, bytes, allocations;
 };

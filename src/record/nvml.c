@@ -57,7 +57,7 @@ static void *keep_asking(void *unused) {
         pthread_mutex_unlock(&lock);
         set_problem("NVML does not list the process; it had no context yet, or runs in a container");
         /* Asking takes a lock in the driver that the program needs too. */
-        sleep_ns(PERIOD_MS * MILLISECOND_NS + 100 * (now_ns() - start_ns));
+        sleep_ns(PERIOD_MS * MILLISECOND_NS + 20 * (now_ns() - start_ns));
     }
 }
 

@@ -96,9 +96,9 @@ static int living_thread(int pid) {
 static void send_request(int pid) {
     SCRATCH_ARENA(arena);
     int tid = living_thread(pid);
-    const char *call = file_read(&arena, arena_format(&arena, "/proc/%d/task/%d/syscall", pid, tid), 32);
+    const char *call = file_read(&arena, arena_format(&arena, "/proc/%d/task/%d/syscall", pid, tid), 256);
     siginfo_t info = {.si_signo = LEDGER_SIGNAL, .si_code = SI_QUEUE};
-    info.si_errno = call && *call >= '0' && *call <= '9' ? (int)strtol(call, NULL, 10) + 1 : 0;
+    info.si_errno = (int)ledger_call_token_of(call);
     info.si_value.sival_int = LEDGER_SIGNAL_SNAPSHOT;
     syscall(SYS_rt_tgsigqueueinfo, pid, tid, LEDGER_SIGNAL, &info);
 }

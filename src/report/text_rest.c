@@ -27,9 +27,10 @@ static void put_open(struct page *page) {
         if (finding->is_aside || !is_users_open(finding) || count++ >= SHOWN_OPEN) continue;
         const struct place *place = stack_main_place(finding->stack);
         if (count == 1) PAGE_LINE(page, TONE_STRONG, "Yours, still open");
-        PAGE_LINE(page, TONE_PLAIN, "  %s, from %s%s%s. %s", phrase_title(page->arena, finding, false),
-                  place && place->function ? place->function : "", place && place->function ? " at " : "",
-                  place_location(page->arena, place), finding->explanation);
+        PAGE_LINE(page, TONE_PLAIN, "  %s, from %s in %s%s%s. %s", phrase_title(page->arena, finding, false),
+                  finding->call ? finding->call : "calls", place && place->function ? place->function : "",
+                  place && place->function ? " at " : "", place_location(page->arena, place),
+                  finding->explanation);
     }
     if (count > SHOWN_OPEN) PAGE_LINE(page, TONE_PLAIN, "  ... and %zu more", count - SHOWN_OPEN);
 }

@@ -45,7 +45,8 @@ def test_a_cublas_handle(gpu, program):
 def test_a_cufft_plan(gpu, program, case, call):
     plan = only_handle(gpu.twins(program, case), "cufft", call, "cufftDestroy")
     assert functions(plan["stack"])[0] == case
-    assert amount(plan["includes"], "device") == (8 * MIB, 1)
+    # With a single plan, the stand-in's shared table can't be told from the plan's own memory.
+    assert amount(plan["includes"], "device") == ((8 * MIB, 1) if REAL_DRIVER else (8 * MIB + 4096, 2))
 
 
 def test_a_kept_handle_and_what_it_holds_are_no_leak(gpu, linked):

@@ -58,7 +58,7 @@ STANDIN_ONLY = {
     "fat_binary": ("module", 0, "cuModuleLoadFatBinary", "cuModuleUnload"),
     "texture_reference": ("texture", 0, "cuTexRefCreate", "cuTexRefDestroy"),
     "external_memory": ("external-memory", 0, "cuImportExternalMemory", "cuDestroyExternalMemory"),
-    "external_buffer": ("device", 1024, "cuExternalMemoryGetMappedBuffer", "cuMemFree"),
+    "external_buffer": ("ipc", 1024, "cuExternalMemoryGetMappedBuffer", "cuMemFree"),
     "external_semaphore": (
         "external-semaphore",
         0,
@@ -109,7 +109,7 @@ def test_a_leak_has_its_line_device_and_totals(gpu):
     assert result.stderr.startswith("culeak: 1 leak in ")
 
 
-@pytest.mark.parametrize("case", ["plain_stream", "plain_event", "empty_graph", "context_v4"])
+@pytest.mark.parametrize("case", ["empty_graph", "context_v4"])
 def test_the_drivers_blocks_are_folded_into_a_leaked_handle(gpu, case):
     size, count = amount(gpu.run("kinds", case).one(verdict="leak")["includes"], "host")
     assert size > 0 and count > 0

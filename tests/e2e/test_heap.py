@@ -61,6 +61,8 @@ def test_every_allocating_call(culeak, families):
     expected = [row for row in FAMILIES if row[0] != "pvalloc" or "glibc" in families]
     for name, size, call in expected:
         finding = result.one(f"by_{name}", verdict="leak", kind="host", state="lost", owner="program")
+        if "_aligned" in name and "glibc" in families:
+            size = -(-size // 256) * 256  # libstdc++ rounds the request up to its alignment.
         assert (finding["bytes"], finding["count"]) == (size, 1), name
         if call:
             assert finding["call"].startswith(call), name
@@ -116,12 +118,18 @@ def test_what_a_lost_block_holds_is_folded_into_it(culeak, build):
     assert finding["includes"] == [{"kind": "host", "bytes": 48, "count": 2}]
 
 
-def test_reachable_blocks_are_summed_unless_all_is_given(culeak, build):
-    program = build("host/reach.c")
-    summed = culeak.run(program, "global").one(module="reach")
-    assert (summed["verdict"], summed["bytes"], summed["count"]) == ("held", 96, 3)
-    listed = culeak.run("--all", program, "global").findings(module="reach")
+def test_the_programs_reachable_blocks_keep_their_places(culeak, build):
+    listed = culeak.run(build("host/reach.c"), "global").findings(module="reach")
     assert sorted(finding["bytes"] for finding in listed) == [16, 32, 48]
+
+
+def test_other_peoples_reachable_blocks_are_summed_unless_all_is_given(culeak):
+    command = ["/usr/bin/python3", "-S", "-c", "import os; os._exit(0)"]
+    pick = {"verdict": "held", "state": "reachable", "kind": "host", "owner": "runtime"}
+    listed = culeak.run("--all", "-o", "all.db", *command).findings(**pick)
+    summed = culeak.reporting("report", "all.db").findings(**pick)
+    assert len(summed) == len({finding["module"] for finding in listed}) < len(listed)
+    assert sum(finding["bytes"] for finding in summed) == sum(finding["bytes"] for finding in listed)
 
 
 def valgrind_totals(*command):

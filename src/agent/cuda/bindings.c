@@ -80,13 +80,14 @@ static void *find_anywhere(const struct module *caller, const char *name) {
 static void *resolve_export(unsigned row, uintptr_t pc) {
     const struct module *caller = module_at(pc);
     uint64_t key = (uint64_t)(caller ? caller->serial : 0) << 32 | (row + 1);
-    unsigned epoch = LOAD(modules_epoch);
+    unsigned epoch = LOAD(modules_nvidia_unloads);
     void *real = LOAD(exports_epoch) == epoch ? (void *)index_get(&exports, key) : NULL;
     if (real) return real;
     int saved_errno = errno;
     real = find_anywhere(caller, call_rows[row].call.name);
     errno = saved_errno;
-    if (real && agent_enter()) {
+    if (real && module_at((uintptr_t)real) &&
+        agent_enter()) { /* Once its module is known, so is its unloading. */
         lock_acquire(&resources_lock);
         if (exports_epoch != epoch) index_erase_locked(&exports, 0, UINT64_MAX);
         STORE(exports_epoch, epoch);
@@ -179,7 +180,7 @@ bool bindings_look_up(void *handle, const char *name, uintptr_t pc, void **answe
 }
 
 void *bindings_driver_function(uintptr_t *cache, const char *name) {
-    unsigned epoch = LOAD(modules_epoch);
+    unsigned epoch = LOAD(modules_nvidia_unloads);
     if (LOAD(cache[1]) != (uintptr_t)epoch + 1) {
         void *function = find_in("libcuda.so.1", name);
         cache[0] = (uintptr_t)(function ? function : find_for_caller(NULL, name));

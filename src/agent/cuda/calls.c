@@ -3,6 +3,7 @@
 #include "agent/cuda/bindings.h"
 #include "agent/cuda/driver.h"
 #include "agent/cuda/misuse.h"
+#include "agent/cuda/pinned.h"
 
 struct call_row call_rows[] = {
 #define CALL(symbol, version, handler, kind, handle, other, flags, release)                                  \
@@ -49,6 +50,7 @@ int cuda_dispatch(unsigned stub, const struct call_arguments *arguments, const u
     if (!ledger->uses_cuda) ledger->uses_cuda = true;
     agent_leave();
     tls.cuda_call = &hooked;
+    if (hooked.row->kind == KIND_CONTEXT) pinned_save_if_exiting();
     int status = hooked.row->handler(&hooked);
     tls.cuda_call = outer;
     return status;

@@ -54,14 +54,19 @@ static void end_context(uintptr_t scope) {
     agent_leave();
 }
 
-/* Other references are held inside the driver, so ask it rather than count. */
-static void end_primary_if_inactive(int device) {
+/* Other references are held inside the driver, so ask it rather than count. During exit it may be gone. */
+static bool primary_is_active(int device, bool if_unknown) {
     unsigned flags;
-    int active = 1;
-    if (endings_is_exiting() || (DRIVER_CALL("cuDevicePrimaryCtxGetState", (uintptr_t)device,
-                                             (uintptr_t)&flags, (uintptr_t)&active) == 0 &&
-                                 !active))
-        end_context(PRIMARY_SCOPE(device));
+    int active;
+    if (endings_is_exiting()) return if_unknown;
+    return DRIVER_CALL("cuDevicePrimaryCtxGetState", (uintptr_t)device, (uintptr_t)&flags,
+                       (uintptr_t)&active) == 0
+               ? active
+               : if_unknown;
+}
+
+static void end_primary_if_inactive(int device) {
+    if (!primary_is_active(device, !endings_is_exiting())) end_context(PRIMARY_SCOPE(device));
 }
 
 int on_init(struct hooked *hooked) {
@@ -127,7 +132,9 @@ int on_retain_primary(struct hooked *hooked) {
 }
 
 int on_release_primary(struct hooked *hooked) {
-    int device = (int)hooked_other(hooked), status = hooked_forward_under(hooked, 0);
+    int device = (int)hooked_other(hooked);
+    bool was_active = primary_is_active(device, true);
+    int status = hooked_forward_under(hooked, 0);
     if (!is_device(device)) return status;
     if (is_programs_reference(hooked) && agent_enter()) {
         struct resource reference;
@@ -140,12 +147,14 @@ int on_release_primary(struct hooked *hooked) {
         }
         agent_leave();
     }
-    if (status == 0) end_primary_if_inactive(device);
+    if (status == 0 && was_active) end_primary_if_inactive(device);
     return status;
 }
 
 int on_reset_primary(struct hooked *hooked) {
+    int device = (int)hooked_other(hooked);
+    bool was_active = primary_is_active(device, true);
     int status = hooked_forward_under(hooked, 0);
-    if (status == 0) end_context(PRIMARY_SCOPE((int)hooked_other(hooked)));
+    if (status == 0 && was_active) end_context(PRIMARY_SCOPE(device));
     return status;
 }

@@ -13,6 +13,9 @@ enum { LOOKUP_FUNCTION_BYTES = 32 << 10 };
 static THREAD_LOCAL uintptr_t last_dlsym_pc, first_lookup_pc;
 static bool some_extent_is_guessed;
 
+/* The symbols show that the lookup came from other code. An empty extent means that they don't say. */
+#define NOT_CUDART ((struct range){1, 1})
+
 /* The functions of one archive member lie together, so the nearest strangers on either side bound it. */
 static struct range extent_in_symbols(const char *file, size_t size_bytes, const ElfW(Shdr) * symbols,
                                       const ElfW(Shdr) * names, uintptr_t inside) {
@@ -28,6 +31,8 @@ static struct range extent_in_symbols(const char *file, size_t size_bytes, const
             continue;
         if (is_cudart_symbol(file + names->sh_offset + symbol->st_name))
             is_confirmed |= inside - symbol->st_value < symbol->st_size;
+        else if (inside - symbol->st_value < symbol->st_size)
+            return NOT_CUDART;
         else if (symbol->st_value > inside && symbol->st_value < extent.end)
             extent.end = symbol->st_value;
         else if (symbol->st_value <= inside && symbol->st_value + symbol->st_size >= extent.start)
@@ -73,6 +78,11 @@ void cudart_note_first_lookup(uintptr_t pc) {
     struct module *module = modules_find(pc);
     if (module && module->maker == MAKER_OTHER && !module->cudart.end) {
         struct range extent = extent_in_file(module_path(module), pc - module->bias);
+        if (extent.start == NOT_CUDART.start && extent.end == NOT_CUDART.end) {
+            first_lookup_pc = 0;
+            agent_leave();
+            return;
+        }
         some_extent_is_guessed |= module->cudart_is_guessed = !extent.end;
         widen(module, extent.end ? module->bias + extent.start : pc);
         if (extent.end)

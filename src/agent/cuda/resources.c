@@ -73,6 +73,12 @@ struct resource *resources_find_locked(unsigned family, uintptr_t value, uintptr
     return buckets.count ? search(*bucket_of(value), family, value, scope) : NULL;
 }
 
+bool resources_has_locked(uintptr_t value) {
+    uint32_t index = buckets.count ? *bucket_of(value) : 0;
+    while (index && at(index)->value != value) index = at(index)->next;
+    return index;
+}
+
 struct resource *resources_next_locked(const struct resource *match) {
     return search(match->next, match->family, match->value, 0);
 }
@@ -83,11 +89,19 @@ static void count(const struct resource *resource, int sign) {
 
 /* A site's own allocations are its rhythm, where the program marks no cycles. */
 static void note_beat_locked(uint32_t id) {
-    const struct ledger_site *site = ledger_site(id);
+    struct ledger_site *site = ledger_site(id);
+    if (site->count < 2) return;
     uint64_t number = site->allocations, stride = number / LEDGER_SAMPLES_PER_OCTAVE;
-    if (number < 2 || site->count < 2 || (stride > 1 && index_hash(number) % stride)) return;
-    ledger_append(LEDGER_BEATS, &(struct ledger_beat){
-                                    {id, site->count, site->bytes, number}, os_now_ns(), ledger->launches});
+    struct ledger_beat *peak = site->peak_beat ? ledger_row(LEDGER_BEATS, site->peak_beat) : NULL;
+    bool is_peak = !peak || site->bytes > peak->totals.bytes || site->count > peak->totals.count;
+    bool is_sampled = stride < 2 || index_hash(number) % stride == 0;
+    if (!is_peak && !is_sampled) return;
+    struct ledger_beat beat = {{id, site->count, site->bytes, number}, os_now_ns(), ledger->launches};
+    if (is_sampled) ledger_append(LEDGER_BEATS, &beat);
+    if (!peak)
+        site->peak_beat = ledger_append(LEDGER_BEATS, &beat);
+    else if (is_peak)
+        *peak = beat;
 }
 
 void resources_count(const struct resource *resource, int sign) {

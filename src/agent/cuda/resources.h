@@ -51,6 +51,7 @@ void resources_note_out_of_memory(uint32_t site, uint64_t size_bytes);
 extern struct lock resources_lock;
 struct resource *resources_all(size_t *count); /* Also with threads stopped. */
 struct resource *resources_find_locked(unsigned family, uintptr_t value, uintptr_t scope);
+bool resources_has_locked(uintptr_t value);
 struct resource *resources_next_locked(const struct resource *match);
 uint32_t resources_insert_locked(struct resource resource);
 void resources_remove_locked(struct resource *resource);

@@ -204,10 +204,6 @@ int on_export(struct hooked *hooked) {
     return status;
 }
 
-/* Looked up early, since close is called from signal handlers, where dlsym is not safe. */
-static int (*next_close(void))(int) { return NEXT(close); }
-__attribute__((constructor)) static void find_close(void) { next_close(); }
-
 /* A vfork child closes its own copy of the descriptor. */
 EXPORT int close(int fd) {
     if (LOAD(exports_open) && agent_owns_ledger() && begin()) {
@@ -221,5 +217,5 @@ EXPORT int close(int fd) {
         }
         end();
     }
-    return next_close()(fd);
+    return NEXT(close)(fd);
 }

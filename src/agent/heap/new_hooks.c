@@ -20,6 +20,11 @@ static NOINLINE void resolve(struct next_operator *next) {
     STORE(next->mode, forward ? FORWARD : STAND_IN);
 }
 
+/* At start-up, for the reasons given at NEXT. */
+#define NEXT_OPERATOR(symbol)                                                                                \
+    static struct next_operator next_##symbol = {#symbol, NULL, UNRESOLVED};                                 \
+    __attribute__((constructor)) static void resolve_##symbol(void) { resolve(&next_##symbol); }
+
 ALWAYS_INLINE bool forwards(struct next_operator *next) {
     if (UNLIKELY(LOAD(next->mode) == UNRESOLVED)) resolve(next);
     return next->mode == FORWARD;
@@ -42,22 +47,24 @@ static NOINLINE new_function *operator_for_failure(const struct next_operator *n
 
 /* The arguments after the first are an alignment, a size or std::nothrow, and are passed on as they came. */
 #define NEW(symbol, name, release, is_aligned, throws)                                                       \
+    NEXT_OPERATOR(symbol)                                                                                    \
     EXPORT void *symbol(size_t size, uintptr_t second, uintptr_t third) {                                    \
-        static struct next_operator next = {#symbol, NULL, UNRESOLVED};                                      \
+        struct next_operator *next = &next_##symbol;                                                         \
         static struct call call = {name, release, 0, 0};                                                     \
-        if (forwards(&next)) return ((new_function *)next.function)(size, second, third);                    \
+        if (forwards(next)) return ((new_function *)next->function)(size, second, third);                    \
         void *block = heap_allocate(CALLER, &call, size, (is_aligned) ? second : 0);                         \
         if (LIKELY(block)) return block;                                                                     \
-        new_function *retry = operator_for_failure(&next);                                                   \
+        new_function *retry = operator_for_failure(next);                                                    \
         if (!retry && (throws)) abort();                                                                     \
         return retry ? retry(size, second, third) : NULL;                                                    \
     }
 
 #define DELETE(symbol)                                                                                       \
+    NEXT_OPERATOR(symbol)                                                                                    \
     EXPORT void symbol(void *block, uintptr_t second, uintptr_t third) {                                     \
-        static struct next_operator next = {#symbol, NULL, UNRESOLVED};                                      \
-        if (forwards(&next))                                                                                 \
-            ((delete_function *)next.function)(block, second, third);                                        \
+        struct next_operator *next = &next_##symbol;                                                         \
+        if (forwards(next))                                                                                  \
+            ((delete_function *)next->function)(block, second, third);                                       \
         else                                                                                                 \
             heap_free(CALLER, block);                                                                        \
     }

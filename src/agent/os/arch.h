@@ -19,13 +19,18 @@ void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_to
 
 uintptr_t arch_context_sp(const ucontext_t *context);
 
+/* As arch_read_registers does, for an interrupted thread. */
+void arch_context_callee_saved(const ucontext_t *context, uintptr_t registers[ARCH_REGISTERS]);
+
 /* Calls `visit` on each area of an interrupted thread's saved registers. */
 void arch_context_registers(const ucontext_t *context, void (*visit)(void *, const void *, size_t),
                             void *state);
 
 /* If our signal made a system call fail with EINTR, arranges for it to be made again.
- * `number` is the call that the thread was seen in, or -1. */
-void arch_restart_system_call(ucontext_t *context, long number);
+ * `token` is from ledger_call_token. */
+void arch_restart_system_call(ucontext_t *context, uint32_t token);
+
+bool arch_is_in_system_call(const ucontext_t *context);
 
 /* The kernel's sigaction, which unlike glibc's accepts LEDGER_SIGNAL. */
 struct kernel_sigaction {

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "ledger/format.h"
+
 #define TEXT_OF(number) #number
 #define NUMBER(macro) TEXT_OF(macro)
 #define FUNCTION(name, body)                                                                                 \
@@ -64,6 +66,14 @@ uintptr_t arch_context_sp(const ucontext_t *context) {
     return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
 }
 
+void arch_context_callee_saved(const ucontext_t *context, uintptr_t registers[ARCH_REGISTERS]) {
+    static const int numbers[][2] = {{3, REG_RBX},  {ARCH_FP, REG_RBP}, {ARCH_SP, REG_RSP},
+                                     {12, REG_R12}, {13, REG_R13},      {14, REG_R14},
+                                     {15, REG_R15}, {ARCH_PC, REG_RIP}};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        registers[numbers[i][0]] = (uintptr_t)context->uc_mcontext.gregs[numbers[i][1]];
+}
+
 void arch_context_registers(const ucontext_t *context, void (*visit)(void *, const void *, size_t),
                             void *state) {
     visit(state, context->uc_mcontext.gregs, REG_RSP * sizeof(greg_t));
@@ -76,18 +86,41 @@ void arch_context_registers(const ucontext_t *context, void (*visit)(void *, con
         visit(state, vectors + YMM_AT, 256);
 }
 
-void arch_restart_system_call(ucontext_t *context, long number) {
-    greg_t *registers = context->uc_mcontext.gregs;
-    /* The syscall instruction leaves its own end in rcx. */
-    if (registers[REG_RAX] != -EINTR || registers[REG_RCX] != registers[REG_RIP]) return;
-    const uint8_t *after = (const uint8_t *)registers[REG_RIP];
-    if (number < 0 || number == SYS_restart_syscall) {
-        if ((uintptr_t)after % 4096 < 7 || after[-7] != 0xb8) return; /* mov $number, %eax */
-        uint32_t immediate;
-        memcpy(&immediate, after - 6, sizeof immediate);
-        number = immediate;
+bool arch_is_in_system_call(const ucontext_t *context) {
+    /* The syscall instruction leaves its own end in rcx. The kernel may have stepped back over it, to
+     * restart. */
+    greg_t past = context->uc_mcontext.gregs[REG_RCX] - context->uc_mcontext.gregs[REG_RIP];
+    return past == 0 || past == 2;
+}
+
+/* Finds the `mov $number, %eax` before a syscall instruction. Unless it comes directly before, only a call
+ * that waits is believed. */
+static uint32_t number_in_code(const uint8_t *after) {
+    enum { NEAREST = 7, FARTHEST = 40 };
+    static const uint32_t waits[] = {
+        SYS_poll,        SYS_ppoll,     SYS_select,          SYS_pselect6,        SYS_epoll_wait,
+        SYS_epoll_pwait, SYS_nanosleep, SYS_clock_nanosleep, SYS_rt_sigtimedwait, SYS_futex};
+    for (uintptr_t back = NEAREST; back <= FARTHEST && back <= (uintptr_t)after % 4096; back++) {
+        const uint8_t *code = after - back;
+        uint32_t number;
+        memcpy(&number, code + 1, sizeof number);
+        if (code[0] == 0x0f && code[1] == 0x05) break; /* What lies further back is for that syscall. */
+        for (size_t i = 0; *code == 0xb8 && i < sizeof waits / sizeof *waits; i++)
+            if (back == NEAREST || number == waits[i]) return number;
     }
-    if (number == SYS_close) return; /* It has taken effect. */
+    return UINT32_MAX;
+}
+
+void arch_restart_system_call(ucontext_t *context, uint32_t token) {
+    greg_t *registers = context->uc_mcontext.gregs;
+    if (registers[REG_RAX] != -EINTR || registers[REG_RCX] != registers[REG_RIP]) return;
+    static const int order[8] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9, REG_RSP, REG_RIP};
+    uint64_t words[8];
+    for (int i = 0; i < 8; i++) words[i] = (uint64_t)registers[order[i]];
+    uint32_t number = token % LEDGER_TOKEN_NUMBERS - 1;
+    if (!token || ledger_call_token(number, words) != token || number == SYS_restart_syscall)
+        number = number_in_code((const uint8_t *)registers[REG_RIP]);
+    if (number == SYS_close || number >= LEDGER_TOKEN_NUMBERS) return; /* A close has taken effect. */
     registers[REG_RAX] = number;
     registers[REG_RIP] -= 2;
 }

@@ -20,12 +20,6 @@ enum { FIRST_COMMIT_BYTES = 64 << 10, MAX_ARGUMENTS_BYTES = 16 << 10 };
 
 const char *ledger_folder(void) { return folder; }
 
-static uint64_t limit_of(int resource) {
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    OS_CALL(SYS_prlimit64, 0, resource, NULL, &limit);
-    return limit.rlim_cur;
-}
-
 static bool lengthen(int fd, size_t from, size_t to) {
     long result;
     do result = OS_CALL(SYS_fallocate, fd, 0, from, to - from);
@@ -44,7 +38,7 @@ static bool commit(size_t needed_bytes) {
     size_t from = LOAD(committed_bytes);
     if (needed_bytes <= from) return true;
     size_t to = (needed_bytes + needed_bytes / 8 + FIRST_COMMIT_BYTES) & -(size_t)FIRST_COMMIT_BYTES;
-    if (to > mapped_bytes || to > limit_of(RLIMIT_FSIZE)) return false; /* The latter raises SIGXFSZ. */
+    if (to > mapped_bytes || to > os_limit(RLIMIT_FSIZE)) return false; /* The latter raises SIGXFSZ. */
     int fd = os_open(path, O_WRONLY | O_APPEND);
     if (fd < 0) return false;
     bool done = lengthen(fd, from, to);
@@ -125,6 +119,18 @@ static void record_arguments(void) {
     ledger->arguments_bytes = (uint32_t)length;
 }
 
+static struct ledger_header *create_file(void) {
+    int fd = os_open(path, O_RDWR | O_CREAT | O_EXCL);
+    if (fd < 0) return NULL;
+    OS_CALL(SYS_fchmod, fd, 0600); /* Whatever the umask. */
+    uint64_t share_bytes = os_limit(RLIMIT_AS) / 16;
+    mapped_bytes = share_bytes < MAX_LEDGER_BYTES ? share_bytes : MAX_LEDGER_BYTES;
+    committed_bytes = 0;
+    struct ledger_header *header = os_map_file(fd, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED);
+    os_close(fd);
+    return header && commit(sizeof *header) ? header : NULL;
+}
+
 bool ledger_open(bool is_fork) {
     int rank = is_fork ? ledger->rank : rank_in_job();
     if (!is_fork) {
@@ -135,18 +141,14 @@ bool ledger_open(bool is_fork) {
     uint64_t now_ns = os_now_ns();
     char *end = os_put_number(os_put_text(os_put_text(path, folder), "/"), (uint64_t)os_pid());
     os_put_text(os_put_number(os_put_text(end, "."), now_ns), LEDGER_SUFFIX);
-    int fd = os_open(path, O_RDWR | O_CREAT | O_EXCL);
-    if (fd < 0) return false;
-    OS_CALL(SYS_fchmod, fd, 0600); /* Whatever the umask. */
-
-    uint64_t share_bytes = limit_of(RLIMIT_AS) / 16;
-    mapped_bytes = share_bytes < MAX_LEDGER_BYTES ? share_bytes : MAX_LEDGER_BYTES;
-    committed_bytes = 0;
-    os_unmap(ledger);
-    ledger = os_map_file(fd, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED);
-    os_close(fd);
-    if (!ledger || !commit(sizeof *ledger)) return false; /* The command reports the empty file as a gap. */
-
+    struct ledger_header *parents = ledger, *own = create_file();
+    if (!own) {
+        /* Otherwise the command would never hear of this process. An empty file it does report. */
+        if (parents) __atomic_fetch_or(&parents->gaps, 1u << GAP_CHILD_UNSEEN, __ATOMIC_RELAXED);
+        return false;
+    }
+    ledger = own;
+    os_unmap(parents);
     ledger->used_bytes = sizeof *ledger;
     ledger->pid = os_pid();
     ledger->parent_pid = (int)OS_CALL(SYS_getppid);

@@ -5,12 +5,19 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <time.h>
 
 size_t os_page_bytes(void) {
     static size_t page_bytes;
     if (!page_bytes) page_bytes = getauxval(AT_PAGESZ);
     return page_bytes;
+}
+
+uint64_t os_limit(int resource) {
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    OS_CALL(SYS_prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur;
 }
 
 static uint64_t nanoseconds(struct timespec time) {

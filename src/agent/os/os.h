@@ -28,6 +28,7 @@ static inline void os_advise(void *start, size_t size_bytes, int advice) {
 }
 
 size_t os_page_bytes(void);
+uint64_t os_limit(int resource);
 uint64_t os_now_ns(void);
 uint64_t os_cpu_ns(void);
 void os_sleep_us(long microseconds);

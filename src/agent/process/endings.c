@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/os/ledger_writer.h"
+#include "agent/process/signals.h"
 #include "agent/scan/scan.h"
 
 typedef int main_function(int, char **, char **);
@@ -23,6 +24,7 @@ void endings_note_shutdown(void) {
 
 static void begin_exit(uintptr_t live_sp) {
     if (!agent_owns_ledger()) return;
+    if (tls.busy) agent_gap(GAP_HOOK_ABANDONED, NULL);
     endings_note_shutdown();
     exit_sp = live_sp;
     STORE(is_exiting, true);
@@ -37,6 +39,7 @@ static void end(enum ending ending, int status, struct scan_request request) {
     }
     ledger->status = status;
     STORE(ledger->ending, ending);
+    if (ending != END_SIGNAL) signals_die_if_overtaken();
 }
 
 static void end_by_exit(int status, uintptr_t live_sp) {
@@ -75,17 +78,14 @@ static void after_exit_handlers(int status, void *unused) {
 
 static void after_quick_exit_handlers(void) { after_exit_handlers(quick_exit_status, NULL); }
 
-/* Looked up early, since _exit is called from signal handlers and vfork children. */
-static void (*next_exit_now(void))(int) { return NEXT(_exit); }
-
 /* Registered before the loader registers its own handler, so it runs after every library's destructors. */
 void endings_init(void) {
-    next_exit_now();
+
     on_exit(after_exit_handlers, NULL);
     at_quick_exit(after_quick_exit_handlers);
 }
 
-void endings_reset_in_child(void) { ledger->takes_signal = 1; }
+void endings_reset_in_child(void) { signals_reset_in_child(); }
 
 static int run_main(int argc, char **argv, char **environment) {
     int status = program_main(argc, argv, environment);
@@ -118,7 +118,7 @@ EXPORT void quick_exit(int status) {
 EXPORT void _exit(int status) {
     SCAN_SAVE_REGISTERS();
     end_by_exit(status, scan_live_sp());
-    next_exit_now()(status);
+    NEXT(_exit)(status);
     __builtin_unreachable();
 }
 

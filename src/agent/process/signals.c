@@ -15,6 +15,7 @@ static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT,   SIGILL,  SIGTRA
                                     SIGFPE,  SIGUSR1, SIGSEGV,   SIGUSR2, SIGPIPE, SIGALRM, SIGTERM,
                                     SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF, SIGSYS};
 static bool is_watching;
+static int dying_of;
 static struct kernel_sigaction glibc_action;
 
 static bool is_fatal(int number) {
@@ -31,8 +32,15 @@ static bool can_wait(int number) {
            number != SIGABRT && number != SIGTRAP && number != SIGSYS;
 }
 
+static void restore_default(int number) {
+    struct kernel_sigaction by_default = {.handler = SIG_DFL};
+    OS_CALL(SYS_rt_sigaction, number, &by_default, NULL, sizeof by_default.mask);
+}
+
 static void on_fatal_signal(int number, siginfo_t *info, void *context) {
+    if (can_wait(number) && os_pid() == 1) return; /* The first process of a container ignores these. */
     if (agent_owns_ledger()) {
+        STORE(dying_of, number);
         /* A second signal does not wait, in case the thread is stuck. */
         if (tls.busy && can_wait(number) && !tls.defer_fatal) {
             tls.defer_fatal = number;
@@ -41,10 +49,41 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
         }
         endings_die_of(number, context);
     }
-    /* It is blocked until this handler returns, so a core dump shows the place and cause of the fault. */
-    struct kernel_sigaction by_default = {.handler = SIG_DFL};
-    OS_CALL(SYS_rt_sigaction, number, &by_default, NULL, sizeof by_default.mask);
+    /* It stays blocked until this handler returns, so a core dump shows the place and cause of the fault.
+     * ppoll and its like would block it again on the way out. */
+    restore_default(number);
+    sigdelset(&((ucontext_t *)context)->uc_sigmask, number);
     if (OS_CALL(SYS_rt_tgsigqueueinfo, os_pid(), os_tid(), number, info) != 0) raise_here(number);
+}
+
+/* Whether a signal would have killed the process by now, were it not for the agent's handler. */
+static int overtaken_signal(void) {
+    uint64_t all = UINT64_MAX, pending = 0, blocked = 0;
+    OS_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &all, &blocked, sizeof all);
+    OS_CALL(SYS_rt_sigpending, &pending, sizeof pending);
+    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof all);
+    for (pending &= ~blocked; pending && !LOAD(dying_of); pending &= pending - 1) {
+        struct kernel_sigaction action = {0};
+        OS_CALL(SYS_rt_sigaction, __builtin_ctzll(pending) + 1, NULL, &action, sizeof action.mask);
+        if (action.handler == on_fatal_signal) return __builtin_ctzll(pending) + 1;
+    }
+    return LOAD(dying_of);
+}
+
+void signals_die_if_overtaken(void) {
+    int number = os_pid() == 1 ? 0 : overtaken_signal();
+    if (!number) return;
+    ledger->status = number;
+    STORE(ledger->ending, END_SIGNAL);
+    uint64_t mask = 1ull << (number - 1);
+    restore_default(number);
+    OS_CALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &mask, NULL, sizeof mask);
+    raise_here(number);
+}
+
+void signals_reset_in_child(void) {
+    dying_of = 0;
+    STORE(ledger->takes_signal, 1);
 }
 
 static void on_private_signal(int number, siginfo_t *info, void *context) {
@@ -52,7 +91,7 @@ static void on_private_signal(int number, siginfo_t *info, void *context) {
     if (request == LEDGER_SIGNAL_STOP) {
         stop_this_thread(context);
     } else if (request == LEDGER_SIGNAL_SNAPSHOT) {
-        snapshot_serve(context, info->si_errno - 1);
+        snapshot_serve(context, (uint32_t)info->si_errno);
     } else if (glibc_action.handler != SIG_DFL && glibc_action.handler != SIG_IGN) {
         ((void (*)(int, siginfo_t *, void *))glibc_action.handler)(number, info, context);
     }
@@ -108,22 +147,18 @@ static sighandler_t set_handler(sighandler_t (*set)(int, sighandler_t), int numb
     return (void *)old == (void *)on_fatal_signal ? SIG_DFL : old;
 }
 
-/* Looked up early, since these are called from signal handlers, where dlsym is not safe. */
-static sighandler_t (*next_signal(void))(int, sighandler_t) { return NEXT(signal); }
-static sighandler_t (*next_sysv_signal(void))(int, sighandler_t) { return NEXT(sysv_signal); }
-
 EXPORT sighandler_t signal(int number, sighandler_t handler) {
-    return set_handler(next_signal(), number, handler);
+    return set_handler(NEXT(signal), number, handler);
 }
 EXPORT sighandler_t sysv_signal(int number, sighandler_t handler) {
-    return set_handler(next_sysv_signal(), number, handler);
+    return set_handler(NEXT(sysv_signal), number, handler);
 }
 EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
-    return set_handler(next_sysv_signal(), number, handler);
+    return set_handler(NEXT(sysv_signal), number, handler);
 }
 
 void signals_init(void) {
-    is_watching = next_signal() && next_sysv_signal();
+    is_watching = true;
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {
         struct sigaction present;
         if (sigaction(fatal_signals[i], NULL, &present) == 0 && present.sa_handler == SIG_DFL)

@@ -4,6 +4,10 @@
 #include "agent/agent.h"
 
 void signals_init(void);
+void signals_reset_in_child(void);
+
+/* An exit must not win against a fatal signal that came first, only because a scan held that up. */
+void signals_die_if_overtaken(void);
 
 /* Puts the agent's handler for LEDGER_SIGNAL in front of glibc's. Safe anywhere. */
 void signals_take_private_signal(void);

@@ -1,18 +1,24 @@
 #include "agent/process/snapshot.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "agent/os/ledger_writer.h"
 #include "agent/scan/scan.h"
 #include "agent/scan/stop.h"
 
-void snapshot_serve(ucontext_t *context, long system_call) {
+static bool advance(uint32_t from, uint32_t to) {
+    return __atomic_compare_exchange_n(&ledger->snapshot_step, &from, to, false, __ATOMIC_SEQ_CST,
+                                       __ATOMIC_SEQ_CST);
+}
+
+void snapshot_serve(ucontext_t *context, uint32_t system_call) {
     if (agent_owns_ledger() && LOAD(ledger->snapshot_step) == SNAPSHOT_CLAIMED &&
         ledger->snapshot_owner != ledger->pid) {
         if (tls.busy)
             tls.defer_snapshot = tls.deferred = true;
         else if (scan_run(&(struct scan_request){.context = context, .only_if_idle = true}))
-            STORE(ledger->snapshot_step, SNAPSHOT_SCANNED);
+            advance(SNAPSHOT_CLAIMED, SNAPSHOT_SCANNED); /* Unless whoever asked has given up. */
     }
     stop_resume_system_call(context, system_call);
 }
@@ -34,9 +40,9 @@ static bool name_capture(const char *path) {
 static bool claim(void) {
     enum { PATIENCE_MS = 30000 };
     for (int waited_ms = 0; waited_ms < PATIENCE_MS && ledger_is_supervised(); waited_ms++) {
-        uint32_t idle = SNAPSHOT_IDLE;
-        if (__atomic_compare_exchange_n(&ledger->snapshot_step, &idle, SNAPSHOT_CLAIMED, false,
-                                        __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        int owner = ledger->snapshot_owner;
+        bool is_abandoned = owner && OS_CALL(SYS_kill, owner, 0) == -ESRCH;
+        if (advance(is_abandoned ? LOAD(ledger->snapshot_step) : SNAPSHOT_IDLE, SNAPSHOT_CLAIMED))
             return true;
         os_sleep_us(1000);
     }

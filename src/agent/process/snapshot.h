@@ -2,10 +2,11 @@
  * the agent scans; the culeak command writes the capture; the one who asked frees the claim. */
 #pragma once
 
+#include <stdint.h>
 #include <ucontext.h>
 
 /* From the handler of a request that came from outside. `system_call` is as in arch_restart_system_call. */
-void snapshot_serve(ucontext_t *context, long system_call);
+void snapshot_serve(ucontext_t *context, uint32_t system_call);
 
 /* culeak_snapshot. */
 int snapshot_take(const char *path);

@@ -4,7 +4,9 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <threads.h>
 
 #include "agent/os/ledger_writer.h"
 #include "agent/process/signals.h"
@@ -88,6 +90,7 @@ static void retire(struct thread *thread) {
 }
 
 static void on_thread_exit(void *unused) {
+    if (tls.busy) agent_gap(GAP_HOOK_ABANDONED, NULL);
     if (!agent_enter()) return;
     if (tls.thread->tid != os_pid()) retire(tls.thread);
     agent_leave();
@@ -95,18 +98,32 @@ static void on_thread_exit(void *unused) {
 
 static struct range main_stack(void) {
     enum { ASSUMED_LIMIT_BYTES = 1 << 30 };
-    struct rlimit limit = {0};
-    OS_CALL(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit);
+    uint64_t limit = os_limit(RLIMIT_STACK);
     uintptr_t end = ((uintptr_t)__libc_stack_end | 4095) + 1;
-    return (struct range){end - (limit.rlim_cur < ASSUMED_LIMIT_BYTES ? limit.rlim_cur : ASSUMED_LIMIT_BYTES),
-                          end};
+    return (struct range){end - (limit < ASSUMED_LIMIT_BYTES ? limit : ASSUMED_LIMIT_BYTES), end};
+}
+
+/* The program's own SA_ONSTACK handlers will run on it too, so it is as large as a usual stack, and guarded.
+ * Under a limit on address space, it is not worth that much. */
+static void offer_signal_stack(struct thread *thread) {
+    enum { STACK_BYTES = 8 << 20 };
+    stack_t present = {0};
+    if (OS_CALL(SYS_sigaltstack, NULL, &present) != 0 || !(present.ss_flags & SS_DISABLE)) return;
+    char *start =
+        thread->signal_stack.end || os_limit(RLIMIT_AS) != RLIM_INFINITY ? NULL : os_map(STACK_BYTES);
+    if (start) {
+        OS_CALL(SYS_mprotect, start, os_page_bytes(), PROT_NONE);
+        thread->signal_stack =
+            (struct range){(uintptr_t)start + os_page_bytes(), (uintptr_t)start + STACK_BYTES};
+    }
+    stack_t ours = {.ss_sp = (void *)thread->signal_stack.start,
+                    .ss_size = thread->signal_stack.end - thread->signal_stack.start};
+    if (ours.ss_size) OS_CALL(SYS_sigaltstack, &ours, NULL);
 }
 
 static void bind(struct thread *thread) {
     thread->tid = os_tid();
-    stack_t present = {0}, ours = {.ss_sp = thread->signal_stack, .ss_size = sizeof thread->signal_stack};
-    if (OS_CALL(SYS_sigaltstack, NULL, &present) == 0 && present.ss_flags & SS_DISABLE)
-        OS_CALL(SYS_sigaltstack, &ours, NULL);
+    offer_signal_stack(thread);
     if (has_exit_key) pthread_setspecific(exit_key, thread);
     tls.thread = thread;
 }
@@ -119,6 +136,8 @@ void thread_attach(void) {
     if (os_tid() == os_pid()) {
         thread->walk.stack = main_stack();
         thread->frames_end = (uintptr_t)__libc_stack_end;
+    } else {
+        signals_take_private_signal();
     }
     bind(thread);
 }
@@ -171,6 +190,12 @@ EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void 
         agent_leave();
     }
     return error;
+}
+
+EXPORT int thrd_create(thrd_t *id, thrd_start_t start, void *argument) {
+    /* The result travels as a pointer, which is how thrd_join expects it. */
+    int error = pthread_create(id, NULL, (void *(*)(void *))(void *)start, argument);
+    return !error ? thrd_success : error == ENOMEM ? thrd_nomem : thrd_error;
 }
 
 void threads_init(void) { has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0; }

@@ -3,20 +3,18 @@
 
 #include "agent/unwind/memo.h"
 
-enum { THREAD_SIGNAL_STACK_BYTES = 256 << 10 };
-
 struct thread {
     union ledger_counter *counters;
     struct thread *next, *next_retired;
     int tid;
     bool is_nvidias;
     bool has_users_stack;
-    uintptr_t frames_end; /* Above this lie the thread's variables, or the process's arguments. */
+    uintptr_t frames_end;      /* Above this lie the thread's variables, or the process's arguments. */
+    struct range signal_stack; /* So that a stack overflow still gets its scan. May be empty. */
     void *(*start)(void *);
     void *argument; /* A root until the thread has it. */
     struct walk walk;
     struct memo memo;
-    char signal_stack[THREAD_SIGNAL_STACK_BYTES]; /* So that a stack overflow still gets its scan. */
 };
 
 /* glibc keeps the stacks of finished threads for reuse, old pointers and all. */

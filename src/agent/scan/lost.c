@@ -61,7 +61,7 @@ static void take_block_at(struct claim *claim, uintptr_t value) {
 }
 
 static void push_resource(struct claim *claim, const struct scanned_resource *resource) {
-    SCAN_PUSH(claim->scan, &claim->scan->queue, struct work, targets_contents(resource), 0, true);
+    SCAN_PUSH(claim->scan, &claim->scan->queue, struct work, resource->contents, 0, true);
     if (!kind_is_memory(ledger_site(resource->site)->kind)) take_block_at(claim, resource->value);
 }
 

@@ -123,7 +123,7 @@ static void reach_resource(void *state, struct scanned_resource *resource, uintp
                                    .reach = is_certain ? REACH_REACHABLE : REACH_POSSIBLE,
                                    .interior = is_interior ? INTERIOR_UNKNOWN : INTERIOR_NONE,
                                    .interior_offset = is_interior ? offset : 0};
-    enqueue(marker, targets_contents(resource), note(marker, pointer, result), is_certain);
+    enqueue(marker, resource->contents, note(marker, pointer, result), is_certain);
 }
 
 ALWAYS_INLINE void follow_oldest(struct marker *marker) {
@@ -223,7 +223,7 @@ static void settle_resources(struct marker *marker) {
         const struct ledger_site *site = ledger_site(resource->site);
         if (site->flags & SITE_UNSCANNABLE || targets_is_nvidias(scan, resource->site)) {
             resource->mark = REACHABLE;
-            enqueue(marker, targets_contents(resource),
+            enqueue(marker, resource->contents,
                     note(marker, &(struct pointer){0},
                          (struct ledger_result){.site = resource->site, .reach = REACH_REACHABLE}),
                     true);

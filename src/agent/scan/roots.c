@@ -5,7 +5,6 @@
 
 #include "agent/cuda/resources.h"
 #include "agent/heap/mappings.h"
-#include "agent/process/threads.h"
 #include "agent/scan/state.h"
 
 struct map_line {
@@ -14,7 +13,7 @@ struct map_line {
     const char *path;
 };
 
-static void exclude(struct scan *scan, uintptr_t start, uintptr_t end) {
+void roots_exclude(struct scan *scan, uintptr_t start, uintptr_t end) {
     if (start < end) SCAN_PUSH(scan, &scan->excluded, struct range, start, end);
 }
 
@@ -35,7 +34,7 @@ static bool read_maps(struct scan *scan) {
         scan->maps_text.count = (size_t)length;
         scan->excluded.count = 0;
         regions = os_regions(&region_count);
-        for (size_t i = 0; i < region_count; i++) exclude(scan, regions[i].start, regions[i].end);
+        for (size_t i = 0; i < region_count; i++) roots_exclude(scan, regions[i].start, regions[i].end);
         if ((size_t)length + 1 == capacity)
             capacity++;
         else if (generation == os_regions_generation())
@@ -80,7 +79,7 @@ static void find_module(struct scan *scan, const struct map_line *line) {
 /* Without address randomisation the kernel shows the program's .bss as part of the heap. */
 static void exclude_break(struct scan *scan, struct range span) {
     const struct module *program = modules_find_known(span.start);
-    exclude(scan, program ? program->span.end : span.start, span.end);
+    roots_exclude(scan, program ? program->span.end : span.start, span.end);
 }
 
 /* glibc's per-thread arenas lie in aligned 64 MiB heaps, each headed by its arena, a link and two sizes. */
@@ -94,75 +93,15 @@ static void exclude_heaps(struct scan *scan, const struct map_line *line) {
         if (blocks_window(start) && os_is_readable(start) && header[0] % HEAP_BYTES - 1 < 64 &&
             header[1] % HEAP_BYTES == 0 && header[2] && header[2] <= header[3] && header[3] <= HEAP_BYTES &&
             header[3] % 4096 == 0)
-            exclude(scan, start, start + header[3]);
+            roots_exclude(scan, start, start + header[3]);
     }
 }
 
-static void add_root(struct scan *scan, struct vector *list, struct root_area area, uintptr_t start,
-                     uintptr_t end) {
+void roots_add(struct scan *scan, struct vector *list, struct root_area area, uintptr_t start,
+               uintptr_t end) {
     if (start < end)
         SCAN_PUSH(scan, list, struct root_area, {start, end}, area.round, area.root, area.module,
                   area.thread_name);
-}
-
-struct register_visit {
-    struct scan *scan;
-    struct root_area area;
-};
-
-static void add_registers(void *state, const void *start, size_t size_bytes) {
-    struct register_visit *visit = state;
-    add_root(visit->scan, &visit->scan->roots, visit->area, (uintptr_t)start, (uintptr_t)start + size_bytes);
-}
-
-static void add_thread(struct scan *scan, const struct stopped_thread *stopped) {
-    bool is_self = stopped == scan->threads;
-    const ucontext_t *context = is_self ? scan->request->context : stopped->context;
-    const struct thread *thread = stopped->tls->thread;
-    struct root_area area = {.root = ROOT_THREAD,
-                             .thread_name = stopped->tid == os_pid() ? "main" : stopped->name};
-    if (thread && thread->is_nvidias) area.round = ROUND_NVIDIA;
-    if (context) arch_context_registers(context, add_registers, &(struct register_visit){scan, area});
-
-    for (size_t i = 0; i < scan->module_spans.count; i++) {
-        struct range offsets = ((const struct root_area *)scan->module_spans.items)[i].module->static_tls;
-        uintptr_t base = (uintptr_t)stopped->tls;
-        add_root(
-            scan, &scan->nvidia_tls,
-            (struct root_area){.round = ROUND_NVIDIA, .root = ROOT_THREAD, .thread_name = area.thread_name},
-            base + offsets.start, base + offsets.end);
-    }
-    if (!thread) return;
-
-    uintptr_t sp = context ? arch_context_sp(context) - ARCH_RED_ZONE_BYTES : scan->request->live_sp;
-    struct range signal_stack = {(uintptr_t)thread->signal_stack, (uintptr_t)(thread + 1)},
-                 stack = thread->walk.stack;
-    if (range_holds(signal_stack, sp)) add_root(scan, &scan->roots, area, sp, signal_stack.end);
-    if (!thread->frames_end) return;
-    if (sp == SCAN_NO_LIVE_FRAMES) sp = thread->frames_end;
-    /* On a coroutine or a signal stack there is no telling how much of the thread's own stack is live. */
-    if (sp < stack.start || sp > thread->frames_end) sp = stack.start;
-    if (!thread->has_users_stack) exclude(scan, stack.start, sp);
-    add_root(scan, &scan->labels, area, thread->frames_end, stack.end);
-    if (is_self && scan->request->stack_keeps_no_resources) area.round = ROUND_EXITING_STACK;
-    add_root(scan, &scan->labels, area, sp, thread->frames_end);
-}
-
-static void add_threads(struct scan *scan) {
-    for (size_t i = 0; i < scan->thread_count; i++)
-        if (scan->threads[i].tid && LOAD(scan->threads[i].tls)) add_thread(scan, &scan->threads[i]);
-    for (const struct thread *thread = threads_first(); thread; thread = thread->next) {
-        if (thread->argument)
-            add_root(scan, &scan->roots, (struct root_area){.root = ROOT_THREAD, .thread_name = "starting"},
-                     (uintptr_t)&thread->argument, (uintptr_t)(&thread->argument + 1));
-        if (thread->tid == os_pid() && !targets_is_alive(scan, thread->tid))
-            exclude(scan, thread->walk.stack.start, thread->frames_end);
-    }
-    size_t count;
-    const struct dead_stack *dead = threads_dead_stacks(&count);
-    for (size_t i = 0; i < count; i++)
-        if (!targets_is_alive(scan, dead[i].tid) && threads_stack_is_still_dead(&dead[i]))
-            exclude(scan, dead[i].span.start, dead[i].span.end);
 }
 
 static void add_modules(struct scan *scan) {
@@ -170,13 +109,16 @@ static void add_modules(struct scan *scan) {
     const struct module *modules = modules_all(&count);
     for (const struct module *module = modules; module < modules + count; module++) {
         if (!module->span.end) continue;
-        if (module->maker == MAKER_CULEAK) exclude(scan, module->span.start, module->span.end);
+        /* The loader's own blocks are roots anyway, and it remembers addresses that it has long since
+         * unmapped. */
+        if (module->maker == MAKER_CULEAK || module->maker == MAKER_LOADER)
+            roots_exclude(scan, module->span.start, module->span.end);
         bool is_nvidias = module->maker == MAKER_NVIDIA || module->maker == MAKER_CUDART;
-        add_root(scan, &scan->module_spans,
-                 (struct root_area){.round = is_nvidias ? ROUND_NVIDIA : ROUND_PROGRAM,
-                                    .root = ROOT_GLOBAL,
-                                    .module = module},
-                 module->span.start, module->span.end);
+        roots_add(scan, &scan->module_spans,
+                  (struct root_area){.round = is_nvidias ? ROUND_NVIDIA : ROUND_PROGRAM,
+                                     .root = ROOT_GLOBAL,
+                                     .module = module},
+                  module->span.start, module->span.end);
     }
 }
 
@@ -186,7 +128,7 @@ static void exclude_gpu_memory(struct scan *scan) {
     const struct resource *all = resources_all(&count);
     for (size_t i = 0; i < count; i++)
         if (all[i].family == KIND_DEVICE || all[i].family == KIND_PINNED || all[i].family == FAMILY_VMM_USE)
-            exclude(scan, all[i].value, all[i].value + all[i].span_bytes);
+            roots_exclude(scan, all[i].value, all[i].value + all[i].span_bytes);
 }
 
 static void merge_excluded(struct scan *scan) {
@@ -237,7 +179,7 @@ static void add_piece(struct scan *scan, const struct map_line *line, struct ran
             (!mapping || area.round == ROUND_NVIDIA))
             return;
     }
-    add_root(scan, &scan->roots, area, piece->start, piece->end);
+    roots_add(scan, &scan->roots, area, piece->start, piece->end);
 }
 
 static void add_mapping(struct scan *scan, const struct map_line *line) {
@@ -249,11 +191,12 @@ static void add_mapping(struct scan *scan, const struct map_line *line) {
 
 bool roots_collect(struct scan *scan) {
     scan->pagemap = os_open("/proc/thread-self/pagemap", O_RDONLY) + 1;
-    if (!read_maps(scan)) return false;
+    scan->saved_registers = os_map(scan->thread_count * sizeof *scan->saved_registers);
+    if (!scan->saved_registers || !read_maps(scan)) return false;
     each_map_line(scan, find_module);
     each_map_line(scan, exclude_heaps);
     add_modules(scan);
-    add_threads(scan);
+    roots_add_threads(scan);
     exclude_gpu_memory(scan);
     merge_excluded(scan);
     struct vector *labelled[] = {&scan->module_spans, &scan->labels, &scan->nvidia_tls};
@@ -265,6 +208,7 @@ bool roots_collect(struct scan *scan) {
 
 void roots_free(struct scan *scan) {
     if (scan->pagemap > 0) os_close(scan->pagemap - 1);
+    os_unmap(scan->saved_registers);
     struct vector *lists[] = {&scan->module_spans, &scan->roots,  &scan->maps_text,
                               &scan->excluded,     &scan->labels, &scan->nvidia_tls};
     for (size_t i = 0; i < COUNT_OF(lists); i++) vector_free(lists[i]);

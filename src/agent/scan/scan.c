@@ -1,6 +1,7 @@
 #include "agent/scan/scan.h"
 
 #include <signal.h>
+#include <stdlib.h>
 
 #include "agent/heap/emergency_pool.h"
 #include "agent/os/ledger_writer.h"
@@ -24,11 +25,18 @@ static void examine(void *state) {
     scan->succeeded = !scan->out_of_memory;
 }
 
+static void note_resident_size(void) {
+    char text[128], *resident = text;
+    if (os_read_file("/proc/self/statm", text, sizeof text) > 0 && strtoul(text, &resident, 10))
+        ledger->resident_bytes = strtoul(resident, NULL, 10) * os_page_bytes();
+}
+
 static void run_on_own_stack(void *state) {
     struct scan *scan = state;
     ADD(ledger->scan_sequence, 1);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     ledger->tables[LEDGER_RESULTS].last = ledger->tables[LEDGER_TRAILS].last = 0;
+    note_resident_size();
     scan->threads = stop_others(&scan->thread_count);
     if (scan->threads) {
         faults_begin();
@@ -49,13 +57,16 @@ static void run_on_own_stack(void *state) {
 
 bool scan_run(const struct scan_request *request) {
     if (is_running_here) return false;
-    /* While it waits its turn, this thread must let the running scan stop it. */
-    while (__atomic_exchange_n(&is_running, 1, __ATOMIC_ACQUIRE)) {
+    /* A handler that scanned while this thread held the turn would wait for ever. But while the thread waits
+     * for its turn, it must let the running scan stop it. */
+    uint64_t blocked = ~(1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1)), old_mask;
+    for (;;) {
+        OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, &old_mask, sizeof blocked);
+        if (!__atomic_exchange_n(&is_running, 1, __ATOMIC_ACQUIRE)) break;
+        OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &old_mask, NULL, sizeof old_mask);
         if (request->only_if_idle) return false;
         os_sleep_us(1000);
     }
-    uint64_t blocked = ~(1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1)), old_mask;
-    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, &old_mask, sizeof blocked);
     bool was_busy = tls.busy;
     tls.busy = is_running_here = true;
 

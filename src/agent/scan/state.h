@@ -5,6 +5,7 @@
 #include "agent/os/index.h"
 #include "agent/scan/scan.h"
 #include "agent/scan/stop.h"
+#include "agent/unwind/modules.h"
 
 enum mark {
     UNREACHED,
@@ -35,6 +36,7 @@ struct scanned_resource {
     uint32_t site;
     uint8_t mark;
     bool thread_exited;
+    struct range contents; /* Of pinned memory. */
 };
 
 /* An address range that refers to a resource. Ranges in one layer overlap only if they start together. */
@@ -71,6 +73,8 @@ struct scan {
     struct site_scan *sites;
 
     struct vector module_spans, roots, maps_text, excluded, labels, nvidia_tls;
+    uintptr_t (*saved_registers)[ARCH_REGISTERS]; /* By thread. */
+    uintptr_t callers_registers[ARCH_REGISTERS];
     uintptr_t image_start; /* The last file seen mapped from its beginning. */
     const char *image_path;
     int pagemap; /* A descriptor plus 1, if positive. */
@@ -97,7 +101,6 @@ void targets_each_block(void (*visit)(struct scan *, struct block, uint8_t *mark
 bool targets_find_interior(const struct scan *scan, uintptr_t value, struct block *block);
 bool targets_is_nvidias(struct scan *scan, uint32_t site);
 bool targets_is_alive(const struct scan *scan, int tid);
-struct range targets_contents(const struct scanned_resource *resource);
 
 typedef void resource_visitor(void *state, struct scanned_resource *resource, uintptr_t offset,
                               bool any_offset_will_do);
@@ -131,6 +134,9 @@ ALWAYS_INLINE bool targets_find_block(const struct scan *scan, uintptr_t value, 
 
 /* roots.c */
 bool roots_collect(struct scan *scan);
+void roots_add(struct scan *scan, struct vector *list, struct root_area area, uintptr_t start, uintptr_t end);
+void roots_exclude(struct scan *scan, uintptr_t start, uintptr_t end);
+void roots_add_threads(struct scan *scan); /* In thread_roots.c. */
 void roots_free(struct scan *scan);
 bool roots_is_in_module(const struct scan *scan, uintptr_t address);
 

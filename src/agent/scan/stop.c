@@ -1,6 +1,7 @@
 #include "agent/scan/stop.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,13 +22,23 @@ static int round_number; /* Odd while threads are to stay stopped. */
 static int arrivals;
 static bool even_if_busy;
 
-void stop_resume_system_call(ucontext_t *context, long system_call) {
+static bool has_effect(int number) {
+    struct kernel_sigaction action = {0};
+    OS_CALL(SYS_rt_sigaction, number, NULL, &action, sizeof action.mask);
+    bool is_ignored_by_default =
+        number == SIGCHLD || number == SIGWINCH || number == SIGURG || number == SIGCONT;
+    return number != LEDGER_SIGNAL && action.handler != SIG_IGN &&
+           !(action.handler == SIG_DFL && is_ignored_by_default);
+}
+
+void stop_resume_system_call(ucontext_t *context, uint32_t system_call) {
     /* If one of the program's own signals is waiting, the call is meant to end. */
     uint64_t pending = 0, blocked;
     OS_CALL(SYS_rt_sigpending, &pending, sizeof pending);
     memcpy(&blocked, &context->uc_sigmask, sizeof blocked);
-    if (!(pending & ~blocked & ~(1ull << (LEDGER_SIGNAL - 1))))
-        arch_restart_system_call(context, system_call);
+    for (pending &= ~blocked; pending; pending &= pending - 1)
+        if (has_effect(__builtin_ctzll(pending) + 1)) return;
+    arch_restart_system_call(context, system_call);
 }
 
 static struct stopped_thread *find(int tid) {
@@ -39,7 +50,7 @@ static struct stopped_thread *find(int tid) {
 void stop_this_thread(ucontext_t *context) {
     int round = LOAD(round_number);
     struct stopped_thread *self = round & 1 ? find(os_tid()) : NULL;
-    long system_call = self ? self->system_call : -1;
+    uint32_t system_call = self ? self->system_call : 0;
     if (self && tls.busy && !LOAD(even_if_busy)) {
         tls.defer_stop = tls.deferred = true;
     } else if (self) {
@@ -74,10 +85,9 @@ static bool can_run(struct stopped_thread *thread) {
 }
 
 static void ask(struct stopped_thread *thread) {
-    char text[32];
-    bool is_blocked =
-        read_task_file(thread->tid, "/syscall", text, sizeof text) && *text >= '0' && *text <= '9';
-    thread->system_call = is_blocked ? strtol(text, NULL, 10) : -1;
+    char text[256];
+    thread->system_call =
+        read_task_file(thread->tid, "/syscall", text, sizeof text) ? ledger_call_token_of(text) : 0;
     if (!signals_send(thread->tid, LEDGER_SIGNAL_STOP) && !os_thread_exists(thread->tid))
         thread->state = GONE;
 }

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "agent/cuda/resources.h"
+#include "agent/cuda/pinned.h"
 #include "agent/heap/mappings.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/scan/state.h"
@@ -87,11 +87,6 @@ bool targets_is_nvidias(struct scan *scan, uint32_t id) {
     return site->owner == OWNER_NVIDIA;
 }
 
-struct range targets_contents(const struct scanned_resource *resource) {
-    bool is_readable = ledger_site(resource->site)->kind == KIND_PINNED;
-    return (struct range){resource->value, resource->value + (is_readable ? resource->bytes : 0)};
-}
-
 static void add_key(struct scan *scan, enum layer layer, uintptr_t start, uint64_t size_bytes,
                     size_t resource) {
     SCAN_PUSH(scan, &scan->keys[layer], struct resource_key, {start, start + (size_bytes ? size_bytes : 1)},
@@ -128,7 +123,7 @@ static void index_resources(struct scan *scan) {
         bool is_counted = resource->site && resource->family < KIND_COUNT;
         SCAN_PUSH(scan, &scan->resources, struct scanned_resource, resource->value, resource->bytes,
                   is_counted ? resource->site : 0, UNREACHED,
-                  is_counted && !targets_is_alive(scan, resource->tid));
+                  is_counted && !targets_is_alive(scan, resource->tid), pinned_contents(resource));
         if (resource->family == FAMILY_VMM_USE && resource->value)
             add_key(scan, layer_of(resource), resource->value, resource->span_bytes, resource->target);
         else if (is_counted && resource->family != KIND_VMM &&
@@ -141,7 +136,7 @@ static void index_resources(struct scan *scan) {
         uint64_t bytes = mapping->span.end - mapping->span.start;
         add_key(scan, LAYER_MAPPINGS, mapping->span.start, bytes, scan->resources.count);
         SCAN_PUSH(scan, &scan->resources, struct scanned_resource, mapping->span.start, bytes, mapping->site,
-                  UNREACHED, false);
+                  UNREACHED, false, {0});
     }
     for (int layer = 0; layer < LAYER_COUNT; layer++)
         os_sort(scan->keys[layer].items, scan->keys[layer].count, sizeof(struct resource_key));

@@ -10,7 +10,7 @@
 
 enum { MAX_MODULES = 8192, MAX_BUILD_ID_BYTES = 64 };
 
-unsigned modules_epoch;
+unsigned modules_epoch, modules_nvidia_unloads;
 struct range modules_loader_span;
 
 static struct module modules[MAX_MODULES];
@@ -211,23 +211,11 @@ void modules_notice_free(const void *block) {
         struct range span = module->span;
         bool had_rules = module->loader_name;
         module_record(module)->unloads += had_rules;
+        if (had_rules && module->maker == MAKER_NVIDIA) ADD(modules_nvidia_unloads, 1);
         STORE(module->span.end, 0);
         if (had_rules) rules_forget(span);
     }
 }
-
-static int note_static_tls(struct dl_phdr_info *info, size_t size, void *unused) {
-    if (!info->dlpi_tls_data || maker_of_module(info->dlpi_name) < MAKER_CUDART) return 0;
-    struct module *module = add_listed(info);
-    for (size_t i = 0; module && i < info->dlpi_phnum; i++) {
-        uintptr_t start = (uintptr_t)info->dlpi_tls_data - (uintptr_t)&tls;
-        if (info->dlpi_phdr[i].p_type == PT_TLS)
-            module->static_tls = (struct range){start, start + info->dlpi_phdr[i].p_memsz};
-    }
-    return 0;
-}
-
-void modules_note_static_tls(void) { dl_iterate_phdr(note_static_tls, NULL); }
 
 void modules_init(void) {
     /* A failed lookup would leave an error for the program's dlerror to find. */
@@ -243,7 +231,9 @@ void modules_reset_in_child(void) {
         struct module old = modules[i];
         if (!old.span.end) continue;
         modules[i].span.end = 0;
-        if (!old.loader_name) continue;
+        /* Another thread may have been in the middle of unloading it. */
+        if (!old.loader_name || !os_is_readable((uintptr_t)old.headers) || !os_is_readable(old.span.end - 1))
+            continue;
         struct module *again = add_locked(old, old.loader_name);
         if (!again || !again->cudart.end) continue;
         module_record(again)->cudart_start = again->cudart.start - again->bias;

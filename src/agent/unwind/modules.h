@@ -16,18 +16,19 @@ struct module {
     uint32_t id;             /* In the ledger, and the same for each load of one file. */
     uint32_t serial;         /* Differs for each load. */
     enum maker maker;
-    struct range static_tls; /* Relative to a thread's `tls`. */
+
     struct range cudart;
     bool cudart_is_guessed;
 };
 
 /* Changes whenever an address may have changed its meaning. */
 extern unsigned modules_epoch;
+extern unsigned modules_nvidia_unloads;
 extern struct range modules_loader_span;
 
 void modules_init(void);
 void modules_reset_in_child(void);
-void modules_note_static_tls(void);
+void modules_note_static_tls(void); /* Defined in process/thread_data.c. */
 
 /* Asks the loader if need be, so no lock may be held. NULL for generated code. */
 struct module *modules_find(uintptr_t address);

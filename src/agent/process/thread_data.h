@@ -1,0 +1,10 @@
+/* Where each thread's thread-local data lies, and which parts of it are NVIDIA's: the driver keeps the
+ * current context there. Ranges are relative to the thread's `tls`. Safe anywhere. */
+#pragma once
+
+#include "agent/os/os.h"
+
+/* The static thread-local variables and the thread's descriptor. */
+struct range thread_data_span(void);
+
+const struct range *thread_data_of_nvidia(size_t *count);

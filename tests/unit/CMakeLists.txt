@@ -1,0 +1,21 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+  message(STATUS "cmocka was not found, so the unit tests are not built")
+  return()
+endif()
+
+file(GLOB unit_tests CONFIGURE_DEPENDS test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE culeak-core PkgConfig::CMOCKA)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+# The agent's own objects, with an allocator underneath that holds each stack against backtrace().
+add_library(culeak-agent-checked SHARED unwind_check.c $<TARGET_OBJECTS:culeak-agent>)
+target_compile_options(culeak-agent-checked PRIVATE $<TARGET_PROPERTY:culeak-agent,COMPILE_OPTIONS>)
+target_link_options(culeak-agent-checked PRIVATE $<TARGET_PROPERTY:culeak-agent,LINK_OPTIONS> -Wl,--wrap=allocator_init)
+target_link_libraries(culeak-agent-checked PRIVATE dl pthread)
+set_target_properties(culeak-agent-checked PROPERTIES OUTPUT_NAME culeak-agent.checked)
