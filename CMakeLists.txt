@@ -15,3 +15,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-unused-parameter $<$<BOOL:${CULE
 include_directories(src include)
 
 add_subdirectory(src)
+
+include(CTest)
+if(BUILD_TESTING AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tests/unit)
+  add_subdirectory(tests/unit)
+endif()

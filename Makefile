@@ -68,7 +68,7 @@ usable-kit:
 	else scripts/install-packages build && $(MAKE) gpu-kit; fi
 
 test-gpu: usable-kit
-	CULEAK_COMMAND=$(KIT_COMMAND) python3 -m pytest tests/gpu $(PYTEST_FLAGS)
+	CULEAK_REAL_DRIVER=1 CULEAK_COMMAND=$(KIT_COMMAND) python3 -m pytest tests/gpu tests/e2e/test_gpu_*.py $(PYTEST_FLAGS)
 
 bench:
 	scripts/install-packages build bench

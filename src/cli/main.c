@@ -10,6 +10,6 @@ int main(int argc, char **argv) {
     int status = !options_parse(&options, argc, argv) ? STATUS_CULEAK_FAILED
                  : options.is_answered                ? 0
                                                       : commands[options.command](&options);
-    arena_deinit(&options.arena);
+    options_deinit(&options);
     return status;
 }

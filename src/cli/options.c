@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "cli/foreign.h"
 #include "probe/probes.h"
 
 static const struct {
@@ -25,6 +26,7 @@ static bool parse_number(const char *name, const char *text, long low, long high
 
 static bool set_output(struct options *options, const char *value) { return (options->output = value); }
 static bool set_json(struct options *options, const char *value) { return (options->json_path = value); }
+static bool set_quiet(struct options *options, const char *value) { return options->is_quiet = true; }
 static bool set_no_capture(struct options *options, const char *value) { return options->no_capture = true; }
 static bool set_all(struct options *options, const char *value) { return options->lists_all = true; }
 static bool add_own(struct options *options, const char *value) {
@@ -51,6 +53,27 @@ static bool set_format(struct options *options, const char *value) {
     for (const struct format *format = report_formats + 1; format->name; format++)
         names = arena_format(&options->arena, "%s, %s", names, format->name);
     return fail("unknown format '%s'; the formats are %s", value, names);
+}
+
+static bool set_html(struct options *options, const char *value) { return (options->html_path = value); }
+
+static bool add_suppressions(struct options *options, const char *value) {
+    return (*ARRAY_ADD(&options->arena, options->suppression_paths) = value);
+}
+static bool add_baseline(struct options *options, const char *value) {
+    return (*ARRAY_ADD(&options->arena, options->baseline_paths) = value);
+}
+static bool set_unused_rules(struct options *options, const char *value) {
+    return options->lists_unused_rules = true;
+}
+static bool set_new_rules_path(struct options *options, const char *value) {
+    return (options->new_rules_path = value);
+}
+static bool set_prints_rules(struct options *options, const char *value) {
+    options->prints_rules = !text_is(value, "no");
+    return !value || text_is_one_of(value, "all yes no") ||
+           fail("--gen-suppressions takes all, yes or no, not '%s'; for a file, use --write-suppressions",
+                value);
 }
 
 static bool set_fail_on(struct options *options, const char *value) {
@@ -89,12 +112,22 @@ static const struct option {
      "the capture, for run, probe and snapshot (%p %h %r %q{VAR} expand); else the report"},
     {"--no-capture", NULL, NULL, FOR(RUN) | FOR(PROBE) | FOR(SNAPSHOT), set_no_capture, "keep no capture"},
     {"--json", NULL, "FILE", FOR_REPORTS, set_json, "also write the JSON report"},
-    {"--format", NULL, "F", FOR_REPORTS, set_format, "the report's format: text or json"},
+    {"--html", NULL, "FILE", FOR_REPORTS, set_html, "also write the HTML report"},
+    {"--format", NULL, "F", FOR_REPORTS, set_format, "the report's format; see below"},
+    {"--quiet", "-q", NULL, FOR_REPORTS, set_quiet, "print only the notes when there is nothing to fix"},
     {"--all", NULL, NULL, FOR_ALL, set_all, "list every finding, with whole stacks"},
     {"--own", NULL, "PATTERN", FOR_ALL, add_own, "treat matching installed libraries as your own code"},
     {"--error-exitcode", NULL, "N", FOR_REPORTS, set_exit_status,
      "exit with N if a finding's verdict is in --fail-on"},
     {"--fail-on", NULL, "LIST", FOR_REPORTS, set_fail_on, "verdicts, or gap (default leak,misuse,gap)"},
+    {"--suppressions", NULL, "FILE", FOR_REPORTS, add_suppressions,
+     "read Valgrind's, LeakSanitizer's or culeak's rules"},
+    {"--gen-suppressions", NULL, NULL, FOR_REPORTS, set_prints_rules, "print a rule for each finding to fix"},
+    {"--write-suppressions", NULL, "FILE", FOR_REPORTS, set_new_rules_path, "write those rules to a file"},
+    {"--unused-suppressions", NULL, NULL, FOR_REPORTS, set_unused_rules,
+     "list the rules that matched nothing"},
+    {"--baseline", NULL, "CAPTURE", FOR_REPORTS, add_baseline,
+     "report, and fail on, only what is new since then"},
     {"--all-script-frames", NULL, NULL, FOR(RUN), set_all_script_frames,
      "take Python and R frames for small host blocks too"},
     {"--no-pooling", NULL, NULL, FOR(RUN), set_no_pooling,
@@ -118,13 +151,19 @@ static bool show_help(struct options *options, const char *value) {
                                 ? arena_format(&options->arena, "%s, %s", option->short_name, option->name)
                                 : option->name;
         if (option->help)
-            printf("  %-24s %s\n",
+            printf("  %-26s %s\n",
                    arena_format(&options->arena, "%s %s", names, option->value ? option->value : ""),
                    option->help);
     }
-    puts("\nProbes:" PROBE_NAMES "\n\nExamples:\n"
+    printf("\nFormats:");
+    for (const struct format *format = report_formats; format->name; format++) printf(" %s", format->name);
+    puts("\nProbes:" PROBE_NAMES "\n\n"
+         "Valgrind's and compute-sanitizer's leak flags work too, such as --leak-check=full and --log-file;\n"
+         "see man culeak.\n\nExamples:\n"
          "  culeak ./solver input.dat\n"
          "  culeak --error-exitcode 1 --fail-on leak,growing,gap python train.py\n"
+         "  culeak --baseline main.db --error-exitcode 1 --html leaks.html ./tests\n"
+         "  culeak explain valgrind.log\n"
          "  culeak probe load libnvrtc.so.13\n\n"
          "The exit status is the program's own, or 128 + its signal; 125 if culeak itself failed.");
     return options->is_answered = true;
@@ -146,12 +185,16 @@ static bool parse_option(struct options *options, char ***next) {
             continue;
         if (!(option->commands >> options->command & 1))
             return fail("%s is not an option of 'culeak %s'", option->name, commands[options->command].name);
-        if (value && !option->value) return fail("%s takes no value", option->name);
+        /* Valgrind gives this one a value, which is optional here. */
+        bool may_have_value = option->apply == set_prints_rules;
+        if (may_have_value && !value && text_is_one_of(**next, "all yes no")) value = *(*next)++;
+        if (value && !option->value && !may_have_value) return fail("%s takes no value", option->name);
         if (option->value && !value && !(value = *(*next)++))
             return fail("%s needs a value: %s %s", word, word, option->value);
         return option->apply(options, value);
     }
-    return fail("unknown option '%s'; see culeak --help", word);
+    --*next;
+    return foreign_parse_flag(options, next);
 }
 
 bool options_parse(struct options *options, int argc, char **argv) {
@@ -176,4 +219,9 @@ bool options_parse(struct options *options, int argc, char **argv) {
     if (--options->operands.count || options->is_answered) return true;
     return fail("usage: culeak %s [OPTIONS] %s; see culeak --help", commands[options->command].name,
                 commands[options->command].operands);
+}
+
+void options_deinit(struct options *options) {
+    arena_deinit(&options->baseline.arena);
+    arena_deinit(&options->arena);
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/findings.h"
 #include "report/formats.h"
+#include "suppress/rules.h"
 
 /* X(identifier, name, operands, summary) */
 #define COMMAND_TABLE(X)                                                                                     \
@@ -22,22 +23,39 @@ enum command {
 
 enum { FAIL_ON_GAP = 1 << VERDICT_COUNT };
 
+/* Whose command line this was. */
+enum dialect { DIALECT_NONE, DIALECT_VALGRIND, DIALECT_SANITIZER };
+
 struct options {
     struct arena arena;
     enum command command;
     text_array operands; /* A NULL follows the last. */
-    const char *output, *json_path;
+    const char *output, *json_path, *html_path, *log_path;
     const struct format *format;
-    bool no_capture, lists_all;
+    bool no_capture, lists_all, is_quiet;
     int error_exit_status; /* -1 if none. */
     unsigned fail_on;      /* Bits by verdict, and FAIL_ON_GAP. */
     int cycles;            /* 0 for the probe's own default. */
     struct analysis_options analysis;
     bool is_answered; /* By --help or --version. */
+
+    text_array suppression_paths, baseline_paths;
+    bool prints_rules, lists_unused_rules;
+    const char *new_rules_path;
+    rule_array rules; /* These two are read by output_check. */
+    struct report baseline;
+
+    struct {
+        enum dialect dialect;
+        bool has_error_kinds;
+        unsigned error_reaches; /* Bits by reach. */
+        text_array notes;
+    } foreign;
 };
 
 /* Reports a bad command line. */
 bool options_parse(struct options *options, int argc, char **argv);
+void options_deinit(struct options *options);
 
 /* Each returns the exit status. */
 #define X(identifier, name, operands, summary) int command_##name(struct options *options);

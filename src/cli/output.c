@@ -1,12 +1,17 @@
 #include "cli/output.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/symbols.h"
 #include "base/files.h"
+#include "cli/foreign.h"
 #include "record/supervisor.h"
+#include "report/page.h"
+#include "suppress/baseline.h"
 
 bool output_load(struct report *report, const char *path) {
     struct capture capture = {0};
@@ -19,29 +24,128 @@ bool output_load(struct report *report, const char *path) {
     return read;
 }
 
-bool output_check(struct options *options) {
-    const char *path =
-        options->json_path ? capture_path_expand(&options->arena, options->json_path, getpid()) : NULL;
-    return !options->json_path || (path && file_check_writable(path));
+static bool load_baseline(struct report *baseline, const char *path) {
+    SCRATCH_ARENA(scratch);
+    glob_t found;
+    bool is_folder = glob(arena_format(&scratch, "%s/*.db", path), 0, NULL, &found) == 0;
+    bool read = is_folder || output_load(baseline, path);
+    for (size_t i = 0; is_folder && read && i < found.gl_pathc; i++)
+        read = output_load(baseline, found.gl_pathv[i]);
+    globfree(&found);
+    return read;
 }
 
-static bool write_stream(FILE *stream, const char *name, report_writer *write, const struct report *report,
-                         struct style style) {
-    style.uses_colour = style_wants_colour(stream);
+bool output_spares(const char *path, text_array inputs) {
+    struct stat output, input;
+    ARRAY_EACH(name, inputs)
+        if (path && stat(path, &output) == 0 && S_ISREG(output.st_mode) && stat(*name, &input) == 0 &&
+            output.st_dev == input.st_dev && output.st_ino == input.st_ino)
+            return fail("the report would overwrite %s", *name);
+    return true;
+}
+
+bool output_check(struct options *options) {
+    const char *patterns[] = {options->json_path, options->html_path, options->log_path,
+                              options->new_rules_path};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        if (!patterns[i]) continue;
+        const char *path = capture_path_expand(&options->arena, patterns[i], getpid());
+        if (!path || !file_check_writable(path) || !output_spares(path, options->suppression_paths) ||
+            !output_spares(path, options->baseline_paths) ||
+            (options->command != COMMAND_RUN && !output_spares(path, options->operands)))
+            return false;
+    }
+    ARRAY_EACH(path, options->suppression_paths)
+        if (!rules_read(&options->arena, &options->rules, *path)) return false;
+    options->baseline.options = options->analysis;
+    ARRAY_EACH(path, options->baseline_paths)
+        if (!load_baseline(&options->baseline, *path)) return false;
+    report_finish(&options->baseline);
+    return true;
+}
+
+bool output_finding_fails(const struct options *options, const struct finding *finding) {
+    unsigned reaches = options->foreign.error_reaches;
+    if (finding->is_aside) return false;
+    if (options->foreign.has_error_kinds && finding->verdict == VERDICT_LEAK && !(reaches >> REACH_LOST & 1))
+        return false;
+    /* Valgrind's other kinds fail the run only when they are the program's own. */
+    if (finding->owner == OWNER_PROGRAM && !finding->is_failed_release &&
+        ((finding->state == STATE_POSSIBLE && reaches >> REACH_POSSIBLE & 1) ||
+         (finding->state == STATE_REACHABLE && reaches >> REACH_REACHABLE & 1)))
+        return true;
+    return options->fail_on >> finding->verdict & 1;
+}
+
+static bool fails_run(const struct options *options, const struct report *report) {
+    ARRAY_EACH(finding, report->findings)
+        if (output_finding_fails(options, finding)) return true;
+    return options->fail_on & FAIL_ON_GAP && report_has_gap(report);
+}
+
+struct job {
+    struct options *options;
+    const struct report *report;
+    struct style style;
+    int pid;
+};
+typedef void job_writer(FILE *file, const struct job *job);
+
+static bool needs_fixing(const struct options *options, const struct finding *finding) {
+    return (finding->verdict <= VERDICT_GROWING && !finding->is_aside) ||
+           output_finding_fails(options, finding);
+}
+
+static void write_new_rules(FILE *file, const struct job *job) {
+    ARRAY_EACH(finding, job->report->findings)
+        if (needs_fixing(job->options, finding) && !finding->summed_sites) rule_write(file, finding);
+}
+
+static void write_rule_lists(FILE *file, const struct job *job) {
+    SCRATCH_ARENA(arena);
+    struct page page = {file, job->report, &job->style, &arena};
+    ARRAY_EACH(label, job->report->unused_rules)
+        if (job->options->lists_unused_rules) PAGE_LINE(&page, TONE_PLAIN, "Unused rule: %s", *label);
+    if (job->options->prints_rules) write_new_rules(file, job);
+}
+
+static bool is_text(const struct options *options) { return text_is(options->format->name, "text"); }
+
+static void write_main(FILE *file, const struct job *job) {
+    SCRATCH_ARENA(arena);
+    const struct options *options = job->options;
+    bool is_worth_writing = !options->is_quiet || !is_text(options) || report_has_gap(job->report);
+    ARRAY_EACH(finding, job->report->findings) is_worth_writing |= needs_fixing(options, finding);
+    if (is_worth_writing) options->format->write(file, job->report, &job->style);
+    ARRAY_EACH(note, job->report->notes)
+        if (!is_worth_writing) fprintf(file, "culeak: %s\n", text_made_valid(&arena, *note, true));
+    if (!is_text(options)) return;
+    write_rule_lists(file, job);
+    if (options->foreign.dialect) foreign_write_summary(file, options, job->report, job->pid);
+}
+
+static void write_json(FILE *file, const struct job *job) {
+    report_write_json(file, job->report, &job->style);
+}
+static void write_html(FILE *file, const struct job *job) {
+    format_named("html")->write(file, job->report, &job->style);
+}
+
+static bool write_stream(FILE *stream, const char *name, job_writer *write, struct job job) {
+    job.style.uses_colour = style_wants_colour(stream);
     /* In one piece, so that the reports of a job's ranks don't interleave. */
     if (stream == stderr) setvbuf(stream, NULL, _IOFBF, 1 << 16);
-    write(stream, report, &style);
+    write(stream, &job);
     return (fflush(stream) == 0 && !ferror(stream)) || errno == EPIPE || errno == EBADF ||
            fail("cannot write %s: %s", name, strerror(errno));
 }
 
-static bool write_file(const char *path, report_writer *write, const struct report *report,
-                       struct style style) {
+static bool write_file(const char *path, job_writer *write, struct job job) {
     struct replacement file;
     if (!path || !replacement_begin(&file, path)) return false;
     FILE *stream = fopen(file.temporary, "we");
-    bool written = stream ? write_stream(stream, path, write, report, style)
-                          : fail("cannot write %s: %s", path, strerror(errno));
+    bool written =
+        stream ? write_stream(stream, path, write, job) : fail("cannot write %s: %s", path, strerror(errno));
     if (stream && fclose(stream) != 0 && written)
         written = fail("cannot write %s: %s", path, strerror(errno));
     if (written) return replacement_commit(&file);
@@ -49,21 +153,27 @@ static bool write_file(const char *path, report_writer *write, const struct repo
     return false;
 }
 
-static bool fails_run(const struct options *options, const struct report *report) {
-    ARRAY_EACH(finding, report->findings)
-        if (!finding->is_aside && options->fail_on >> finding->verdict & 1) return true;
-    return options->fail_on & FAIL_ON_GAP && report_has_gap(report);
+static bool write_if_asked(const char *pattern, job_writer *write, struct job job) {
+    return !pattern || write_file(capture_path_expand(&job.options->arena, pattern, job.pid), write, job);
 }
 
 int output_report(struct options *options, struct report *report, struct style style, const char *path,
                   FILE *stream, int pid, int usual_status) {
     style.lists_all = options->lists_all;
+    if (options->suppression_paths.count) rules_apply(options->rules, report);
+    if (options->baseline_paths.count)
+        baseline_apply(&options->baseline, report, options->baseline_paths.items[0]);
+    foreign_add_notes(options, report);
     if (!options->lists_all && !report->is_diff) report_sum_quiet(report);
-    bool written = path ? write_file(path, options->format->write, report, style)
-                        : write_stream(stream, "the report", options->format->write, report, style);
-    if (options->json_path)
-        written &= write_file(capture_path_expand(&options->arena, options->json_path, pid),
-                              report_write_json, report, style);
+
+    struct job job = {options, report, style, pid};
+    bool written = options->log_path ? write_if_asked(options->log_path, write_main, job)
+                   : path            ? write_file(path, write_main, job)
+                                     : write_stream(stream, "the report", write_main, job);
+    if (!is_text(options)) written &= write_stream(stderr, "the rules", write_rule_lists, job);
+    written &= write_if_asked(options->json_path, write_json, job);
+    written &= write_if_asked(options->html_path, write_html, job);
+    written &= write_if_asked(options->new_rules_path, write_new_rules, job);
     if (!written) return STATUS_CULEAK_FAILED;
     /* As in Valgrind, 0 means that no status is asked for. */
     return options->error_exit_status > 0 && fails_run(options, report) ? options->error_exit_status

@@ -3,13 +3,19 @@
 
 #include "cli/options.h"
 
-/* Checks, before any work is done, that the extra report files can be written. */
+/* Before any work is done, checks that the extra files can be written, and reads the rules and the baseline.
+ */
 bool output_check(struct options *options);
 
 /* Writes to `path` or, if that is NULL, to `stream`. Returns `usual_status`, unless the report fails the run
  * or can't be written. `pid` is for %p in the names of the extra files. */
 int output_report(struct options *options, struct report *report, struct style style, const char *path,
                   FILE *stream, int pid, int usual_status);
+
+/* Reports whether writing `path`, which may be NULL, would destroy one of the inputs. */
+bool output_spares(const char *path, text_array inputs);
+
+bool output_finding_fails(const struct options *options, const struct finding *finding);
 
 /* Reads, names and adds a capture. */
 bool output_load(struct report *report, const char *path);

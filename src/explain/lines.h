@@ -1,0 +1,33 @@
+/* Reads text as people save and paste it, a line at a time and in fixed memory: UTF-8 or UTF-16, any line
+ * ending, colour codes, tabs and no-break spaces. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/arena.h"
+
+enum { LINES_LONGEST_BYTES = 64 << 10 };
+
+struct lines {
+    FILE *file;
+    enum { LINES_UTF8, LINES_UTF16_LITTLE, LINES_UTF16_BIG } encoding;
+    unsigned char block[64 << 10];
+    size_t next, end;
+    bool after_return;
+
+    char text[LINES_LONGEST_BYTES + 8];
+    int64_t number;
+    bool is_unfinished, is_continuation; /* A line that is too long comes in pieces. */
+    int error;
+};
+
+/* "-" is the standard input. Reports a failure, and returns NULL. */
+struct lines *lines_open(struct arena *arena, const char *path);
+
+/* Reports whether the file could not be read to its end. */
+bool lines_close(struct lines *lines, const char *path);
+
+/* The next line without the spaces around it, or NULL. It may be changed, and lasts until the next call. */
+char *lines_next(struct lines *lines);
+
+char *text_trim(char *text);
