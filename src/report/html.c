@@ -57,13 +57,14 @@ static json_object *of_place(const struct place *place) {
     SCRATCH_ARENA(arena);
     json_object *object = json_object_new_object();
     json_put_text(object, "where", place_location(&arena, place));
-    json_put_text(object, "owner", owner_names[place->owner]);
+    bool is_start_up = text_is(place->function, "_start"); /* libc's, though it is linked into the program. */
+    json_put_text(object, "owner", owner_names[is_start_up ? OWNER_RUNTIME : place->owner]);
     if (place->function) json_put_text(object, "name", place->function);
     if (place->module) json_put_text(object, "module", place->module);
     if (place->file) json_put_text(object, "file", place->file);
     if (place->source) json_put_text(object, "source", place->source);
     if (!text_is(place->language, "native")) json_put_text(object, "language", place->language);
-    if (place->is_users) json_put_number(object, "isUsers", 1);
+    if (place->is_users && !is_start_up) json_put_number(object, "isUsers", 1);
     return object;
 }
 
@@ -101,6 +102,7 @@ static json_object *of_finding(struct writer *writer, const struct finding *find
     json_put(object, "sentences", json_of_texts(entry_sentences(&arena, report, finding)));
     json_put(object, "stack", of_stack(writer, finding->stack));
     if (finding->device >= 0) json_put_number(object, "device", finding->device);
+    if (finding->trigger) json_put_text(object, "trigger", finding->trigger);
     if (finding->known) json_put_text(object, "known", finding->known);
     if (finding->summed_sites) json_put_number(object, "summedSites", finding->summed_sites);
     if (finding->is_aside) json_put_number(object, "isAside", 1);

@@ -75,8 +75,9 @@ static void write_growth(struct writer *writer, const struct growth *growth) {
         fprintf(writer->file, "- Growth: %s\n", trends[growth->trend]);
         return;
     }
-    fprintf(writer->file, "- Growth: **%s per cycle**, in %.3g allocations; a cycle is %s\n",
-            units_bytes(writer->arena, growth->bytes_per_cycle), growth->count_per_cycle,
+    fprintf(writer->file, "- Growth: **%s per cycle**; a cycle is %s\n",
+            growth->bytes_per_cycle > 0 ? units_bytes(writer->arena, growth->bytes_per_cycle)
+                                        : arena_format(writer->arena, "%.3g", growth->count_per_cycle),
             code(writer, without_folders(writer->arena, growth->cycle)));
 }
 

@@ -1,0 +1,115 @@
+// The top of the page: the headline, the verdicts, what went unobserved, and memory over time.
+
+const VERDICTS = {
+  leak: "Never released",
+  misuse: "A release that failed",
+  growing: "Held, and rising",
+  upstream: "Not yours to fix",
+  harmless: "A known pattern",
+  held: "In use, not growing",
+};
+const BLAMING = ["leak", "misuse", "growing"];
+const SHOWN_REMARKS = 8;
+const SHOWN_FAILURES = 2;
+
+const isBlamed = (finding) => BLAMING.includes(finding.verdict) && !finding.isAside;
+const mainProcess = run.processes.find((process) => process.isMain);
+
+function showHeadline() {
+  document.title = visible(`culeak: ${run.headline}`);
+  fill(byId("headline"), run.headline).className =
+    findings.some(isBlamed) ? "leak" : run.gaps.length ? "growing" : "harmless";
+  const gpus = [...new Set(mainProcess?.gpus)];
+  const facts = [
+    mainProcess?.command.join(" "),
+    gpus.join(", "),
+    mainProcess?.driver && `driver ${mainProcess.driver}`,
+    run.suppressed && `${plural(run.suppressed, "finding")} suppressed`,
+  ];
+  fill(byId("facts"), facts.filter(Boolean).join("  ·  "));
+  fill(document.querySelector("footer"), `Made by culeak ${run.version}`);
+}
+
+function describeSizes(group) {
+  const [gpu, host, pool, handles] = ["gpu", "host", "pool", "handle"].map((where) =>
+    group.reduce((sum, finding) => sum + amountIn(finding, where), 0));
+  const sizes = [gpu && `${formatBytes(gpu)} GPU`, host && `${formatBytes(host)} host`,
+    pool && `${formatBytes(pool)} pooled`, handles && plural(handles, "handle")];
+  return sizes.filter(Boolean).slice(0, 2).map((size) => span("size", size));
+}
+
+// As in the headline, a shell's or a helper program's findings are not counted.
+function showVerdicts() {
+  const nameOf = (verdict, count) => (count !== 1 && ["leak", "misuse"].includes(verdict) ? `${verdict}s` : verdict);
+  fill(byId("verdicts"), Object.entries(VERDICTS).map(([verdict, meaning]) => {
+    const group = findings.filter((finding) => finding.verdict === verdict && !finding.isAside);
+    return html("button", { type: "button", class: group.length ? verdict : "none", value: verdict,
+      "aria-pressed": false },
+    span("count", formatCount(group.length), " ", span("name", nameOf(verdict, group.length))),
+    span("faint", meaning), describeSizes(group));
+  }));
+}
+
+const processName = (process) =>
+  `${process.rank >= 0 ? `rank ${process.rank}, ` : ""}pid ${process.pid}: ` +
+  `${(process.command[0] ?? "").split("/").at(-1)} (${process.ending})`;
+
+function outOfMemoryAlert(process) {
+  const { title, stack, holders } = process.outOfMemory;
+  const from = (frames, word) => (frames.length ? `, ${word} ${describePlace(mainPlace(frames))}` : "");
+  return html("div", { class: "alert leak" },
+    html("b", {}, "Out of memory: "), title, from(stack, "in"),
+    run.processes.length > 1 && ` (${processName(process)})`,
+    html("ul", {}, holders.slice(0, SHOWN_REMARKS).map((holder) =>
+      html("li", {}, `Then held: ${holder.title}${from(holder.stack, "from")}`))));
+}
+
+function withRestFolded(nodes, shown) {
+  return [nodes.slice(0, shown), nodes.length > shown &&
+    html("details", {}, html("summary", {}, `${formatCount(nodes.length - shown)} more`), nodes.slice(shown))];
+}
+
+function showAlerts() {
+  const remarks = (texts, className, title) => texts.length && html("div", { class: `alert ${className}` },
+    html("b", {}, title), withRestFolded(texts.map((text) => html("p", {}, text)), SHOWN_REMARKS));
+  fill(byId("alerts"),
+    remarks(run.gaps, "growing", "The check is incomplete, so a leak may be missing"),
+    withRestFolded(run.processes.filter((process) => process.outOfMemory).map(outOfMemoryAlert), SHOWN_FAILURES),
+    remarks(run.notes, "held", "Notes"));
+}
+
+function drawMemory(process, cycle) {
+  // A timeline row is [seconds, tracked host, resident, tracked GPU, NVML]; an unknown figure is negative.
+  const line = (label, className, column) => ({
+    label, className, points: process.timeline.map((row) => [row[0], row[column]]).filter((point) => point[1] >= 0),
+  });
+  const times = [process.start, ...process.timeline.map((row) => row[0]), ...(cycle?.seconds ?? [])];
+  const outOfMemory = process.outOfMemory?.seconds;
+  const chart = (title, lines) => lineChart({
+    title, series: lines.filter(({ points }) => points.length), height: 170, cycles: cycle?.seconds, outOfMemory,
+    from: Math.min(...times), to: Math.max(...times, outOfMemory ?? 0),
+  });
+  const gpuChart = process.usesCuda && chart("GPU", [line("NVML", "measured", 4), line("tracked", "gpu", 3)]);
+  if (gpuChart && process.nvmlProblem) gpuChart.append(html("p", { class: "faint" }, `${process.nvmlProblem}.`));
+  fill(byId("charts"), chart("Host", [line("resident", "measured", 2), line("tracked", "host", 1)]), gpuChart);
+}
+
+function showMemory() {
+  const sampled = run.processes.filter((process) => process.timeline.length);
+  byId("memory").hidden = !sampled.length;
+  if (!sampled.length) return;
+  const [processes, cycles] = [byId("process"), byId("cycle")];
+  setChoices(processes, sampled.map((process, i) => [i, processName(process)]));
+  processes.value = Math.max(0, sampled.indexOf(mainProcess));
+  processes.parentElement.hidden = sampled.length < 2;
+  cycles.onchange = () => drawMemory(sampled[processes.value], sampled[processes.value].cycles[cycles.value]);
+  processes.onchange = () => {
+    const choices = sampled[processes.value].cycles;
+    setChoices(cycles, choices.map((cycle, i) => [i, `${formatCount(cycle.count)} × ${cycle.name}`]));
+    cycles.parentElement.hidden = !choices.length;
+    const counts = choices.map((cycle) => cycle.count);
+    cycles.value = counts.indexOf(Math.max(...counts));
+    cycles.onchange();
+  };
+  processes.onchange();
+}
