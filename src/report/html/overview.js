@@ -96,9 +96,12 @@ function drawMemory(process, cycle) {
 
 function showMemory() {
   const sampled = run.processes.filter((process) => process.timeline.length);
-  byId("memory").hidden = !sampled.length;
-  if (!sampled.length) return;
   const [processes, cycles] = [byId("process"), byId("cycle")];
+  if (!sampled.length) {
+    processes.parentElement.hidden = cycles.parentElement.hidden = true;
+    fill(byId("charts"), span("faint", "There are no samples: the run was too short, or is known only from a log."));
+    return;
+  }
   setChoices(processes, sampled.map((process, i) => [i, processName(process)]));
   processes.value = Math.max(0, sampled.indexOf(mainProcess));
   processes.parentElement.hidden = sampled.length < 2;
