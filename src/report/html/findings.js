@@ -37,8 +37,10 @@ const curveOf = (finding) => finding.curve.map(([seconds, bytes, count]) => [sec
 
 function growthChart(finding) {
   const points = curveOf(finding);
-  if (!points.length) return null;
-  const process = run.processes.find(({ pid }) => pid === finding.shares[0]?.[0]);
+  if (!points.length) {
+    return !finding.isFailedRelease && html("p", { class: "faint" }, `Growth: ${finding.trend}. No curve was recorded.`);
+  }
+  const process = run.processes.findLast(({ pid }) => pid === finding.shares[0]?.[0]);
   const from = Math.min(points[0][0], process?.start ?? 0);
   const to = Math.max(points.at(-1)[0], process ? process.start + process.seconds : 0);
   // Only changes are recorded. When the rest was released is not.
@@ -54,9 +56,10 @@ function growthChart(finding) {
 
 function describeShares(finding) {
   const shares = finding.shares.slice(0, LIST.shownShares).map(([pid, rank, bytes, count]) =>
-    `${rank >= 0 ? `rank ${rank}` : `pid ${pid}`}: ${bytes ? formatBytes(bytes) : formatCount(count)}`);
+    (rank >= 0 ? `rank ${rank}` : `pid ${pid}`) +
+    (finding.shares.length > 1 ? ` (${bytes ? formatBytes(bytes) : formatCount(count)})` : ""));
   const more = finding.shares.length - shares.length;
-  return shares.join(" · ") + (more ? ` and ${formatCount(more)} more` : "");
+  return shares.length && `In ${shares.join(", ")}${more ? ` and ${formatCount(more)} more` : ""}.`;
 }
 
 function findingDetails(finding) {
@@ -97,6 +100,14 @@ function findingRow(finding, isOpen) {
   return row;
 }
 
+// Besides what is blamed or upstream, what the program itself left open is worth a look.
+function isNotable(finding) {
+  if (finding.isAside || finding.verdict === "harmless") return false;
+  if (finding.verdict !== "held") return true;
+  const isQuiet = finding.state === "released" || (finding.state === "reachable" && run.kindPlaces[finding.kind] === "host");
+  return run.isDiff || (finding.owner === "program" && !isQuiet);
+}
+
 function showFindings(chosen) {
   const [list, more] = [byId("list"), byId("more")];
   const addPage = (size) => {
@@ -110,7 +121,7 @@ function showFindings(chosen) {
     return rows;
   };
   fill(list);
-  const notable = chosen.filter((finding) => isBlamed(finding) || finding.verdict === "upstream").length;
+  const notable = chosen.filter(isNotable).length;
   const isQuiet = notable < chosen.length && chosen.length > LIST.mostRows;
   addPage(isQuiet ? Math.min(LIST.mostRows, Math.max(LIST.leastRows, notable)) : LIST.mostRows);
   more.onclick = () => addPage(LIST.laterRows)[0].firstChild.focus();

@@ -104,6 +104,7 @@ function setUpTheme() {
   use(system.matches);
 }
 
+findings.sort((a, b) => isNotable(b) - isNotable(a));
 setUpTheme();
 showHeadline();
 showVerdicts();

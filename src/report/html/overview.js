@@ -6,7 +6,7 @@ const VERDICTS = {
   growing: "Held, and rising",
   upstream: "Not yours to fix",
   harmless: "A known pattern",
-  held: "In use, not growing",
+  held: "Not seen to grow",
 };
 const BLAMING = ["leak", "misuse", "growing"];
 const SHOWN_REMARKS = 8;
