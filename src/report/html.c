@@ -6,10 +6,9 @@
 #include "report/phrases.h"
 
 #define INCLUDE(file) ".incbin \"" PAGE_FOLDER file "\"\n"
-#define EMBED(name, parts)                                                                                   \
-    extern const char name[];                                                                                \
-    __asm__(".pushsection .rodata\n" #name ":\n" parts ".byte 0\n.popsection")
+#define EMBED(name, parts) __asm__(".pushsection .rodata\n" #name ":\n" parts ".byte 0\n.popsection")
 
+extern const char page_markup[], page_style[], page_script[];
 EMBED(page_markup, INCLUDE("page.html"));
 EMBED(page_style, INCLUDE("page.css"));
 EMBED(page_script, INCLUDE("common.js") INCLUDE("chart.js") INCLUDE("overview.js") INCLUDE("flame.js")

@@ -20,11 +20,11 @@ struct writer {
     ARRAY(const struct place *) modules;
 };
 
-/* The name of a cycle is the user's text, and may hold a path. Only its file name is kept. */
-static const char *without_folders(struct arena *arena, const char *text) {
+/* The name of a cycle is the user's text, and may hold a path. It is cut off there. */
+static const char *without_path(struct arena *arena, const char *text) {
     for (const char *at = text; *at; at++)
-        if (*at == '/' && (at == text || !isalnum((unsigned char)at[-1])) && strchr(at + 1, '/'))
-            return arena_format(arena, "%.*s%s", (int)(at - text), text, strrchr(at, '/') + 1);
+        if (*at == '/' && (at == text || !isalnum((unsigned char)at[-1])))
+            return arena_format(arena, "%.*s...", (int)(at - text), text);
     return text;
 }
 
@@ -78,7 +78,7 @@ static void write_growth(struct writer *writer, const struct growth *growth) {
     fprintf(writer->file, "- Growth: **%s per cycle**; a cycle is %s\n",
             growth->bytes_per_cycle > 0 ? units_bytes(writer->arena, growth->bytes_per_cycle)
                                         : arena_format(writer->arena, "%.3g", growth->count_per_cycle),
-            code(writer, without_folders(writer->arena, growth->cycle)));
+            code(writer, without_path(writer->arena, growth->cycle)));
 }
 
 static void write_finding(struct writer *writer, const struct finding *finding, size_t number) {

@@ -205,6 +205,12 @@ def test_names_stay_text_in_the_bug_report(gpu, culeak):
 def test_names_stay_text_for_tools(culeak, build):
     capture = awkward_text.record(culeak, build)
 
+    again = culeak.reporting("report", capture)
+    assert again.one(verdict="leak")["growth"]["cycle"] in awkward_text.TEXT.decode(errors="backslashreplace")
+    assert awkward_text.PRINTABLE in again.stdout and not re.search(
+        "[\x01\x1b]|^# heading", again.stdout, re.M
+    )
+
     (leak,) = sarif(culeak, capture)["results"]
     location = leak["locations"][0]
     uri = location["physicalLocation"]["artifactLocation"]["uri"]
