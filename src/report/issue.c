@@ -156,8 +156,11 @@ static void write_modules(struct writer *writer) {
     }
 }
 
+/* What a C++ runtime loses is NVIDIA's to fix too, when NVIDIA has linked it into a library. */
 static bool is_for_nvidia(const struct style *style, const struct finding *finding) {
-    return finding->owner == OWNER_NVIDIA &&
+    bool is_in_theirs = finding->owner == OWNER_RUNTIME && finding->module &&
+                        maker_of_module(finding->module) == MAKER_NVIDIA;
+    return (finding->owner == OWNER_NVIDIA || is_in_theirs) &&
            (finding->verdict == VERDICT_UPSTREAM || (style->lists_all && finding->state == STATE_LOST));
 }
 

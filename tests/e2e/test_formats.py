@@ -17,7 +17,7 @@ import junitparser
 import pytest
 from harness import COMMAND, PROGRAMS, line_of
 from markdown_it import MarkdownIt
-from standin_driver import MIB, needs_standin
+from standin_driver import MIB, needs_standin, needs_toolkit
 
 pytest_plugins = ["standin_driver"]
 
@@ -191,6 +191,14 @@ def test_the_bug_report_of_a_probe_gives_its_command_and_full_versions(gpu, cule
     assert "`libcublas.so.13.1.0.3`" in text
 
 
+@needs_toolkit("lib64/libnvrtc.so.13")
+def test_the_bug_report_of_a_real_leak_in_nvrtc(gpu, culeak):
+    gpu.probe("-o", "run.db", "load", "libnvrtc.so.13", "--cycles", 10)
+    text = render(culeak, "issue", "run.db").read_text()
+    for fact in ("72,704 B per cycle", "Toolkit: `13", "`culeak probe load libnvrtc.so.13 --cycles 10`"):
+        assert fact in text
+
+
 @needs_standin("it can be told to lose memory")
 def test_names_stay_text_in_the_bug_report(gpu, culeak):
     program = shutil.copy(gpu.build("growth"), culeak.folder / os.fsdecode(b"\n```\n" + awkward_text.NAME))
@@ -206,7 +214,8 @@ def test_names_stay_text_for_tools(culeak, build):
     capture = awkward_text.record(culeak, build)
 
     again = culeak.reporting("report", capture)
-    assert again.one(verdict="leak")["growth"]["cycle"] in awkward_text.TEXT.decode(errors="backslashreplace")
+    name = awkward_text.TEXT.decode(errors="backslashreplace")
+    assert again.one(verdict="leak")["stack"][0]["function"] == name
     assert awkward_text.PRINTABLE in again.stdout and not re.search(
         "[\x01\x1b]|^# heading", again.stdout, re.M
     )
@@ -215,8 +224,7 @@ def test_names_stay_text_for_tools(culeak, build):
     location = leak["locations"][0]
     uri = location["physicalLocation"]["artifactLocation"]["uri"]
     assert re.fullmatch(r"[\w%.~+-]+", uri) and unquote_to_bytes(uri) == awkward_text.NAME + b".c"
-    name = location["logicalLocations"][0]["fullyQualifiedName"]
-    assert name == awkward_text.TEXT.decode(errors="backslashreplace")
+    assert location["logicalLocations"][0]["fullyQualifiedName"] == name
 
     (case,) = [case for case in junit(culeak, capture) if not case.is_passed]
     assert awkward_text.PRINTABLE + r"\x1b[31m\x01\xff\xef\xbf\xbfé" in case.name
