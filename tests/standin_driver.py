@@ -50,7 +50,9 @@ def build_standins(folder):
     common = ["cc", *LIBRARY_FLAGS, *WARNINGS, "-D_GNU_SOURCE", "-pthread", f"-I{SOURCES}/include"]
     for name, pattern in LIBRARIES.items():
         sources = sorted(SOURCES.glob(pattern))
-        subprocess.run([*common, *sources, f"-Wl,-soname,{name}", "-o", folder / name, "-ldl"], check=True)
+        subprocess.run(
+            [*common, *sources, f"-Wl,-soname,{name},-z,nodelete", "-o", folder / name, "-ldl"], check=True
+        )
     return folder
 
 
