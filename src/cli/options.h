@@ -12,6 +12,7 @@
     X(SNAPSHOT, snapshot, "PID", "scan a program that runs under culeak; it carries on")                     \
     X(TOP, top, "PID", "a live table of its largest and fastest-growing sites")                              \
     X(DIFF, diff, "BEFORE AFTER", "what grew between two captures")                                          \
+    X(EXPLAIN, explain, "LOG...", "triage a Valgrind, LeakSanitizer or compute-sanitizer log")               \
     X(PROBE, probe, "load LIBRARY | NAME", "repeat one of NVIDIA's calls, to see whether it leaks here")
 
 enum command {

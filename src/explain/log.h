@@ -1,0 +1,79 @@
+/* What another tool's log says, with nothing judged yet. Readers add to it, a record at a time. Equal records
+ * are summed and the rest are capped, so its size does not depend on the log's. */
+#pragma once
+
+#include "analysis/findings.h"
+
+enum { LOG_MAX_FRAMES = 64, LOG_MAX_PROCESSES = 256 };
+
+enum tool { TOOL_VALGRIND, TOOL_LSAN, TOOL_SANITIZER, TOOL_WINDOWS, TOOL_COUNT };
+
+enum record_type {
+    RECORD_LOST = REACH_LOST,
+    RECORD_INDIRECT = REACH_INDIRECT,
+    RECORD_POSSIBLE = REACH_POSSIBLE,
+    RECORD_REACHABLE = REACH_REACHABLE,
+    RECORD_GPU,         /* Never freed; whether a pointer was left is not known. */
+    RECORD_OPEN,        /* A stack that comes with no claim. */
+    RECORD_FAILED_CALL, /* A CUDA call that returned an error. */
+};
+
+/* Any text may be NULL. */
+struct log_frame {
+    const char *function, *file, *module;
+    int64_t line, offset;
+};
+
+struct record {
+    enum record_type type;
+    struct amount amount;
+    int64_t indirect_bytes;
+    bool has_offsets;              /* Else a frame has only the low bits of its address. */
+    const char *call, *error_name; /* These three are for a failed call. */
+    int error;
+    struct log_frame *frames;
+    size_t frame_count;
+};
+
+struct log_process {
+    enum tool tool;
+    int pid; /* 0 if the log doesn't give it. */
+    const char *command;
+    ARRAY(struct record) records;
+    struct map record_by_key;
+
+    struct amount summary[REACH_COUNT]; /* The tool's own totals. */
+    bool has_banner, has_summary, has_end, hit_fatal_error, returned_error;
+    int signal; /* -1 if it was killed, and the log doesn't say how. */
+    int64_t other_errors;
+
+    /* The record that is being read. */
+    bool is_reading, is_past_main;
+    struct amount
+        pending_amount; /* On Windows, the size comes lines before it is known that a stack follows. */
+    struct record draft;
+    struct arena draft_arena;
+};
+
+struct log {
+    struct arena arena;
+    ARRAY(struct log_process *) processes;
+    struct map process_by_key, process_by_tag;
+    size_t kept_bytes;
+    bool is_abridged, has_merged_processes;
+    const char *other_tool; /* One that looks for something other than leaks. */
+};
+
+/* Reports a file that is unreadable, or is no such log. */
+bool log_read(struct log *log, const char *path);
+void log_deinit(struct log *log);
+
+struct log_process *log_process(struct log *log, enum tool tool, int pid);
+
+/* Each ends the record before. A frame is copied, and is ignored outside a record. */
+void log_begin_record(struct log *log, struct log_process *process, struct record record);
+void log_end_record(struct log *log, struct log_process *process);
+void log_add_frame(struct log *log, struct log_process *process, struct log_frame frame);
+
+/* Saturates, since a log may hold any number. */
+void log_add_amount(struct amount *sum, struct amount amount);

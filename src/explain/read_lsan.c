@@ -1,0 +1,74 @@
+/* LeakSanitizer, alone or inside AddressSanitizer. Only its first line has a pid. */
+#include <stdlib.h>
+
+#include "explain/readers.h"
+#include "explain/scan.h"
+
+static struct log_process *process_of(struct log *log, int pid, int tag) {
+    uint64_t *latest = map_at(&log->arena, &log->process_by_tag, (uint64_t)tag);
+    if (pid) *latest = (uint64_t)pid;
+    return log_process(log, TOOL_LSAN, *latest ? (int)*latest : -tag);
+}
+
+/* "in name /path/file.c:12:3" or "in name (/path/module+0x1f) (BuildId: ...)"; the name may be missing. */
+static struct log_frame parse_frame(char *text) {
+    struct log_frame frame = {0};
+    char *group = scan_cut_group(text, '(', ')'), *plus;
+    if (scan_word(group, "BuildId:")) group = scan_cut_group(text, '(', ')');
+    if (group && (plus = strrchr(group, '+'))) {
+        *plus = '\0';
+        frame.module = group;
+        frame.offset = (int64_t)(strtoull(plus + 1, NULL, 16) & INT64_MAX);
+    }
+    char *name = scan_word(text, "in ");
+    frame.function = name;
+    if (!name || group) return frame;
+    /* Both the name and the path may have spaces. */
+    char *space = strstr(name, " /");
+    if (!space) space = strrchr(name, ' ');
+    if (!space || !strpbrk(space, "./") || strchr(space, ')')) return frame;
+    *space++ = '\0';
+    frame.line = scan_cut_line(space);
+    frame.file = space;
+    return frame;
+}
+
+static bool read_frame(struct log *log, char *line, int tag) {
+    int64_t index = 0;
+    char *address = NULL;
+    for (char *hash = line; !address && (hash = strchr(hash, '#'));)
+        address = scan_word(scan_number(++hash, &index), "0x");
+    if (!address) return false;
+    struct log_process *process = process_of(log, 0, tag);
+    if (index == 0 && process->draft.frame_count) log_end_record(log, process);
+    log_add_frame(log, process, parse_frame(text_trim(address + strspn(address, "0123456789abcdefABCDEF"))));
+    return true;
+}
+
+bool lsan_read_line(struct log *log, char *line, int pid, int tag) {
+    struct record record = {.type = RECORD_LOST};
+    if (read_frame(log, line, tag)) return true;
+    if (scan_amount(scan_find(line, "irect leak of"), &record.amount)) {
+        if (strstr(line, "Indirect leak of")) record.type = RECORD_INDIRECT;
+        log_begin_record(log, process_of(log, 0, tag), record);
+        return true;
+    }
+    if (!strstr(line, "Sanitizer")) return false;
+    if (strstr(line, "WARNING: ThreadSanitizer")) log->other_tool = "ThreadSanitizer";
+    bool is_error = scan_find(scan_find(line, "ERROR:"), "Sanitizer:"),
+         is_fatal = strstr(line, "LeakSanitizer has encountered a fatal");
+    bool is_summary = scan_amount(scan_find(scan_find(line, "SUMMARY:"), "Sanitizer:"), &record.amount);
+    if (!is_error && !is_fatal && !is_summary) return false;
+    struct log_process *process = process_of(log, pid, tag);
+    log_end_record(log, process);
+    if (is_summary) {
+        log_add_amount(&process->summary[REACH_LOST], record.amount);
+        process->has_summary = process->has_end = true;
+    } else if (strstr(line, "detected memory leaks")) {
+        process->has_banner = true;
+    } else {
+        process->hit_fatal_error = true;
+        process->other_errors += is_error;
+    }
+    return true;
+}
