@@ -309,7 +309,8 @@ static void view_sites(struct analyser *analyser) {
         view->site = ROW(process->sites, link);
         view->origin = origin_of_site(&analyser->origins, view->site);
         view->points = point ? point + used : NULL;
-        while (used < process->points.count && point[used].site == (int64_t)link) used++, view->point_count++;
+        while (point && used < process->points.count && point[used].site == (int64_t)link)
+            used++, view->point_count++;
         view->growth = growth_of_site(process, view->site, view->points, view->point_count);
     }
     ARRAY_EACH(misuse, process->misuses)

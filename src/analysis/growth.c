@@ -108,6 +108,7 @@ static bool other_cycles_followed(const struct subject *subject, const struct se
 /* After marked cycles, only busy time counts: a server that waits has not finished growing. */
 static bool later_work_ran(const struct subject *subject, const struct series *series,
                            const struct sample *first, const struct sample *last, bool is_marked) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a curve has a sample for each of its points.
     int64_t last_ns = is_marked ? series->last_ns : last->time_ns,
             last_launches = is_marked ? series->last_launches : last->launches;
     double span = seconds(last_ns - first->time_ns);
@@ -146,6 +147,7 @@ static struct growth by_marks(const struct subject *subject, bool *outlasts_mark
         if (series->cycles < TREND_MIN_CYCLES || series->sample_count < 2) continue;
         struct curve curve;
         trace(subject, series, &curve);
+        if (!curve.count) continue;
         const char *name = series->source == SERIES_LOAD ? "load" : series->name;
         struct growth growth = from_fit(trend_fit(curve.points, curve.count, TREND_MIN_CYCLES - 1), name,
                                         (enum series_source)series->source);
@@ -199,9 +201,10 @@ static struct growth by_beats(const struct subject *subject, struct curve *curve
         return (struct growth){.trend = TREND_BOUNDED};
     size_t first = 0, last = curve->count - 1;
     while (first < last && curve->points[first].count <= 0) first++;
-    growth.is_brief =
-        curve->points[last].seconds - curve->points[first].seconds < TREND_MIN_SECONDS &&
-        (double)(curve->samples[last]->launches - curve->samples[first]->launches) < TREND_MIN_CYCLES;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a curve has a sample for each of its points.
+    int64_t launches = curve->samples[last]->launches - curve->samples[first]->launches;
+    growth.is_brief = curve->points[last].seconds - curve->points[first].seconds < TREND_MIN_SECONDS &&
+                      launches < TREND_MIN_CYCLES;
     return growth;
 }
 

@@ -50,8 +50,8 @@ static enum verdict decide(const struct finding *finding, const struct facts *fa
 
 static const char *interior_reason(enum interior interior) {
     static const char *const reasons[INTERIOR_COUNT] = {
-        [INTERIOR_UNKNOWN] = "That is usually a cursor, an embedded member or a header before the data; or "
-                             "else a leak that a stray value hides",
+        [INTERIOR_UNKNOWN] =
+            "That is usually a cursor, a member or a header; else a stray value hides a leak",
         [INTERIOR_NEW_ARRAY] = "That is past the element count that new[] stores",
         [INTERIOR_LENGTH_PREFIX] = "That is past a length prefix",
         [INTERIOR_BASE_CLASS] = "That is a second base class of the object",

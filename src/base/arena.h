@@ -41,9 +41,11 @@ typedef ARRAY(const char *) text_array;
 /* Returns a zeroed item. Earlier items may move. */
 void *array_add(struct arena *arena, void *array, size_t item_bytes);
 #define ARRAY_ADD(arena, array) ((__typeof__((array).items))array_add(arena, &(array), sizeof *(array).items))
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared.
 #define ARRAY_EACH(item, array)                                                                              \
     for (__typeof__(&*(array).items) item = (array).items; item && item < (array).items + (array).count;     \
          item++)
+// NOLINTEND(bugprone-macro-parentheses)
 #define ARRAY_SORT(array, compare) array_sort((array).items, (array).count, sizeof *(array).items, compare)
 void array_sort(void *items, size_t count, size_t item_bytes, int (*compare)(const void *, const void *));
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

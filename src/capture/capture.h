@@ -35,15 +35,17 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
 #define SITE_COLUMNS(NUMBER, TEXT, LINK)                                                                     \
     LINK(stack, nodes)                                                                                       \
     LINK(script_stack, nodes)                                                                                \
-    LINK(under, sites) TEXT(call) TEXT(release) NUMBER(kind, KIND_COUNT) NUMBER(device, 0) NUMBER(flags, 0)  \
+    LINK(under, sites)                                                                                       \
+    TEXT(call) TEXT(release) NUMBER(kind, KIND_COUNT) NUMBER(device, 0) NUMBER(flags, 0)                     \
         NUMBER(evidence_offset, 0) NUMBER(count, 0) NUMBER(bytes, 0) NUMBER(allocations, 0)                  \
             NUMBER(first_seen_ns, 0) NUMBER(summed_sites, 0)
 
 #define RESULT_COLUMNS(NUMBER, TEXT, LINK)                                                                   \
     LINK(site, sites)                                                                                        \
     LINK(leader, sites)                                                                                      \
-    LINK(trail, trails) NUMBER(reach, REACH_COUNT) NUMBER(interior, INTERIOR_COUNT)                          \
-        NUMBER(interior_offset, 0) NUMBER(flags, 0) NUMBER(count, 0) NUMBER(bytes, 0)
+    LINK(trail, trails)                                                                                      \
+    NUMBER(reach, REACH_COUNT) NUMBER(interior, INTERIOR_COUNT) NUMBER(interior_offset, 0) NUMBER(flags, 0)  \
+        NUMBER(count, 0) NUMBER(bytes, 0)
 
 #define TRAIL_COLUMNS(NUMBER, TEXT, LINK)                                                                    \
     LINK(parent, trails) LINK(site, sites) NUMBER(root, ROOT_COUNT) LINK(variable, frames) TEXT(thread)
@@ -51,21 +53,22 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
 #define MISUSE_COLUMNS(NUMBER, TEXT, LINK)                                                                   \
     LINK(site, sites)                                                                                        \
     LINK(meant_site, sites)                                                                                  \
-    LINK(first_release_stack, nodes) NUMBER(mistake, MISTAKE_COUNT) NUMBER(error, 0) NUMBER(offset, 0)       \
-        NUMBER(bytes, 0) NUMBER(count, 0)
+    LINK(first_release_stack, nodes)                                                                         \
+    NUMBER(mistake, MISTAKE_COUNT) NUMBER(error, 0) NUMBER(offset, 0) NUMBER(bytes, 0) NUMBER(count, 0)
 
 /* A series' samples are consecutive. One of SERIES_BEAT has a single site. */
 #define SERIES_COLUMNS(NUMBER, TEXT, LINK)                                                                   \
     TEXT(name)                                                                                               \
     NUMBER(source, SERIES_TIME + 1)                                                                          \
-    NUMBER(cycles, 0) NUMBER(last_ns, 0) NUMBER(last_launches, 0) LINK(first_sample, samples)                \
-        NUMBER(sample_count, 4096)
+    NUMBER(cycles, 0)                                                                                        \
+    NUMBER(last_ns, 0) NUMBER(last_launches, 0) LINK(first_sample, samples) NUMBER(sample_count, 4096)
 
 /* In time, `cycle` counts the beats of the program's own rhythm, and the figures are filled in, or -1. */
 #define SAMPLE_COLUMNS(NUMBER, TEXT, LINK)                                                                   \
     LINK(series, series)                                                                                     \
     NUMBER(cycle, 0)                                                                                         \
-    NUMBER(time_ns, 0) NUMBER(cpu_ns, 0) NUMBER(launches, 0) NUMBER(host_bytes, 0) NUMBER(resident_bytes, 0) \
+    NUMBER(time_ns, 0)                                                                                       \
+    NUMBER(cpu_ns, 0) NUMBER(launches, 0) NUMBER(host_bytes, 0) NUMBER(resident_bytes, 0)                    \
         NUMBER(gpu_bytes, 0) NUMBER(pool_idle_bytes, 0) NUMBER(nvml_bytes, 0)
 
 /* A site's totals from this sample until its next point in the series. Sorted by site, then sample. */
@@ -97,13 +100,13 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
 #define PROCESS_COLUMNS(NUMBER, TEXT, LINK)                                                                  \
     NUMBER(pid, 0)                                                                                           \
     NUMBER(parent_pid, 0)                                                                                    \
-    NUMBER(rank, 0) TEXT(program) NUMBER(is_root, 2) NUMBER(is_fork, 2) NUMBER(ending, END_EXEC + 1)         \
-        NUMBER(status, 0) TEXT(ending_gap) NUMBER(is_scanned, 2) NUMBER(is_named, 2) NUMBER(uses_cuda, 2)    \
-            NUMBER(start_ns, 0) NUMBER(end_ns, 0) NUMBER(shutdown_ns, 0) NUMBER(shutdown_cpu_ns, 0)          \
-                NUMBER(shutdown_launches, 0) NUMBER(resident_bytes, 0) NUMBER(driver_version, 0)             \
-                    TEXT(driver_name) TEXT(nvml_problem) TEXT(host) TEXT(system)                             \
-                        LINK(out_of_memory_site, sites) NUMBER(out_of_memory_bytes, 0)                       \
-                            NUMBER(out_of_memory_ns, 0)
+    NUMBER(rank, 0)                                                                                          \
+    TEXT(program) NUMBER(is_root, 2) NUMBER(is_fork, 2) NUMBER(ending, END_EXEC + 1) NUMBER(status, 0)       \
+        TEXT(ending_gap) NUMBER(is_scanned, 2) NUMBER(is_named, 2) NUMBER(uses_cuda, 2) NUMBER(start_ns, 0)  \
+            NUMBER(end_ns, 0) NUMBER(shutdown_ns, 0) NUMBER(shutdown_cpu_ns, 0) NUMBER(shutdown_launches, 0) \
+                NUMBER(resident_bytes, 0) NUMBER(driver_version, 0) TEXT(driver_name) TEXT(nvml_problem)     \
+                    TEXT(host) TEXT(system) LINK(out_of_memory_site, sites) NUMBER(out_of_memory_bytes, 0)   \
+                        NUMBER(out_of_memory_ns, 0)
 
 #define NUMBER_FIELD(name, limit) int64_t name;
 #define TEXT_FIELD(name) const char *name;
@@ -119,7 +122,7 @@ PROCESS_TABLES(X)
 /* One program image: a process that calls exec has two. */
 struct process {
     PROCESS_COLUMNS(NUMBER_FIELD, TEXT_FIELD, LINK_FIELD)
-#define X(array, type, columns) ARRAY(struct type) array;
+#define X(array, type, columns) ARRAY(struct type) array; // NOLINT(bugprone-macro-parentheses): a name.
     PROCESS_TABLES(X)
 #undef X
 };

@@ -20,6 +20,10 @@ __asm__(".set culeak_row, 0\n"
 #undef CALL
 );
 
+uintptr_t hooked_word(const struct hooked *hooked, int index) {
+    return index == NONE ? 0 : hooked->arguments->word[index];
+}
+
 #define EIGHT_TYPES uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t
 #define EIGHT(w) (w)[0], (w)[1], (w)[2], (w)[3], (w)[4], (w)[5], (w)[6], (w)[7]
 
@@ -145,8 +149,9 @@ int on_create(struct hooked *hooked) {
 int on_create_several(struct hooked *hooked) {
     struct resource made;
     int status = hooked_create(hooked, hooked->row->kind, CURRENT_DEVICE, 0, &made);
-    for (int i = 0; made.site && i < (int)hooked_other(hooked); i++) {
-        made.value = ((const uintptr_t *)hooked_handle(hooked))[i];
+    const uintptr_t *handles = (const uintptr_t *)hooked_handle(hooked);
+    for (int i = 0; made.site && handles && i < (int)hooked_other(hooked); i++) {
+        made.value = handles[i];
         hooked_record(&made);
     }
     return status;

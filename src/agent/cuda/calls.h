@@ -44,9 +44,8 @@ struct hooked {
 #include "agent/cuda/calls.def"
 #undef CALL
 
-static inline uintptr_t hooked_word(const struct hooked *hooked, int index) {
-    return index == NONE ? 0 : hooked->arguments->word[index];
-}
+/* 0 for NONE. */
+uintptr_t hooked_word(const struct hooked *hooked, int index);
 static inline uintptr_t hooked_handle(const struct hooked *hooked) {
     return hooked_word(hooked, hooked->row->handle_argument);
 }

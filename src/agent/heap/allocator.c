@@ -82,15 +82,14 @@ static void clear_unless_zero(char *start, size_t size_bytes) {
 
 void allocator_clear_large(char *start, size_t size_bytes) {
     size_t page_bytes = os_page_bytes();
-    unsigned char resident[512];
+    unsigned char resident[512] = {0};
     for (char *end = start + size_bytes, *page = (char *)((uintptr_t)start & -page_bytes); page < end;) {
         size_t pages = ((size_t)(end - page) + page_bytes - 1) / page_bytes;
         if (pages > sizeof resident) pages = sizeof resident;
         if (OS_CALL(SYS_mincore, page, pages * page_bytes, resident) != 0) return;
         for (size_t i = 0; i < pages; i++, page += page_bytes) {
             char *from = page < start ? start : page, *to = page + page_bytes < end ? page + page_bytes : end;
-            if (resident[i] & 1)
-                clear_unless_zero(from, (size_t)(to - from)); // NOLINT: the kernel filled it in.
+            if (resident[i] & 1) clear_unless_zero(from, (size_t)(to - from));
         }
     }
 }

@@ -4,7 +4,7 @@
 enum { WORD = sizeof(uintptr_t), MIN_ALIGNMENT = 32, MAX_ALIGNMENT = 4096 };
 
 static bool is_vtable(const struct scan *scan, uintptr_t address) {
-    return address % WORD == 0 && roots_is_in_module(scan, address) && os_is_readable(address) &&
+    return address && address % WORD == 0 && roots_is_in_module(scan, address) && os_is_readable(address) &&
            roots_is_in_module(scan, *(const uintptr_t *)address);
 }
 

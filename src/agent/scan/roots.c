@@ -21,7 +21,8 @@ void roots_exclude(struct scan *scan, uintptr_t start, uintptr_t end) {
 static bool read_maps(struct scan *scan) {
     for (size_t capacity = 1 << 16, tries = 0; tries < 32; tries++) {
         size_t region_count;
-        const struct range *regions = os_regions(&region_count);
+        const struct range *regions;
+        os_regions(&region_count);
         if (!vector_reserve(&scan->maps_text, capacity) ||
             !vector_reserve(&scan->excluded, (region_count + 8) * sizeof *regions))
             return false;

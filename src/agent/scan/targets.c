@@ -47,7 +47,9 @@ static void index_block(struct scan *scan, struct block block, uint8_t *mark) {
 }
 
 bool targets_find_interior(const struct scan *scan, uintptr_t value, struct block *block) {
-    const uint32_t *entries = blocks_window(value)->entries;
+    const struct block_window *window = blocks_window(value);
+    if (!window) return false;
+    const uint32_t *entries = window->entries;
     size_t index = blocks_entry_index(value);
     for (size_t back = 0; back <= index && back <= (SMALL_BLOCK_BYTES >> BLOCK_GRANULE_BITS); back++) {
         if (!blocks_is_start(entries[index - back])) continue;

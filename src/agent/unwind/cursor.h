@@ -11,7 +11,8 @@ struct cursor {
 };
 
 static inline bool cursor_skip(struct cursor *cursor, uint64_t size_bytes) {
-    if (cursor->at > cursor->end || size_bytes > (uint64_t)(cursor->end - cursor->at)) cursor->failed = true;
+    if (!cursor->at || cursor->at > cursor->end || size_bytes > (uint64_t)(cursor->end - cursor->at))
+        cursor->failed = true;
     if (!cursor->failed) cursor->at += size_bytes;
     return !cursor->failed;
 }
