@@ -79,12 +79,15 @@ const struct ledger_site *ledger_site(const struct ledger *ledger, uint32_t id) 
 }
 
 void ledger_read_totals(const struct ledger *ledger, struct totals *totals, uint32_t site_count) {
+    const struct ledger_site *row = NULL;
     for (uint32_t id = 1; id <= site_count; id++) {
-        const struct ledger_site *site = ledger_site(ledger, id);
+        /* This runs often, over up to millions of rows, so a chunk's bounds are checked once. */
+        row = row && ledger_row_in_chunk(id, ledger_chunk_of(id)) ? row + 1
+                                                                  : ledger_row(ledger, LEDGER_SITES, id);
         /* The masks keep sums of corrupt figures from overflowing. */
-        totals[id] = site ? (struct totals){site->count % (1ll << 40), site->bytes % (1ll << 50),
-                                            (int64_t)(site->allocations % (1ull << 50))}
-                          : (struct totals){0};
+        totals[id] = row ? (struct totals){row->count % (1ll << 40), row->bytes % (1ll << 50),
+                                           (int64_t)(row->allocations % (1ull << 50))}
+                         : (struct totals){0};
     }
     for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_THREADS); id <= last; id++) {
         const struct ledger_thread *thread = ledger_row(ledger, LEDGER_THREADS, id);

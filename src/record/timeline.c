@@ -70,11 +70,15 @@ void timeline_sample(struct timeline *timeline, struct ledger *ledger) {
     struct totals *totals = checked(malloc((site_count + 1ul) * sizeof *totals));
     ledger_read_totals(ledger, totals, site_count);
     size_t capacity = 0;
+    if (timeline->sample_count) {
+        sample.figures.host_bytes = timeline->samples[timeline->sample_count - 1].figures.host_bytes;
+        sample.figures.gpu_bytes = timeline->samples[timeline->sample_count - 1].figures.gpu_bytes;
+    }
     for (uint32_t id = 1; id <= site_count; id++) {
         struct totals now = totals[id],
                       before = id <= timeline->site_count ? timeline->last[id] : (struct totals){0};
-        const struct ledger_site *site = now.bytes ? ledger_site(ledger, id) : NULL;
-        if (site) timeline_add_figure(&sample.figures, site->kind, site->flags, now.bytes);
+        const struct ledger_site *site = now.bytes != before.bytes ? ledger_site(ledger, id) : NULL;
+        if (site) timeline_add_figure(&sample.figures, site->kind, site->flags, now.bytes - before.bytes);
         /* A site that keeps nothing matters only if it recurs, as the program's rhythm. */
         bool recurs = now.allocations != before.allocations && before.allocations > 0;
         if (now.count == before.count && now.bytes == before.bytes && !recurs) continue;

@@ -12,7 +12,7 @@ struct claim {
     bool sees_resources;
 };
 
-static void add_to(uint32_t row, uint64_t bytes, bool thread_exited) {
+ALWAYS_INLINE void add_to(uint32_t row, uint64_t bytes, bool thread_exited) {
     if (!row) return;
     struct ledger_result *result = ledger_row(LEDGER_RESULTS, row);
     result->count++;
@@ -98,13 +98,13 @@ static void elect_block(struct scan *scan, struct block block, uint8_t *mark) {
     count_marked(scan, *mark, block.site, block.size_bytes, false);
     if ((*mark & MARK_STATE) != UNREACHED) return;
     *mark = LEADER;
-    scan->has_lost_blocks = true;
+
     push_block(scan, block);
     follow(&(struct claim){scan, mark, 0, false});
 }
 
 static void credit_block(struct scan *scan, struct block block, uint8_t *mark) {
-    if (*mark != LEADER) return;
+
     add_lost(scan, block.site, 0, block.size_bytes, false);
     push_block(scan, block);
     follow(&(struct claim){scan, mark, block.site, false});
@@ -129,7 +129,7 @@ static void lead_resources(struct scan *scan, bool is_second_pass) {
 /* Resources go first, so that a handle leads the blocks behind it. */
 void lost_tally(struct scan *scan) {
     lead_resources(scan, false);
-    targets_each_block(elect_block, scan);
+    targets_each_block(elect_block, scan, ANY_MARK);
     lead_resources(scan, true);
-    if (scan->has_lost_blocks) targets_each_block(credit_block, scan);
+    targets_each_block(credit_block, scan, LEADER);
 }

@@ -19,6 +19,8 @@ enum mark {
     MARK_QUEUED = 16
 };
 
+enum { ANY_MARK = -1 };
+
 enum round { ROUND_PROGRAM, ROUND_EXITING_STACK, ROUND_NVIDIA };
 
 struct root_area {
@@ -82,7 +84,7 @@ struct scan {
     struct vector queue, uncertain, nvidia_blocks;
     size_t spare_trails;
     struct index lost_rows;
-    bool has_lost_blocks, out_of_memory, succeeded;
+    bool out_of_memory, succeeded;
 };
 
 #define SCAN_PUSH(scan, vector, type, ...)                                                                   \
@@ -97,7 +99,8 @@ struct scan {
 /* targets.c: what a pointer can lead to. */
 bool targets_collect(struct scan *scan);
 void targets_free(struct scan *scan);
-void targets_each_block(void (*visit)(struct scan *, struct block, uint8_t *mark), struct scan *scan);
+void targets_each_block(void (*visit)(struct scan *, struct block, uint8_t *mark), struct scan *scan,
+                        int only);
 bool targets_find_interior(const struct scan *scan, uintptr_t value, struct block *block);
 bool targets_is_nvidias(struct scan *scan, uint32_t site);
 bool targets_is_alive(const struct scan *scan, int tid);

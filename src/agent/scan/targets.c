@@ -16,21 +16,26 @@ enum {
 struct block_visit {
     void (*visit)(struct scan *, struct block, uint8_t *mark);
     struct scan *scan;
+    int only;
 };
 
 static void visit_window(struct block_window *window, uintptr_t start, void *state) {
     const struct block_visit *each = state;
     for (size_t page = 0; page < WINDOW_PAGES; page++) {
         if (!window->used_pages[page]) continue;
+        if (each->only != ANY_MARK &&
+            !memchr(&window->marks[page * BLOCK_PAGE_ENTRIES], each->only, BLOCK_PAGE_ENTRIES))
+            continue;
         for (size_t i = page * BLOCK_PAGE_ENTRIES; i < (page + 1) * BLOCK_PAGE_ENTRIES; i++)
-            if (blocks_is_start(window->entries[i]))
+            if (each->only == ANY_MARK ? blocks_is_start(window->entries[i]) : window->marks[i] == each->only)
                 each->visit(each->scan, blocks_decode(&window->entries[i], start + (i << BLOCK_GRANULE_BITS)),
                             &window->marks[i]);
     }
 }
 
-void targets_each_block(void (*visit)(struct scan *, struct block, uint8_t *mark), struct scan *scan) {
-    blocks_each_window(visit_window, &(struct block_visit){visit, scan});
+void targets_each_block(void (*visit)(struct scan *, struct block, uint8_t *mark), struct scan *scan,
+                        int only) {
+    blocks_each_window(visit_window, &(struct block_visit){visit, scan, only});
 }
 
 static void index_block(struct scan *scan, struct block block, uint8_t *mark) {
@@ -164,7 +169,7 @@ bool targets_collect(struct scan *scan) {
     scan->sites = os_map((ledger_last(LEDGER_SITES) + 1) * sizeof *scan->sites);
     scan->resource_filter = os_map(RESOURCE_FILTER_BITS / 8);
     if (!scan->sites || !scan->resource_filter) return false;
-    targets_each_block(index_block, scan);
+    targets_each_block(index_block, scan, ANY_MARK);
     index_resources(scan);
     return !scan->out_of_memory;
 }

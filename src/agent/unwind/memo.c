@@ -5,9 +5,24 @@
 enum { SIGHTINGS_NEEDED = 3, REFUSALS_BEFORE_FLUSH = 1 << 17 };
 
 static void flush(struct memo *memo, unsigned epoch) {
-    if (memo->entries) memset(memo->slots, 0, sizeof memo->slots);
-    memo->entries = memo->used_words = memo->refusals = 0;
+    memo->slots[0] = memo->slot_mask = memo->entries = memo->used_words = memo->refusals = 0;
     memo->epoch = epoch;
+}
+
+enum { HEADER_WORDS = sizeof(struct memo_run) / sizeof(uint64_t), FIRST_WORD = 1, FIRST_SLOTS = 256 };
+
+static void link_run(struct memo *memo, uint32_t place) {
+    uint32_t hash = memo_hash(((struct memo_run *)&memo->arena[place])->key), at = hash;
+    while (memo->slots[at & memo->slot_mask]) at++;
+    memo->slots[at & memo->slot_mask] = (hash & -(uint32_t)MEMO_ARENA_WORDS) | place;
+}
+
+static void grow_slots(struct memo *memo) {
+    memo->slot_mask = memo->slot_mask ? memo->slot_mask * 2 + 1 : FIRST_SLOTS - 1;
+    memset(memo->slots, 0, (memo->slot_mask + 1) * sizeof *memo->slots);
+    for (uint32_t place = FIRST_WORD; place < FIRST_WORD + memo->used_words;
+         place += HEADER_WORDS + ((struct memo_run *)&memo->arena[place])->capacity)
+        link_run(memo, place);
 }
 
 static bool seen_often(struct memo *memo, uint32_t stack) {
@@ -28,7 +43,38 @@ static bool add_check(struct memo_run *run, size_t *skip, uintptr_t sp, const ui
     }
     uintptr_t place = (uintptr_t)(slot - ((const uintptr_t *)sp - MEMO_SLOTS_BELOW_SP));
     run->checks[run->length++] = word << 16 | place;
-    return place <= UINT16_MAX && word >> 48 == 0;
+    return place > 0 && place <= UINT16_MAX && word >> 48 == 0;
+}
+
+static struct memo_run *next_run(struct memo *memo) {
+    return (struct memo_run *)&memo->arena[FIRST_WORD + memo->used_words];
+}
+
+static void add_next_run(struct memo *memo) {
+    struct memo_run *run = next_run(memo);
+    run->capacity = run->length;
+    if (memo->entries++ * 4 >= memo->slot_mask) grow_slots(memo);
+    link_run(memo, FIRST_WORD + memo->used_words);
+    memo->used_words += HEADER_WORDS + run->length;
+}
+
+/* Makes the run's failed check a fork, with the rest of the run as its first branch. */
+static bool split(struct memo *memo, struct memo_run *run, const uintptr_t *base, struct memo_miss *miss) {
+    uint16_t at = 0;
+    while (at < run->length && base[(uint16_t)run->checks[at]] == run->checks[at] >> 16) at++;
+    if (at == run->length) return false;
+    uint32_t fork_id = memo->entries;
+    struct memo_run *rest = next_run(memo);
+    *rest = *run;
+    rest->key = memo_key(fork_id, run->checks[at] >> 16);
+    rest->length = (uint16_t)(run->length - at - 1);
+    memcpy(rest->checks, run->checks + at + 1, rest->length * sizeof *rest->checks);
+    add_next_run(memo);
+    run->fork = (uint16_t)run->checks[at];
+    run->fork_id = fork_id;
+    run->length = at;
+    *miss = (struct memo_miss){memo_key(fork_id, base[run->fork]), miss->checked + at + 1};
+    return true;
 }
 
 void memo_offer(struct memo *memo, struct caller caller, struct memo_miss miss, const struct walk *walk) {
@@ -37,15 +83,17 @@ void memo_offer(struct memo *memo, struct caller caller, struct memo_miss miss, 
         return;
     }
     if (!walk->depth || !seen_often(memo, walk->path[walk->depth - 1].id)) return;
-    size_t header_words = sizeof(struct memo_run) / sizeof *memo->arena;
-    if (memo->entries > MEMO_SLOTS / 2 ||
-        memo->used_words + header_words + walk->depth * 3 > MEMO_ARENA_WORDS) {
+    enum { LONGEST_RUN_WORDS = HEADER_WORDS + 3 * WALK_MAX_FRAMES };
+    if (memo->entries + 2 > MEMO_SLOTS / 4 ||
+        FIRST_WORD + memo->used_words + 2 * LONGEST_RUN_WORDS > MEMO_ARENA_WORDS) {
         /* A full memo still serves a working set that is a little too large, so it is not dropped at once. */
         if (++memo->refusals > REFUSALS_BEFORE_FLUSH) flush(memo, walk->epoch);
         return;
     }
-    struct memo_run *run = (struct memo_run *)&memo->arena[memo->used_words];
-    *run = (struct memo_run){.stack = walk->path[walk->depth - 1].id};
+    struct memo_run *failed = memo->entries ? memo_run_of(memo, miss.key) : NULL;
+    if (failed && !split(memo, failed, (const uintptr_t *)caller.sp - MEMO_SLOTS_BELOW_SP, &miss)) return;
+    struct memo_run *run = next_run(memo);
+    *run = (struct memo_run){.key = miss.key, .stack = walk->path[walk->depth - 1].id};
     for (size_t i = walk->depth; i-- > 0;) {
         const struct walk_frame *frame = &walk->path[i];
         if (!add_check(run, &miss.checked, caller.sp, frame->fp_slot, frame->fp) ||
@@ -53,7 +101,5 @@ void memo_offer(struct memo *memo, struct caller caller, struct memo_miss miss, 
             !add_check(run, &miss.checked, caller.sp, frame->return_slot, frame->return_word))
             return;
     }
-    *memo_slot(memo, miss.key) = (struct memo_slot){miss.key, run};
-    memo->entries++;
-    memo->used_words += (uint32_t)header_words + run->length;
+    add_next_run(memo);
 }
