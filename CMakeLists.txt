@@ -15,8 +15,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-unused-parameter $<$<BOOL:${CULE
 include_directories(src include)
 
 add_subdirectory(src)
+add_subdirectory(packaging)
 
 include(CTest)
-if(BUILD_TESTING AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tests/unit)
+if(BUILD_TESTING)
   add_subdirectory(tests/unit)
 endif()

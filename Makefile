@@ -1,4 +1,5 @@
 # The commands of the README. CMake does the building, and scripts/ the rest.
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 VENV := .venv/bin
 PYTEST := $(VENV)/python -m pytest -q -n $(JOBS)
@@ -8,7 +9,7 @@ TYPED_PYTHON = $(shell find bench examples scripts src -name '*.py')
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test tools strict lint format check check-sanitized dist gpu-cases gpu-kit usable-kit \
+.PHONY: all demo test tools strict lint format check check-sanitized install dist deb gpu-cases gpu-kit usable-kit \
         test-gpu bench bench-gpu clean
 
 all:
@@ -51,8 +52,15 @@ check-sanitized: tools
 	cd build/sanitize && ../../scripts/with-sanitizer-logs ctest --output-on-failure -j $(JOBS)
 	CULEAK_COMMAND=$(CURDIR)/build/sanitize/bin/culeak scripts/with-sanitizer-logs $(PYTEST)
 
+install: all
+	cmake --install build --prefix "$(PREFIX)"
+
 dist: all
 	scripts/dist build dist
+
+deb: all
+	cpack --config build/CPackConfig.cmake -B build/package
+	mkdir -p dist && cp build/package/*.deb dist
 
 gpu-cases:
 	$(MAKE) -C tests/gpu/cases -j $(JOBS) BUILD=$(CURDIR)/build/cases

@@ -39,7 +39,7 @@ static inline int next_byte(struct lines *lines) {
 
 static int next_utf16_unit(struct lines *lines) {
     int first = next_byte(lines), second = next_byte(lines);
-    if (second == EOF) return EOF;
+    if (first == EOF || second == EOF) return EOF;
     return lines->encoding == LINES_UTF16_BIG ? first << 8 | second : second << 8 | first;
 }
 
@@ -69,7 +69,7 @@ static void clean(char *text) {
         if (dropped)
             at += dropped;
         else if (*at == '\t' || !strncmp(at, "\xc2\xa0", 2))
-            *end++ = ' ', at += *at == '\t' ? 1 : 2;
+            at += *at == '\t' ? 1 : 2, *end++ = ' ';
         else
             *end++ = *at++;
     }

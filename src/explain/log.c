@@ -31,6 +31,20 @@ struct log_process *log_process(struct log *log, enum tool tool, int pid) {
     return process;
 }
 
+struct log_process *log_begin_tagged(struct log *log, enum tool tool, int pid, int tag) {
+    log->latest[tool] = log_process(log, tool, pid ? pid : -tag);
+    *map_at(&log->arena, &log->process_by_tag, (uint64_t)tag * TOOL_COUNT + tool) =
+        (uintptr_t)log->latest[tool];
+    return log->latest[tool];
+}
+
+struct log_process *log_tagged(struct log *log, enum tool tool, int tag) {
+    uintptr_t process = map_get(&log->process_by_tag, (uint64_t)tag * TOOL_COUNT + tool);
+    return process             ? (struct log_process *)process
+           : log->latest[tool] ? log->latest[tool]
+                               : log_process(log, tool, 0);
+}
+
 static const char *copy_name(struct arena *arena, const char *name) {
     return name && *name ? arena_copy_part(arena, name, strnlen(name, NAME_BYTES)) : NULL;
 }

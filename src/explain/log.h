@@ -59,6 +59,7 @@ struct log {
     struct arena arena;
     ARRAY(struct log_process *) processes;
     struct map process_by_key, process_by_tag;
+    struct log_process *latest[TOOL_COUNT]; /* The last to have begun. */
     size_t kept_bytes;
     bool is_abridged, has_merged_processes;
     const char *other_tool; /* One that looks for something other than leaks. */
@@ -69,6 +70,11 @@ bool log_read(struct log *log, const char *path);
 void log_deinit(struct log *log);
 
 struct log_process *log_process(struct log *log, enum tool tool, int pid);
+
+/* For lines with no pid. A tag counts only once a process has begun under it: it may be just a line number.
+ */
+struct log_process *log_begin_tagged(struct log *log, enum tool tool, int pid, int tag);
+struct log_process *log_tagged(struct log *log, enum tool tool, int tag);
 
 /* Each ends the record before. A frame is copied, and is ignored outside a record. */
 void log_begin_record(struct log *log, struct log_process *process, struct record record);

@@ -12,7 +12,7 @@ static bool is_libc(const char *function, const char *file) {
                "__alloc_dir __nss_* __run_exit_handlers __printf_buffer* __strdup __strndup strdup strndup "
                "wcsdup asprintf vasprintf getdelim getline fopen fopen64 fdopen realpath opendir "
                "opendir_tail "
-               "pthread_create pthread_once allocate_stack start_thread clone3 __clone* dlopen dlopen_doit "
+               "pthread_* allocate_stack start_thread clone3 __clone* dlopen dlopen_doit "
                "dlopen_implementation setlocale tzset* printf fprintf vfprintf puts fwrite getaddrinfo "
                "exit") ||
            text_is_one_of(path_file_name(file), "clone.S vfprintf-internal.c genops.c fileops.c");

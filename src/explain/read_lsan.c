@@ -4,12 +4,6 @@
 #include "explain/readers.h"
 #include "explain/scan.h"
 
-static struct log_process *process_of(struct log *log, int pid, int tag) {
-    uint64_t *latest = map_at(&log->arena, &log->process_by_tag, (uint64_t)tag);
-    if (pid) *latest = (uint64_t)pid;
-    return log_process(log, TOOL_LSAN, *latest ? (int)*latest : -tag);
-}
-
 /* "in name /path/file.c:12:3" or "in name (/path/module+0x1f) (BuildId: ...)"; the name may be missing. */
 static struct log_frame parse_frame(char *text) {
     struct log_frame frame = {0};
@@ -39,7 +33,7 @@ static bool read_frame(struct log *log, char *line, int tag) {
     for (char *hash = line; !address && (hash = strchr(hash, '#'));)
         address = scan_word(scan_number(++hash, &index), "0x");
     if (!address) return false;
-    struct log_process *process = process_of(log, 0, tag);
+    struct log_process *process = log_tagged(log, TOOL_LSAN, tag);
     if (index == 0 && process->draft.frame_count) log_end_record(log, process);
     log_add_frame(log, process, parse_frame(text_trim(address + strspn(address, "0123456789abcdefABCDEF"))));
     return true;
@@ -50,7 +44,7 @@ bool lsan_read_line(struct log *log, char *line, int pid, int tag) {
     if (read_frame(log, line, tag)) return true;
     if (scan_amount(scan_find(line, "irect leak of"), &record.amount)) {
         if (strstr(line, "Indirect leak of")) record.type = RECORD_INDIRECT;
-        log_begin_record(log, process_of(log, 0, tag), record);
+        log_begin_record(log, log_tagged(log, TOOL_LSAN, tag), record);
         return true;
     }
     if (!strstr(line, "Sanitizer")) return false;
@@ -59,7 +53,8 @@ bool lsan_read_line(struct log *log, char *line, int pid, int tag) {
          is_fatal = strstr(line, "LeakSanitizer has encountered a fatal");
     bool is_summary = scan_amount(scan_find(scan_find(line, "SUMMARY:"), "Sanitizer:"), &record.amount);
     if (!is_error && !is_fatal && !is_summary) return false;
-    struct log_process *process = process_of(log, pid, tag);
+    struct log_process *process =
+        pid ? log_begin_tagged(log, TOOL_LSAN, pid, tag) : log_tagged(log, TOOL_LSAN, tag);
     log_end_record(log, process);
     if (is_summary) {
         log_add_amount(&process->summary[REACH_LOST], record.amount);

@@ -66,7 +66,7 @@ static void read_status(struct log *log, struct log_process *process, char *text
     if (scan_amount(scan_word(text, "LEAK SUMMARY:"), &amount))
         log_add_amount(&process->summary[REACH_LOST], amount), process->has_summary = true;
     if (scan_word(text, "RACECHECK SUMMARY")) log->other_tool = "racecheck";
-    process->has_banner |= text_is_one_of(text, "COMPUTE-SANITIZER CUDA-MEMCHECK");
+
     process->has_end |= text_starts_with(text, "ERROR SUMMARY:");
     process->returned_error |= text_starts_with(text, "Target application returned an error");
     if (strstr(text, "terminate successfully")) process->signal = -1;
@@ -81,7 +81,9 @@ bool sanitizer_read_line(struct log *log, char *line, int tag) {
     char *text = strstr(line, "========="), *rest;
     if (!text && !strstr(line, "Host Frame:") && !strstr(line, " bytes at 0x")) return false;
     text = text ? text_trim(text + strspn(text, "=")) : line;
-    struct log_process *process = log_process(log, TOOL_SANITIZER, -tag);
+    if (text_is_one_of(text, "COMPUTE-SANITIZER CUDA-MEMCHECK"))
+        log_begin_tagged(log, TOOL_SANITIZER, 0, tag)->has_banner = true;
+    struct log_process *process = log_tagged(log, TOOL_SANITIZER, tag);
     struct record record = {RECORD_GPU, .amount.count = 1};
     struct log_frame *last = process->is_reading && process->draft.frame_count
                                  ? &process->draft.frames[process->draft.frame_count - 1]

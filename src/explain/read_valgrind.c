@@ -35,7 +35,8 @@ void valgrind_set_command(struct log *log, struct log_process *process, const ch
 static bool read_frame(struct log *log, char *text, int pid) {
     char *address = strstr(text, "by 0x"), *name;
     if (!address) address = strstr(text, "at 0x");
-    if (!address) return false;
+    /* Visual Leak Detector writes "Block 8 at 0x1E0: 40 bytes". */
+    if (!address || (!pid && strstr(address, " bytes"))) return false;
     uint64_t value = strtoull(address + 3, &name, 16);
     if (!(name = scan_word(name, ":"))) return false;
     struct log_process *process = log_process(log, TOOL_VALGRIND, pid);

@@ -159,14 +159,17 @@ static bool looks_like_emergency_pool(const struct finding *finding) {
         finding->amount.bytes % finding->amount.count || !text_is(finding->call, "malloc"))
         return false;
     int64_t size_bytes = finding->amount.bytes / finding->amount.count;
-    const struct place *first = stack.places;
-    if ((size_bytes != 72704 && size_bytes != 73728) ||
-        (first->function && !strstr(first->function, "eh_alloc") && !text_is(first->module, "libstdc++.so")))
-        return false;
-    for (size_t i = 1; i < stack.count && i <= 3; i++)
-        if (stack.places[i].maker == MAKER_LOADER) return true;
-    /* LeakSanitizer's unwinder stops at a library that has been unloaded. */
-    return stack.count == 1 && !first->is_users;
+    if (size_bytes != 72704 && size_bytes != 73728) return false;
+    /* Once the library has been unloaded, the tools can't even name the loader that called it. */
+    bool has_users_frame = false;
+    for (const struct place *place = stack.places; place < stack.places + stack.count; place++) {
+        if (place->maker == MAKER_LOADER) return place > stack.places;
+        if (place->function && !strstr(place->function, "eh_alloc") &&
+            !text_is(place->module, "libstdc++.so"))
+            return false;
+        has_users_frame |= place->is_users;
+    }
+    return !has_users_frame;
 }
 
 static const char *probe_for(const struct finding *finding) {

@@ -42,9 +42,8 @@ static const char *identifiers_glob(struct arena *arena, const char *glob) {
 }
 
 const char *rule_plain_glob(struct arena *arena, const char *glob) {
-    if (text_starts_with(glob, "_Znw")) return "operator new";
-    if (text_starts_with(glob, "_Zna")) return "operator new[]";
-    if (text_is_one_of(glob, "_Zn* _Z?w*")) return "operator new*";
+    /* new[] may end by jumping to new, so the two can't always be told apart. */
+    if (text_starts_with(glob, "_Zn")) return "operator new*";
     if (text_is(glob, "(below main)")) return "__libc_start_*";
     bool is_mangled = text_starts_with(glob, "_Z") || (*glob == '*' && isdigit((unsigned char)glob[1]));
     if (is_mangled && strpbrk(glob, "*?")) return identifiers_glob(arena, glob);
