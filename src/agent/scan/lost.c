@@ -12,14 +12,6 @@ struct claim {
     bool sees_resources;
 };
 
-ALWAYS_INLINE void add_to(uint32_t row, uint64_t bytes, bool thread_exited) {
-    if (!row) return;
-    struct ledger_result *result = ledger_row(LEDGER_RESULTS, row);
-    result->count++;
-    result->bytes += bytes;
-    if (thread_exited) result->flags |= RESULT_THREAD_EXITED;
-}
-
 static void add_lost(struct scan *scan, uint32_t site, uint32_t leader, uint64_t bytes, bool thread_exited) {
     uint64_t key = (uint64_t)leader << 32 | site;
     uint32_t row = (uint32_t)index_get(&scan->lost_rows, key);
@@ -30,7 +22,7 @@ static void add_lost(struct scan *scan, uint32_t site, uint32_t leader, uint64_t
                               .site = site, .leader = leader, .reach = leader ? REACH_INDIRECT : REACH_LOST});
         if (!row || !index_put_locked(&scan->lost_rows, key, row)) scan->out_of_memory = true;
     }
-    add_to(row, bytes, thread_exited);
+    scan_count(row, 1, bytes, thread_exited);
 }
 
 /* Returns whether its contents must now be read. */
@@ -88,15 +80,8 @@ static void follow(struct claim *claim) {
     }
 }
 
-static void count_marked(struct scan *scan, uint8_t mark, uint32_t site, uint64_t bytes, bool thread_exited) {
-    enum mark state = mark & MARK_STATE;
-    if (state == POSSIBLE || state == REACHABLE)
-        add_to(scan->sites[site].rows[state == REACHABLE], bytes, thread_exited);
-}
-
 static void elect_block(struct scan *scan, struct block block, uint8_t *mark) {
-    count_marked(scan, *mark, block.site, block.size_bytes, false);
-    if ((*mark & MARK_STATE) != UNREACHED) return;
+
     *mark = LEADER;
 
     push_block(scan, block);
@@ -115,8 +100,9 @@ static void lead_resources(struct scan *scan, bool is_second_pass) {
     for (struct scanned_resource *resource = resources; resource < resources + scan->resources.count;
          resource++) {
         if (!resource->site) continue;
-        if (!is_second_pass)
-            count_marked(scan, resource->mark, resource->site, resource->bytes, resource->thread_exited);
+        if (!is_second_pass && (resource->mark == POSSIBLE || resource->mark == REACHABLE))
+            scan_count(scan->sites[resource->site].rows[resource->mark == REACHABLE], 1, resource->bytes,
+                       resource->thread_exited);
         if (resource->mark != (is_second_pass ? LEADER : UNREACHED)) continue;
         resource->mark = LEADER;
         if (is_second_pass) add_lost(scan, resource->site, 0, resource->bytes, resource->thread_exited);
@@ -129,7 +115,7 @@ static void lead_resources(struct scan *scan, bool is_second_pass) {
 /* Resources go first, so that a handle leads the blocks behind it. */
 void lost_tally(struct scan *scan) {
     lead_resources(scan, false);
-    targets_each_block(elect_block, scan, ANY_MARK);
+    targets_each_block(elect_block, scan, UNREACHED);
     lead_resources(scan, true);
     targets_each_block(credit_block, scan, LEADER);
 }

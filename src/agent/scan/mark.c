@@ -98,9 +98,12 @@ ALWAYS_INLINE void reach_block(struct marker *marker, const struct pointer *poin
         result.reach = REACH_POSSIBLE;
     enum mark state = result.reach == REACH_REACHABLE ? REACHABLE : POSSIBLE;
     if ((*mark & MARK_STATE) == state) return;
+    const uint32_t *rows = scan->sites[block.site].rows;
+    if ((*mark & MARK_STATE) == POSSIBLE) scan_count(rows[false], -1, block.size_bytes, false);
     *mark = state;
     enqueue(marker, (struct range){block.address, block.address + block.size_bytes},
             note(marker, pointer, result), state == REACHABLE);
+    scan_count(rows[state == REACHABLE], 1, block.size_bytes, false);
 }
 
 struct resource_reach {

@@ -3,6 +3,7 @@
 
 #include "agent/heap/blocks.h"
 #include "agent/os/index.h"
+#include "agent/os/ledger_writer.h"
 #include "agent/scan/scan.h"
 #include "agent/scan/stop.h"
 #include "agent/unwind/modules.h"
@@ -18,8 +19,6 @@ enum mark {
     MARK_BARRED = 8,
     MARK_QUEUED = 16
 };
-
-enum { ANY_MARK = -1 };
 
 enum round { ROUND_PROGRAM, ROUND_EXITING_STACK, ROUND_NVIDIA };
 
@@ -100,7 +99,7 @@ struct scan {
 bool targets_collect(struct scan *scan);
 void targets_free(struct scan *scan);
 void targets_each_block(void (*visit)(struct scan *, struct block, uint8_t *mark), struct scan *scan,
-                        int only);
+                        enum mark only);
 bool targets_find_interior(const struct scan *scan, uintptr_t value, struct block *block);
 bool targets_is_nvidias(struct scan *scan, uint32_t site);
 bool targets_is_alive(const struct scan *scan, int tid);
@@ -112,6 +111,15 @@ void targets_each_resource_at(const struct scan *scan, uintptr_t value, uintptr_
 
 ALWAYS_INLINE uint8_t *targets_mark_of(uintptr_t address) {
     return &blocks_window(address)->marks[blocks_entry_index(address)];
+}
+
+/* Adds to a row of RESULTS, or takes away. Row 0 is for inherited blocks, which are not counted. */
+ALWAYS_INLINE void scan_count(uint32_t row, int sign, uint64_t bytes, bool thread_exited) {
+    if (!row) return;
+    struct ledger_result *result = ledger_row(LEDGER_RESULTS, row);
+    result->count += (uint64_t)sign;
+    result->bytes += (uint64_t)sign * bytes;
+    if (thread_exited) result->flags |= RESULT_THREAD_EXITED;
 }
 
 ALWAYS_INLINE bool targets_may_be_block(uintptr_t value) {

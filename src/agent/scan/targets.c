@@ -13,32 +13,48 @@ enum {
     WINDOW_PAGES = BLOCK_WINDOW_ENTRIES / BLOCK_PAGE_ENTRIES
 };
 
+static unsigned count_starts(const uint32_t *entries) {
+    unsigned count = 0;
+    for (size_t i = 0; i < BLOCK_PAGE_ENTRIES; i++) count += blocks_is_start(entries[i]);
+    return count;
+}
+
+/* Plain counting loops, which the compiler turns into vector code. */
+static bool page_has(const struct block_window *window, size_t page, enum mark mark) {
+    const uint8_t *marks = &window->marks[page * BLOCK_PAGE_ENTRIES];
+    if (mark != UNREACHED) return memchr(marks, (int)mark, BLOCK_PAGE_ENTRIES);
+    uint16_t marked = 0;
+    for (size_t i = 0; i < BLOCK_PAGE_ENTRIES; i++) marked += (marks[i] & MARK_STATE) != 0;
+    return marked < count_starts(&window->entries[page * BLOCK_PAGE_ENTRIES]);
+}
+
 struct block_visit {
     void (*visit)(struct scan *, struct block, uint8_t *mark);
     struct scan *scan;
-    int only;
+    enum mark only;
 };
 
 static void visit_window(struct block_window *window, uintptr_t start, void *state) {
     const struct block_visit *each = state;
     for (size_t page = 0; page < WINDOW_PAGES; page++) {
-        if (!window->used_pages[page]) continue;
-        if (each->only != ANY_MARK &&
-            !memchr(&window->marks[page * BLOCK_PAGE_ENTRIES], each->only, BLOCK_PAGE_ENTRIES))
-            continue;
+        if (!window->used_pages[page] || !page_has(window, page, each->only)) continue;
         for (size_t i = page * BLOCK_PAGE_ENTRIES; i < (page + 1) * BLOCK_PAGE_ENTRIES; i++)
-            if (each->only == ANY_MARK ? blocks_is_start(window->entries[i]) : window->marks[i] == each->only)
+            if ((window->marks[i] & MARK_STATE) == each->only && blocks_is_start(window->entries[i]))
                 each->visit(each->scan, blocks_decode(&window->entries[i], start + (i << BLOCK_GRANULE_BITS)),
                             &window->marks[i]);
     }
 }
 
 void targets_each_block(void (*visit)(struct scan *, struct block, uint8_t *mark), struct scan *scan,
-                        int only) {
+                        enum mark only) {
     blocks_each_window(visit_window, &(struct block_visit){visit, scan, only});
 }
 
-static void index_block(struct scan *scan, struct block block, uint8_t *mark) {
+static bool is_root_site(uint32_t site) {
+    return !site || ledger_site(site)->flags & (SITE_LOADER | SITE_IGNORED);
+}
+
+static void index_block(struct scan *scan, struct block block) {
     uintptr_t last = block.address + block.size_bytes - (block.size_bytes > 0);
     if (block.size_bytes > SMALL_BLOCK_BYTES || (last ^ block.address) >> BLOCK_WINDOW_BITS)
         SCAN_PUSH(scan, &scan->large_blocks, struct range, block.address, last + 1);
@@ -47,8 +63,25 @@ static void index_block(struct scan *scan, struct block block, uint8_t *mark) {
         if (window || (window = blocks_add_window(page)))
             window->covered_pages[blocks_entry_index(page) / BLOCK_PAGE_ENTRIES] = 1;
     }
-    if (!block.site || ledger_site(block.site)->flags & (SITE_LOADER | SITE_IGNORED))
+    if (is_root_site(block.site))
         SCAN_PUSH(scan, &scan->root_blocks, struct block, block.address, block.size_bytes, block.site);
+}
+
+/* A small block inside a page, from the same ordinary site as the one before it, needs nothing of its own. */
+static void index_window(struct block_window *window, uintptr_t start, void *scan) {
+    for (size_t page = 0; page < WINDOW_PAGES; page++) {
+        uint32_t ordinary_site = 0;
+        for (size_t i = page * BLOCK_PAGE_ENTRIES, end = i + BLOCK_PAGE_ENTRIES;
+             window->used_pages[page] && i < end; i++) {
+            uint32_t entry = window->entries[i];
+            bool is_like_last = (entry >> 8 == ordinary_site) &
+                                ((entry & BLOCK_SIZE_FOLLOWS) != BLOCK_SIZE_FOLLOWS) & (i + 3 < end);
+            if (is_like_last | !blocks_is_start(entry)) continue;
+            struct block block = blocks_decode(&window->entries[i], start + (i << BLOCK_GRANULE_BITS));
+            index_block(scan, block);
+            if (!is_root_site(block.site)) ordinary_site = entry >> 8;
+        }
+    }
 }
 
 bool targets_find_interior(const struct scan *scan, uintptr_t value, struct block *block) {
@@ -169,7 +202,7 @@ bool targets_collect(struct scan *scan) {
     scan->sites = os_map((ledger_last(LEDGER_SITES) + 1) * sizeof *scan->sites);
     scan->resource_filter = os_map(RESOURCE_FILTER_BITS / 8);
     if (!scan->sites || !scan->resource_filter) return false;
-    targets_each_block(index_block, scan, ANY_MARK);
+    blocks_each_window(index_window, scan);
     index_resources(scan);
     return !scan->out_of_memory;
 }
