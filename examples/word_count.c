@@ -6,12 +6,12 @@
 #include "culeak.h"
 
 static int count_words(const char *request) {
-    char *copy = strdup(request);
+    char *copy = strdup(request), *rest;
     if (!copy) return -1;
     if (!strchr(copy, ' ')) return 1;
 
     int words = 0;
-    for (char *word = strtok(copy, " "); word; word = strtok(NULL, " ")) words++;
+    for (char *word = strtok_r(copy, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) words++;
     free(copy);
     return words;
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CUDA_INCLUDE = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"
 TOOLKIT_HEADER = re.compile(r"^#include <(cu(da|blas|dnn|fft|rand|solver|sparse)|nv|nccl)", re.MULTILINE)
-INCLUDE_FOLDERS = ("include", "src", "tests", "tests/programs", "tests/standin")
+INCLUDE_FOLDERS = ("include", "src", "tests", "tests/programs", "tests/standin", "tests/standin/include")
 
 # These programs leak, crash and misuse memory on purpose.
 FAULTY_FOLDERS = ("bench", "examples", "tests/programs", "tests/gpu")

@@ -1,5 +1,8 @@
 #include "record/copier.h"
 
+#include <limits.h>
+#include <stdlib.h>
+
 #include "record/extract.h"
 
 enum { MAX_STACK_FRAMES = 4096, MAX_TRAIL_STEPS = 12, MAX_NESTING = 16 };
@@ -15,6 +18,11 @@ int64_t copy_module(struct copier *copier, uint32_t id) {
     if (!module || map_get(&copier->modules, id)) return (int64_t)map_get(&copier->modules, id);
     const char *path = copy_text(copier, module->path), *build_id = copy_text(copier, module->build_id);
     if (!path || !build_id) return 0;
+    /* libcuda.so.1 is a link to the file whose name has the version. */
+    char target[PATH_MAX];
+    if (maker_of_module(path) == MAKER_NVIDIA && realpath(path, target) &&
+        maker_of_module(target) == MAKER_NVIDIA)
+        path = arena_copy(copier->arena, target);
     *ARRAY_ADD(copier->arena, copier->process->modules) = (struct module){path,
                                                                           build_id,
                                                                           maker_of_module(path),
