@@ -16,3 +16,5 @@ target_link_options(culeak-agent PRIVATE
 target_link_libraries(culeak-agent PRIVATE dl pthread)
 set_target_properties(culeak-agent PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/culeak)
 install(TARGETS culeak-agent LIBRARY DESTINATION lib/culeak)
+
+include(../python/python.cmake)

@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "agent/cuda/resources.h"
+#include "agent/frames/scripts.h"
 #include "agent/growth/cycles.h"
 #include "agent/heap/allocator.h"
 #include "agent/heap/blocks.h"
@@ -69,6 +71,8 @@ void agent_gap(enum gap gap, const char *detail) {
 static void start(void) {
     allocator_init();
     exec_init();
+    const char *folder = getenv(LEDGER_FOLDER_VARIABLE);
+    if (folder && !*folder) return;
     liveness = os_map(sizeof *liveness);
     if (!liveness || !ledger_open(false)) return;
     os_advise(liveness, sizeof *liveness, MADV_WIPEONFORK);
@@ -84,6 +88,7 @@ static void restart_in_child(void) {
     modules_reset_in_child();
     rules_reset_in_child();
     sites_reset_in_child();
+    scripts_reset_in_child();
     threads_reset_in_child();
     mappings_reset_in_child();
     resources_reset_in_child();

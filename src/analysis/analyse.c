@@ -2,6 +2,8 @@
 #include <math.h>
 
 #include "analysis/judge.h"
+#include "analysis/pools.h"
+#include "analysis/scripts.h"
 #include "analysis/summary.h"
 #include "base/files.h"
 
@@ -75,6 +77,7 @@ static struct finding new_finding(const struct site_view *view, enum state state
                             .trigger = origin->trigger,
                             .device = (int)view->site->device,
                             .stack = origin->stack,
+                            .in_job = origin->in_job,
                             .seconds_until_full = -1,
                             .summed_sites = view->site->summed_sites};
 }
@@ -105,7 +108,8 @@ static enum reach reach_of(const struct analyser *analyser, const struct site_vi
     const struct site *site = view->site;
     if (!kind_has((enum kind)site->kind, KIND_HOST_MEMORY) && view->origin.owner == OWNER_NVIDIA)
         return REACH_REACHABLE;
-    if (site->flags & SITE_IGNORED) return REACH_REACHABLE;
+    /* A pool knows all of its segments and tensors, if only as integers of an interpreter's. */
+    if (site->flags & (SITE_IGNORED | SITE_POOL_SEGMENT) || site->kind == KIND_TENSOR) return REACH_REACHABLE;
     if (view->unreleased.count >= result->count && result->reach <= REACH_INDIRECT) return REACH_REACHABLE;
     bool ended_normally = analyser->process->ending == END_EXIT;
     if (site->flags & SITE_UNSCANNABLE && view->origin.owner == OWNER_PROGRAM && ended_normally)
@@ -264,6 +268,7 @@ static void conclude(struct analyser *analyser, const struct site_view *view, st
                           analyser->in_interpreter,
                           view->only_nvidia_points && finding->state == STATE_POSSIBLE,
                           analyser->summary->driver_name};
+    script_claim_growth(finding);
     judge_finding(analyser->report, finding, &facts);
     if (finding->verdict <= VERDICT_UPSTREAM || finding->owner == OWNER_PROGRAM || finding->kind != KIND_HOST)
         add_curve(analyser, view, finding);
@@ -312,10 +317,50 @@ static void view_sites(struct analyser *analyser) {
         while (point && used < process->points.count && point[used].site == (int64_t)link)
             used++, view->point_count++;
         view->growth = growth_of_site(process, view->site, view->points, view->point_count);
+        if (view->growth.trend == TREND_RISING &&
+            pools_is_self_limiting(&view->origin, (enum kind)view->site->kind))
+            view->growth = (struct growth){.trend = TREND_BOUNDED};
     }
     ARRAY_EACH(misuse, process->misuses)
         if (misuse->mistake == MISTAKE_SHUTDOWN)
             analyser->views[misuse->meant_site].unreleased.count += misuse->count;
+}
+
+static void separate_pools(struct analyser *analyser, struct site_view *first, struct site_view *end) {
+    pool_array pools = {0};
+    const char *note = NULL;
+    for (struct site_view *view = first; view < end; view++) {
+        if (!note) note = pools_hidden_note(&view->origin, view->site);
+        for (int state = 0; state < STATE_COUNT && view->site->flags & SITE_POOL_SEGMENT; state++) {
+            if (view->findings[state]) pools_add_segments(analyser->scratch, &pools, view->findings[state]);
+            view->findings[state] = NULL;
+        }
+    }
+    pools_settle(analyser->report, analyser->process, &pools);
+    ARRAY_EACH(pool, pools) publish(analyser, &pool->finding);
+    struct report *report = analyser->report;
+    ARRAY_EACH(known, analyser->process->notes)
+        if (text_is(known->text, note)) return;
+    ARRAY_EACH(known, report->notes)
+        if (*known == note) return;
+    if (note) *ARRAY_ADD(&report->arena, report->notes) = note;
+}
+
+static void fold_bookkeeping(struct analyser *analyser, struct site_view *first, struct site_view *end) {
+    struct finding *leader = NULL;
+    for (const struct site_view *view = first; view < end; view++) {
+        for (struct finding *const *part = view->findings; part < view->findings + STATE_COUNT; part++) {
+            if (*part) (*part)->growth = view->growth;
+            if (*part && pools_leads_better(*part, leader)) leader = *part;
+        }
+    }
+    for (struct site_view *view = first; leader && view < end; view++) {
+        for (struct finding **part = view->findings; part < view->findings + STATE_COUNT; part++) {
+            if (!*part || !pools_is_bookkeeping(*part, leader)) continue;
+            include(analyser, leader, view->site, (*part)->amount);
+            *part = NULL;
+        }
+    }
 }
 
 static void add_process(struct report *report, const struct process *process) {
@@ -334,6 +379,8 @@ static void add_process(struct report *report, const struct process *process) {
     for (struct site_view *view = first; view < end; view++) add_unscanned(&analyser, view);
     for (struct site_view *view = first, *handle; view < end; view++)
         if ((handle = handle_behind(&analyser, view))) fold_into_handle(&analyser, view, handle);
+    separate_pools(&analyser, first, end);
+    fold_bookkeeping(&analyser, first, end);
     for (const struct site_view *view = first; view < end; view++)
         for (int state = 0; state < STATE_COUNT; state++)
             if (view->findings[state]) conclude(&analyser, view, view->findings[state]);

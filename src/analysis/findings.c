@@ -45,21 +45,27 @@ const char *place_location(struct arena *arena, const struct place *place) {
 }
 
 /* By name and line where there are any, so that a call that the compiler duplicated is still one site. */
+uint64_t place_key(const struct place *place, bool with_lines) {
+    uint64_t hash = hash_text(0, place->function);
+    if (place->file) hash = hash_text(hash, path_file_name(place->file));
+    if (place->file && with_lines) hash = hash_number(hash, (uint64_t)place->line);
+    if (!place->file && place->module && (with_lines || !place->function))
+        hash = hash_number(hash, (uint64_t)place->offset);
+    if (!place->file && !place->function) hash = hash_text(hash, place->module);
+    return hash;
+}
+
 static uint64_t hash_stack(uint64_t hash, struct stack stack, bool with_lines) {
     for (const struct place *place = stack.places; place && place < stack.places + stack.count; place++) {
-        hash = hash_text(hash, place->function);
-        if (place->file) hash = hash_text(hash, path_file_name(place->file));
-        if (place->file && with_lines) hash = hash_number(hash, (uint64_t)place->line);
-        if (!place->file && place->module && (with_lines || !place->function))
-            hash = hash_number(hash, (uint64_t)place->offset);
-        if (!place->file && !place->function) hash = hash_text(hash, place->module);
+        uint64_t key = with_lines ? place->key : place->loose_key;
+        hash = hash_number(hash, key ? key : place_key(place, with_lines));
     }
     return hash;
 }
 
 void finding_identify(struct finding *finding) {
-    uint64_t hash =
-        hash_number(hash_number(hash_text(0, finding->call), finding->kind), (uint64_t)finding->device);
+    uint64_t hash = hash_number(hash_number(hash_text(0, finding->call), finding->kind),
+                                finding->in_job && finding->device > 0 ? 0 : (uint64_t)finding->device);
     if (finding->summed_sites) hash = hash_text(hash_number(hash, finding->owner), finding->module);
     if (finding->is_failed_release)
         hash = hash_stack(hash_number(hash, finding->mistake + 1ull), finding->allocation_stack, false);
@@ -120,10 +126,13 @@ static void merge(struct arena *arena, struct finding *sum, const struct finding
     sum->amount =
         (struct amount){old.amount.count + finding->amount.count, old.amount.bytes + finding->amount.bytes};
     sum->summed_sites = old.summed_sites + finding->summed_sites;
+    if (old.key && old.device != finding->device) sum->device = -1;
+    sum->pool_in_use_bytes = old.pool_in_use_bytes + finding->pool_in_use_bytes;
     sum->thread_exited = old.thread_exited || finding->thread_exited;
     /* A rate is one process's: the largest. Within a process, the rates of merged sites add up. */
     bool is_same_process = old.shares.count && finding->shares.count &&
-                           ROW(old.shares, old.shares.count)->pid == finding->shares.items->pid;
+                           ROW(old.shares, old.shares.count)->pid == finding->shares.items->pid &&
+                           ROW(old.shares, old.shares.count)->rank == finding->shares.items->rank;
     sum->growth = old.key ? old.growth : finding->growth;
     if (is_same_process)
         add_growth(&sum->growth, finding->growth);
@@ -179,6 +188,11 @@ static void set_helpers_aside(struct report *report) {
     struct map cuda_programs = {0};
     ARRAY_EACH(process, report->processes)
         if (process->uses_cuda) *map_at(&scratch, &cuda_programs, hash_text(0, process->program)) = true;
+    /* In a job without CUDA, the launcher is the helper. */
+    bool has_cuda = cuda_programs.count;
+    ARRAY_EACH(process, report->processes)
+        if (!has_cuda && process->rank >= 0)
+            *map_at(&scratch, &cuda_programs, hash_text(0, process->program)) = true;
     if (!cuda_programs.count) return;
     ARRAY_EACH(process, report->processes) {
         process->is_aside = !map_get(&cuda_programs, hash_text(0, process->program));
@@ -193,7 +207,16 @@ static void set_helpers_aside(struct report *report) {
     }
 }
 
+static size_t count_ranks(const struct report *report) {
+    SCRATCH_ARENA(scratch);
+    struct map ranks = {0};
+    ARRAY_EACH(process, report->processes)
+        if (process->rank >= 0) *map_at(&scratch, &ranks, (uint64_t)process->rank + 1) = true;
+    return ranks.count;
+}
+
 void report_finish(struct report *report) {
+    report->rank_count = count_ranks(report);
     set_helpers_aside(report);
     ARRAY_EACH(process, report->processes)
         if (!process->is_aside && process->ending_gap)
@@ -205,7 +228,29 @@ void report_finish(struct report *report) {
     report_sort(report);
 }
 
+/* Many findings go into one sum, which must still have only one share for each process. */
+static void add_to_sum(struct report *report, struct finding part, struct arena *scratch, struct map *links) {
+    __typeof__(part.shares) shares = part.shares;
+    part.shares.count = 0;
+    report_add_finding(report, &part);
+    struct finding *sum = ROW(report->findings, map_get(&report->finding_by_key, part.key));
+    ARRAY_EACH(share, shares) {
+        uint64_t process =
+            hash_number(share->program_key, (uint64_t)share->pid << 32 | (uint32_t)share->rank);
+        uint64_t *link = map_at(scratch, links, hash_number(process, part.key));
+        if (!*link) {
+            *ARRAY_ADD(&report->arena, sum->shares) = *share;
+            *link = sum->shares.count;
+            continue;
+        }
+        ROW(sum->shares, *link)->amount.count += share->amount.count;
+        ROW(sum->shares, *link)->amount.bytes += share->amount.bytes;
+    }
+}
+
 void report_sum_quiet(struct report *report) {
+    SCRATCH_ARENA(scratch);
+    struct map share_links = {0};
     __typeof__(report->findings) all = report->findings;
     memset(&report->findings, 0, sizeof report->findings);
     report->finding_by_key = (struct map){0};
@@ -232,7 +277,7 @@ void report_sum_quiet(struct report *report) {
             finding_identify(&sum);
             sum.key += 2ull * sum.is_aside;
         }
-        report_add_finding(report, &sum);
+        add_to_sum(report, sum, &scratch, &share_links);
     }
     report_sort(report);
 }

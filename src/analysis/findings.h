@@ -27,8 +27,10 @@ struct place {
     const char *module, *module_path, *build_id;
     int64_t offset;
     enum maker maker;
-    enum owner owner; /* Whose code this is. */
-    bool is_users;    /* The user wrote this line. */
+    enum owner owner;        /* Whose code this is. */
+    bool is_users;           /* The user wrote this line. */
+    bool is_entry;           /* The outermost script frame of one call of the interpreter. */
+    uint64_t key, loose_key; /* From place_key, with and without lines; or 0 if not worked out. */
 };
 
 struct stack {
@@ -101,6 +103,10 @@ struct finding {
     int error;
     uint64_t leak_key; /* Of the leak that the failure left, or 0. */
     struct stack allocation_stack, first_release_stack;
+
+    bool in_job;  /* Each rank has a GPU of its own, so the device is no part of its identity. */
+    bool is_pool; /* A framework's cache. `amount` is its idle part. */
+    int64_t pool_in_use_bytes;
 
     int64_t summed_sites; /* Nonzero if it stands for several stacks of one module. */
     bool is_aside;        /* Only in shells and helpers around a program that used CUDA. */
@@ -175,7 +181,8 @@ struct report {
     int64_t suppressed_count; /* Findings that a rule or a baseline removed. */
     text_array unused_rules;
     bool is_diff;
-    struct map finding_by_key, texts, stacks;
+    size_t rank_count; /* Of distinct ranks. Set by report_finish. */
+    struct map finding_by_key, texts, stacks, origins;
 };
 
 /* The capture's frames must be named. */
@@ -205,6 +212,8 @@ void finding_include(struct arena *arena, struct finding *finding, struct includ
 
 /* The user's innermost frame, or else the innermost; NULL for an empty stack. */
 const struct place *stack_main_place(struct stack stack);
+
+uint64_t place_key(const struct place *place, bool with_lines);
 
 /* "solver.cu:140", or "libcuda.so.1+0x1f00". */
 const char *place_location(struct arena *arena, const struct place *place);

@@ -65,6 +65,9 @@ static const char *describe_holder(struct arena *arena, const struct finding *fi
                                    const struct facts *facts) {
     const char *path = judge_describe_path(arena, &finding->held_by);
     if (facts->site_flags & SITE_IGNORED) return "Kept on purpose, by culeak_ignore.";
+    /* The scan's path would only lead to the pool's own tables. */
+    if (finding->kind == KIND_TENSOR)
+        return arena_format(arena, "Something still refers to %s.", it(finding));
     if (facts->only_nvidia_points)
         return arena_format(
             arena,
@@ -119,6 +122,12 @@ static const char *describe_upstream(struct arena *arena, const struct finding *
 }
 
 static const char *advise(struct arena *arena, const struct finding *finding) {
+    if (finding->verdict == VERDICT_GROWING && finding->kind == KIND_TENSOR)
+        return stack_has_function(finding->stack, "torch::autograd::Engine::thread_main*")
+                   ? " They were made by backward(), on a thread that has no Python frames. Look for "
+                     "gradients "
+                     "or graphs that are kept."
+                   : " Look for a list, a cache or an autograd graph that keeps them.";
     if (finding->verdict == VERDICT_GROWING)
         return arena_format(arena, " Release each when its work is done, or limit how many are kept.");
     if (finding->verdict != VERDICT_LEAK) return "";
@@ -139,7 +148,7 @@ static bool is_kept_by_runtime(const struct finding *finding, const struct facts
 }
 
 void judge_finding(struct report *report, struct finding *finding, const struct facts *facts) {
-    SCRATCH_ARENA(scratch);
+    struct arena *arena = facts->arena;
     if (is_kept_by_runtime(finding, facts)) {
         finding->owner = OWNER_RUNTIME;
         finding->module = finding->stack.places->module;
@@ -148,19 +157,21 @@ void judge_finding(struct report *report, struct finding *finding, const struct 
          is_rising = finding->growth.trend == TREND_RISING;
     finding->verdict = is_harmless && !is_rising ? VERDICT_HARMLESS : decide(finding, facts);
     if (is_harmless && is_rising) {
-        finding->explanation = REPORT_FORMAT(report,
-                                             "This is %s. Each load loses another, and there is nothing for "
-                                             "you to release: keep %s loaded, or open it with RTLD_NODELETE.",
-                                             finding->explanation, finding->module);
+        finding->explanation = report_text_copy(
+            report, arena_format(arena,
+                                 "This is %s. Each load loses another, and there is nothing for "
+                                 "you to release: keep %s loaded, or open it with RTLD_NODELETE.",
+                                 finding->explanation, finding->module));
     } else if (finding->verdict == VERDICT_UPSTREAM) {
-        finding->explanation = report_text_copy(report, describe_upstream(&scratch, finding, facts));
+        finding->explanation = report_text_copy(report, describe_upstream(arena, finding, facts));
     } else if (!finding->known) {
         const char *thread =
             !finding->thread_exited
                 ? ""
-                : arena_format(&scratch, " The thread that created %s has exited.", it(finding));
-        finding->explanation = REPORT_FORMAT(report, "%s%s%s", describe_state(&scratch, finding, facts),
-                                             thread, advise(&scratch, finding));
+                : arena_format(arena, " The thread that created %s has exited.", it(finding));
+        finding->explanation =
+            report_text_copy(report, arena_format(arena, "%s%s%s", describe_state(arena, finding, facts),
+                                                  thread, advise(arena, finding)));
     }
 }
 

@@ -2,13 +2,40 @@
  * and a script's take the places of the interpreter's that ran them. */
 #include "analysis/origin.h"
 
+#include "analysis/scripts.h"
+
 typedef ARRAY(struct place) place_array;
+
+static uint64_t *key_nodes(const struct process *process, struct arena *scratch) {
+    uint64_t *modules = ARENA_NEW(scratch, uint64_t, process->modules.count + 1),
+             *frames = ARENA_NEW(scratch, uint64_t, process->frames.count + 1),
+             *nodes = ARENA_NEW(scratch, uint64_t, process->nodes.count + 1);
+    ARRAY_EACH(module, process->modules)
+        modules[LINK_TO(process->modules, module)] =
+            hash_number(hash_text(hash_text((uint64_t)module->is_installed, module->path), module->build_id),
+                        (uint64_t)module->cudart_start << 32 ^ (uint64_t)module->cudart_end);
+    ARRAY_EACH(frame, process->frames) {
+        uint64_t key = hash_number(hash_number(modules[frame->module], (uint64_t)frame->offset),
+                                   (uint64_t)(frame->line_count * ROLE_COUNT + frame->role));
+        for (int64_t i = 0; i < frame->line_count; i++) {
+            const struct line *line = ROW(process->lines, frame->first_line + i);
+            key = hash_text(hash_text(hash_number(key, (uint64_t)line->number), line->function), line->file);
+        }
+        frames[LINK_TO(process->frames, frame)] = key;
+    }
+    ARRAY_EACH(node, process->nodes)
+        nodes[LINK_TO(process->nodes, node)] = hash_number(nodes[node->parent] * 3, frames[node->frame]);
+    return nodes;
+}
 
 void origins_init(struct origins *origins, struct report *report, const struct process *process,
                   struct arena *scratch) {
-    *origins = (struct origins){report, process, scratch,
+    *origins = (struct origins){report,
+                                process,
+                                scratch,
                                 ARENA_NEW(scratch, struct stack, process->frames.count + 1),
-                                ARENA_NEW(scratch, enum owner, process->modules.count + 1)};
+                                ARENA_NEW(scratch, enum owner, process->modules.count + 1),
+                                key_nodes(process, scratch)};
     ARRAY_EACH(module, process->modules)
         origins->module_owners[LINK_TO(process->modules, module)] =
             origin_module_owner(&report->options, module->path, module->is_installed);
@@ -55,6 +82,8 @@ static struct stack places_of_frame(struct origins *origins, int64_t link) {
                 place->maker == MAKER_CUDART ? OWNER_NVIDIA : origins->module_owners[frame->module];
         }
         place->is_users = module && place->owner == OWNER_PROGRAM && !is_system_header(place->file);
+        place->is_entry = frame->role == ROLE_SCRIPT_ENTRY;
+        if (frame->role >= ROLE_SCRIPT) script_place_classify(&report->options, place);
     }
     return origins->frames[link] = (struct stack){places, count};
 }
@@ -107,9 +136,15 @@ static struct stack keep(struct report *report, place_array places) {
                         (uintptr_t)place->module ^ (uintptr_t)place->file << 16),
             (uint64_t)place->offset * 4 + place->owner);
     uint64_t *kept = map_at(&report->arena, &report->stacks, hash);
-    if (!*kept && places.count)
-        *kept = (uintptr_t)memcpy(ARENA_NEW(&report->arena, struct place, places.count), places.items,
-                                  places.count * sizeof *places.items);
+    if (!*kept && places.count) {
+        struct place *copy = ARENA_NEW(&report->arena, struct place, places.count);
+        *kept = (uintptr_t)copy;
+        ARRAY_EACH(place, places) {
+            *copy = *place;
+            copy->key = place_key(place, true);
+            copy++->loose_key = place_key(place, false);
+        }
+    }
     return (struct stack){(const struct place *)(uintptr_t)*kept, places.count};
 }
 
@@ -165,7 +200,7 @@ static const char *cudart_release(const char *driver_release) {
     return driver_release;
 }
 
-struct origin origin_of_site(struct origins *origins, const struct site *site) {
+static struct origin find_origin(struct origins *origins, const struct site *site) {
     SCRATCH_ARENA(arena);
     struct report *report = origins->report;
     struct origin origin = {.call = source_name(report, site->call),
@@ -189,9 +224,31 @@ struct origin origin_of_site(struct origins *origins, const struct site *site) {
         origin.call = places.items->function;
         origin.release = strchr(origin.call, '[') ? "delete[]" : "delete";
     }
-    origin.stack = keep(report, places);
+    origin.stack = (struct stack){places.items, places.count};
     origin_find_owner(&origin, (enum kind)site->kind);
+    if (site->script_stack) {
+        place_array script = expand(origins, site->script_stack, &arena);
+        origin.stack = script_weave(&arena, origin.stack, (struct stack){script.items, script.count});
+        script_correct_owner(&origin, (enum kind)site->kind);
+    }
+    origin.stack = keep(report, (place_array){(struct place *)origin.stack.places, origin.stack.count, 0});
     if (is_cudarts_own) origin.owner = OWNER_NVIDIA;
     origin.trigger = source_name(report, origin.trigger);
+    return origin;
+}
+
+/* The ranks of a job mostly have the same stacks, and working one out is most of the cost of a capture. */
+struct origin origin_of_site(struct origins *origins, const struct site *site) {
+    struct report *report = origins->report;
+    uint64_t key = hash_number(origins->node_keys[site->stack] * 3, origins->node_keys[site->script_stack]);
+    key = hash_number(hash_text(hash_text(key, site->call), site->release),
+                      (uint64_t)site->kind << 16 | (site->flags & SITE_VIA_CUDART));
+    struct origin *known = (struct origin *)(uintptr_t)map_get(&report->origins, key);
+    if (!known) {
+        *(known = ARENA_NEW(&report->arena, struct origin, 1)) = find_origin(origins, site);
+        *map_at(&report->arena, &report->origins, key) = (uintptr_t)known;
+    }
+    struct origin origin = *known;
+    origin.in_job = origins->process->rank >= 0;
     return origin;
 }

@@ -9,6 +9,7 @@ struct origin {
     const char *trigger;
     enum owner owner;
     const char *module;
+    bool in_job;
     bool is_made_by_runtime; /* libc or the loader allocated it, and not as an allocator does for its caller.
                               */
 };
@@ -20,6 +21,7 @@ struct origins {
     struct arena *scratch;
     struct stack *frames;
     enum owner *module_owners;
+    uint64_t *node_keys; /* Equal for equal stacks, in whichever process. */
 };
 
 void origins_init(struct origins *origins, struct report *report, const struct process *process,

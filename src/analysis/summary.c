@@ -87,7 +87,7 @@ static void add_out_of_memory(struct origins *origins, struct process_summary *s
     ARRAY_EACH(holder, process->holders) {
         const struct site *site = ROW(process->sites, holder->site);
         if ((failed->device >= 0 && site->device >= 0 && site->device != failed->device) ||
-            site->kind == KIND_IPC)
+            site->kind == KIND_IPC || site->flags & SITE_POOL_SEGMENT)
             continue;
         *ARRAY_ADD(&origins->report->arena, summary->out_of_memory.holders) = (struct memory_holder){
             (enum kind)site->kind, {holder->count, holder->bytes}, origin_of_site(origins, site).stack};

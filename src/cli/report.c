@@ -29,6 +29,16 @@ static bool is_same_file(const char *path, const char *other) {
            a.st_ino == b.st_ino;
 }
 
+/* A terminal gets one line that is rewritten, and a log gets a line for each tenth. */
+static void show_progress(size_t done, size_t count) {
+    enum { FEW_CAPTURES = 50 };
+    bool is_terminal = isatty(STDERR_FILENO);
+    size_t steps = is_terminal ? 100 : 10;
+    if (count < FEW_CAPTURES || done * steps / count == (done - 1) * steps / count) return;
+    fprintf(stderr, "culeak: merged %zu of %zu captures%c", done, count,
+            is_terminal && done < count ? '\r' : '\n');
+}
+
 static bool load_operands(struct options *options, struct report *report, const char *const *operands,
                           size_t count) {
     text_array paths = {0};
@@ -39,10 +49,12 @@ static bool load_operands(struct options *options, struct report *report, const 
             return fail("the report would overwrite the capture %s", *path);
         if (access(*path, F_OK) != 0) return output_load(report, *path);
     }
-    ARRAY_EACH(path, paths)
+    ARRAY_EACH(path, paths) {
         if (!output_load(report, *path))
             *ARRAY_ADD(&report->arena, report->gaps) =
                 arena_format(&report->arena, "%s is unreadable, and was skipped", *path);
+        show_progress((size_t)LINK_TO(paths, path), paths.count);
+    }
     report_finish(report);
     return report->processes.count;
 }

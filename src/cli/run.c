@@ -1,5 +1,7 @@
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "analysis/pools.h"
 #include "analysis/symbols.h"
 #include "base/files.h"
 #include "cli/output.h"
@@ -9,6 +11,7 @@
 static int report_recording(struct options *options, struct recording *recording,
                             run_inspector *before_report) {
     symbols_name_frames(&recording->capture);
+    pools_note_jax(&recording->capture);
     bool is_saved = recording->capture_path && capture_write(&recording->capture, recording->capture_path);
     struct report report = {.options = options->analysis};
     report_add_capture(&report, &recording->capture);
@@ -47,6 +50,21 @@ int run_and_report(struct options *options, char *const *command, const char *na
     return status;
 }
 
+/* `R -d culeak` drops R's arguments, and without one of them R refuses to read a script from its input. */
+static bool is_bare_r(const struct options *options) {
+    const char *folder = strstr(options->operands.items[0], "/bin/exec/");
+    return options->operands.count == 1 && folder && text_is(path_file_name(folder), "R") &&
+           getenv("R_HOME") && !isatty(STDIN_FILENO);
+}
+
 int command_run(struct options *options) {
-    return run_and_report(options, (char *const *)options->operands.items, options->operands.items[0], NULL);
+    char *const *command = (char *const *)options->operands.items;
+    char *with_vanilla[] = {command[0], "--vanilla", NULL};
+    if (is_bare_r(options)) {
+        fputs("culeak: R -d drops R's arguments, so R runs with --vanilla. To choose them, use: culeak R "
+              "ARGUMENTS < SCRIPT\n",
+              stderr);
+        command = with_vanilla;
+    }
+    return run_and_report(options, command, command[0], NULL);
 }

@@ -14,7 +14,8 @@
 
 const char *launch_find(struct arena *arena, const char *name) {
     if (strchr(name, '/')) return access(name, F_OK) == 0 || errno == EACCES ? name : NULL;
-    const char *unrunnable = NULL, *folders = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
+    const char *unrunnable = NULL, *folders = getenv("PATH");
+    if (!folders) folders = "/bin:/usr/bin";
     for (const char *end; *name; folders = end + 1) {
         end = strchrnul(folders, ':');
         const char *path =
@@ -86,9 +87,24 @@ static const char *preloadable(struct arena *arena, const char *agent, const cha
     return NULL;
 }
 
+static void prepend(struct arena *arena, const char *variable, const char *item) {
+    const char *old = getenv(variable);
+    setenv(variable, old && *old ? arena_format(arena, "%s:%s", item, old) : item, true);
+}
+
+static void prepare_for_scripts(struct arena *arena) {
+    const char *python = file_of_installation(arena, "python");
+    if (python && !strchr(python, ':')) prepend(arena, "PYTHONPATH", python);
+    /* Python's own allocator would hide its small objects in arenas. */
+    if (getenv("CULEAK_ALL_SCRIPT_FRAMES")) setenv("PYTHONMALLOC", "malloc", false);
+    if (!getenv("CULEAK_NO_POOLING")) return;
+    setenv("XLA_PYTHON_CLIENT_ALLOCATOR", "platform", true);
+    setenv("TF_GPU_ALLOCATOR", "cuda_malloc", true);
+}
+
 static void prepare_environment(struct arena *arena, const char *agent, const char *ledger_folder) {
-    const char *preload = getenv("LD_PRELOAD");
-    setenv("LD_PRELOAD", preload && *preload ? arena_format(arena, "%s:%s", agent, preload) : agent, true);
+    prepend(arena, "LD_PRELOAD", agent);
+    prepare_for_scripts(arena);
     setenv(LEDGER_FOLDER_VARIABLE, ledger_folder, true);
     setenv("NVTX_INJECTION64_PATH", agent, false); /* A profiler may have set it. */
 }

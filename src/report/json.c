@@ -1,6 +1,7 @@
 /* The JSON report, which is a contract: see docs/json.md. It is written one finding at a time. */
 #include <inttypes.h>
 
+#include "analysis/ranks.h"
 #include "report/formats.h"
 #include "report/json_values.h"
 
@@ -157,13 +158,36 @@ static json_object *of_misuse(const struct finding *finding) {
     return object;
 }
 
-static json_object *of_finding(const struct finding *finding) {
+static json_object *of_pool(const struct finding *finding) {
+    if (!finding->is_pool) return NULL;
+    json_object *object = json_object_new_object();
+    json_put_number(object, "in_use_bytes", finding->pool_in_use_bytes);
+    json_put_number(object, "idle_bytes", finding->amount.bytes);
+    return object;
+}
+
+static void put_ranks(json_object *object, const struct report *report, const struct finding *finding) {
+    SCRATCH_ARENA(arena);
+    struct rank_spread spread = ranks_of_finding(&arena, report, finding);
+    json_object *ranks = json_put(object, "ranks", json_object_new_array()),
+                *outliers = json_put(object, "outliers", json_object_new_array());
+    ARRAY_EACH(share, spread.ranks) {
+        json_append(ranks, json_object_new_int(share->rank));
+        if (!share->stands_out) continue;
+        json_object *outlier = json_append(outliers, json_object_new_object());
+        json_put_number(outlier, "rank", share->rank);
+        with_amount(outlier, share->amount);
+    }
+}
+
+static json_object *of_finding(const struct report *report, const struct finding *finding) {
     json_object *object = json_object_new_object();
     json_put(object, "id", of_id(finding->id));
     json_object *pids = json_put(object, "pids", json_object_new_array());
     ARRAY_EACH(share, finding->shares)
         if (share == finding->shares.items || share[-1].pid != share->pid)
             json_append(pids, json_object_new_int(share->pid));
+    put_ranks(object, report, finding);
     json_put_text(object, "verdict", verdict_names[finding->verdict]);
     json_put_text(object, "kind", kind_name(finding->kind));
     json_put_text(object, "state", state_names[finding->state]);
@@ -188,6 +212,7 @@ static json_object *of_finding(const struct finding *finding) {
     json_put(object, "interior", of_interior(finding));
     json_put(object, "thread_exited", json_object_new_boolean(finding->thread_exited));
     json_put(object, "misuse", of_misuse(finding));
+    json_put(object, "pool", of_pool(finding));
     json_put_number(object, "summed_sites", finding->summed_sites);
     json_put(object, "aside", json_object_new_boolean(finding->is_aside));
     json_put(object, "stack", of_stack(finding->stack));
@@ -209,7 +234,7 @@ void report_write_json(FILE *file, const struct report *report, const struct sty
     fputs(",\n\"findings\":[", file);
     ARRAY_EACH(finding, report->findings) {
         fputs(finding == report->findings.items ? "\n" : ",\n", file);
-        json_write(file, of_finding(finding));
+        json_write(file, of_finding(report, finding));
     }
     fputs("]}\n", file);
 }

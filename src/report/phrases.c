@@ -11,6 +11,9 @@ bool finding_is_entry(const struct finding *finding) {
 
 const struct process_summary *report_main_process(const struct report *report) {
     const struct process_summary *root = NULL;
+    /* A launcher such as torchrun starts CUDA only to count the GPUs. */
+    ARRAY_EACH(process, report->processes)
+        if (process->uses_cuda && process->rank >= 0) return process;
     ARRAY_EACH(process, report->processes) {
         if (process->uses_cuda) return process;
         if (!root || (process->is_root && process->pid == root->pid)) root = process;

@@ -1,6 +1,8 @@
 /* The text report: the answer, then what the user must fix, worst first, then the rest in a few lines. */
 #include <ctype.h>
 
+#include "analysis/pools.h"
+#include "analysis/ranks.h"
 #include "base/units.h"
 #include "report/page.h"
 #include "report/phrases.h"
@@ -17,7 +19,10 @@ static void put_remark(struct page *page, const char *label, const struct proces
                        const char *text, size_t *count) {
     if (++*count > SHOWN_GAPS && !page->style->lists_all) return;
     page_put(page, *label == 'G' ? TONE_WARNING : TONE_FAINT, "%s", label);
-    if (process && page->report->processes.count > 1)
+    if (process && process->rank >= 0)
+        page_put(page, TONE_PLAIN, "%s (rank %d, pid %d): ", path_file_name(process->program), process->rank,
+                 process->pid);
+    else if (process && page->report->processes.count > 1)
         page_put(page, TONE_PLAIN, "%s (pid %d): ", path_file_name(process->program), process->pid);
     PAGE_LINE(page, TONE_PLAIN, "%s", text);
 }
@@ -35,7 +40,32 @@ static void put_remarks(struct page *page, bool gaps) {
         PAGE_LINE(page, TONE_PLAIN, "%sand %zu more", label, count - SHOWN_GAPS);
 }
 
+static bool put_ranks(struct page *page, const struct finding *finding) {
+    struct arena *arena = page->arena;
+    struct rank_spread spread = ranks_of_finding(arena, page->report, finding);
+    size_t count = spread.ranks.count, all = page->report->rank_count;
+    if (!count) return false;
+    page_put(page, TONE_FAINT, "  In rank%s %s", count > 1 ? "s" : "", ranks_describe(arena, spread, false));
+    if (all > 1) page_put(page, TONE_FAINT, " (%zu of %zu)", count, all);
+    page_put(page, TONE_FAINT, ".");
+    const struct rank_share *largest = NULL;
+    size_t outliers = 0;
+    ARRAY_EACH(share, spread.ranks)
+        if (share->stands_out && (!outliers++ || share->amount.bytes > largest->amount.bytes))
+            largest = share;
+    if (largest && outliers < count)
+        page_put(
+            page, TONE_WARNING, " %s %s %s %s, against a median of %s.", outliers > 1 ? "Ranks" : "Rank",
+            ranks_describe(arena, spread, true), outliers > 1 ? "stand out with up to" : "stands out with",
+            units_amount(arena, finding->kind, largest->amount.count, largest->amount.bytes),
+            kind_is_memory(finding->kind) ? units_bytes(arena, (double)spread.typical.bytes)
+                                          : arena_format(arena, "%lld", (long long)spread.typical.count));
+    page_end_line(page);
+    return true;
+}
+
 static void put_processes(struct page *page, const struct finding *finding) {
+    if (put_ranks(page, finding)) return;
     if (page->report->processes.count < 2 || !finding->shares.count) return;
     page_put(page, TONE_FAINT, "  In pid");
     for (size_t i = 0; i < finding->shares.count && i < SHOWN_PIDS; i++)
@@ -49,6 +79,10 @@ static void put_other_stack(struct page *page, const char *label, struct stack s
     if (!stack.count) return;
     PAGE_LINE(page, TONE_PLAIN, "  %s", label);
     page_stack(page, NULL, stack);
+}
+
+static const char *name_gpu(struct arena *arena, const struct finding *finding) {
+    return finding->device < 0 ? "a GPU" : arena_format(arena, "GPU %d", finding->device);
 }
 
 static void put_entry(struct page *page, const struct finding *finding, size_t number) {
@@ -78,7 +112,7 @@ static void put_entry(struct page *page, const struct finding *finding, size_t n
     if (!is_explained) PAGE_LINE(page, TONE_PLAIN, "  %s", finding->explanation);
     ARRAY_EACH(evidence, finding->evidence) PAGE_LINE(page, TONE_FAINT, "  Evidence: %s.", *evidence);
     if (finding->seconds_until_full >= 0)
-        PAGE_LINE(page, TONE_PLAIN, "  At this rate GPU %d is full in about %s.", finding->device,
+        PAGE_LINE(page, TONE_PLAIN, "  At this rate %s is full in about %s.", name_gpu(page->arena, finding),
                   units_duration(page->arena, finding->seconds_until_full));
     if (finding->verdict == VERDICT_LEAK && finding->growth.trend == TREND_UNKNOWN &&
         finding->amount.count > 1)
@@ -122,6 +156,16 @@ static void put_out_of_memory(struct page *page, const struct process_summary *p
     }
 }
 
+static void put_pools(struct page *page) {
+    ARRAY_EACH(pool, page->report->findings) {
+        if (!pool->is_pool) continue;
+        PAGE_LINE(page, TONE_FAINT, "%s on %s: %s in use + %s idle", pools_name(pool),
+                  pool->device < 0 ? "all GPUs" : name_gpu(page->arena, pool),
+                  units_bytes(page->arena, (double)pool->pool_in_use_bytes),
+                  units_bytes(page->arena, (double)pool->amount.bytes));
+    }
+}
+
 void report_write_text(FILE *file, const struct report *report, const struct style *style) {
     SCRATCH_ARENA(arena);
     struct page page = {file, report, style, &arena};
@@ -140,6 +184,7 @@ void report_write_text(FILE *file, const struct report *report, const struct sty
             is_long = true, put_out_of_memory(&page, process);
     if (is_long) page_end_line(&page);
     if (!style->lists_all && !report->is_diff) page_rest(&page);
+    if (!report->is_diff) put_pools(&page);
     if (!report->is_diff) page_memory(&page);
     put_remarks(&page, false);
     if (style->capture_path && style->capture_is_new)

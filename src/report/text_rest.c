@@ -58,7 +58,7 @@ static group_array make_groups(struct page *page) {
         bool is_gone = finding->verdict == VERDICT_HELD &&
                        (finding->state == STATE_RELEASED || finding->state == STATE_RECLAIMED);
         if (finding->verdict <= VERDICT_GROWING || finding->is_aside || is_users_open(finding) || is_gone ||
-            finding->kind == KIND_TENSOR)
+            finding->kind == KIND_TENSOR || finding->is_pool)
             continue;
         uint64_t *link = map_at(page->arena, &links, group_key(finding));
         if (!*link) ARRAY_ADD(page->arena, groups)->first = finding, *link = groups.count;

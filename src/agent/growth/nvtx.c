@@ -12,7 +12,9 @@ static THREAD_LOCAL uint32_t open_ranges[MAX_DEPTH];
 static THREAD_LOCAL int depth;
 
 static uint64_t start_a(const char *name) {
-    if (!name || !agent_enter()) return 0;
+    /* CUB and Thrust name each of their own algorithms, which are no cycles of the program's. */
+    if (!name || text_starts_with(name, "cub::") || text_starts_with(name, "thrust::") || !agent_enter())
+        return 0;
     uint32_t series = cycles_series(SERIES_NVTX, name);
     agent_leave();
     return series;

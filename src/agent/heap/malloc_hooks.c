@@ -19,7 +19,7 @@ ALWAYS_INLINE void clear(char *start, size_t size_bytes) {
 }
 
 ALWAYS_INLINE void record(struct caller caller, struct call *call, void *address, size_t size_bytes) {
-    struct block block = {(uintptr_t)address, size_bytes, sites_of_block(caller, call)};
+    struct block block = {(uintptr_t)address, size_bytes, sites_of_block(caller, call, size_bytes)};
     if (UNLIKELY(!block.site || !blocks_insert(block))) return;
     sites_count_block(block.site, size_bytes, true);
     if (UNLIKELY(size_bytes >= EMERGENCY_POOL_MIN_BYTES)) emergency_pool_consider(block);
@@ -93,6 +93,7 @@ static NOINLINE void forget_unguarded(void *address) {
 
 ALWAYS_INLINE void count_release(struct caller caller, struct call *call, struct block block) {
     if (LIKELY(block.site)) sites_count_block(block.site, block.size_bytes, false);
+    if (UNLIKELY(block.size_bytes >= scripts_min_block_bytes)) scripts_notice_shutdown();
     if (UNLIKELY(misuse_registered_count))
         misuse_check_host_release(caller, call,
                                   (struct range){block.address, block.address + block.size_bytes},

@@ -91,6 +91,13 @@ static struct ledger_spawn *record_spawn(int pid, const char *path, uint64_t tim
     return spawn;
 }
 
+/* An empty folder name leaves a program unwatched on purpose, as the pytest plugin does with culeak itself.
+ */
+static bool is_excused(char *const *environment) {
+    const char *folder = find_variable(environment, LEDGER_FOLDER_VARIABLE "=");
+    return folder && !folder[sizeof LEDGER_FOLDER_VARIABLE];
+}
+
 /* Shells try each folder of the PATH in turn, and a scan for each would be wasted. */
 static bool may_succeed(const char *path) {
     return !strchr(path, '/') || OS_CALL(SYS_faccessat, AT_FDCWD, path, X_OK) != -ENOENT;
@@ -160,7 +167,7 @@ EXEC_LIST(execle, execve, va_arg(list, char **))
         pid_t child = 0;                                                                                     \
         uint64_t time_ns = os_now_ns();                                                                      \
         int error = NEXT(name)(&child, path, actions, attributes, argv, WITH_AGENT(environment));            \
-        if (!error) record_spawn(child, path, time_ns);                                                      \
+        if (!error && !is_excused(environment)) record_spawn(child, path, time_ns);                          \
         if (!error && pid) *pid = child;                                                                     \
         return error;                                                                                        \
     }

@@ -7,6 +7,7 @@
 
 uint64_t sites_changed[MAX_SITES / 64 + 1];
 uint32_t sites_made;
+THREAD_LOCAL bool sites_asked_for_gpu_memory;
 
 /* A stack's first site hangs on its node. The others, which differ in script stack or device, are here. */
 static struct index further_sites;
@@ -67,6 +68,7 @@ static uint32_t find_or_add(struct ledger_site wanted) {
     uint64_t key = 0;
     uint32_t id = search(LOAD(*first), &wanted, &key);
     if (id) return id;
+    scripts_notice_modules();
     struct origin origin = {0};
     if (wanted.kind == KIND_HOST) stacks_each_frame(wanted.stack, inspect_frame, &origin);
     lock_acquire(&stacks_lock);
@@ -119,7 +121,9 @@ uint32_t sites_stack_of(struct caller caller) {
 }
 
 uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, int device, unsigned flags) {
-    return sites_find((struct site_key){sites_stack_of(caller), 0, call, kind, device, flags});
+    if (kind == KIND_DEVICE || kind == KIND_VMM || kind == KIND_MANAGED) sites_asked_for_gpu_memory = true;
+    uint32_t stack = sites_stack_of(caller);
+    return sites_find((struct site_key){stack, scripts_stack(), call, kind, device, flags});
 }
 
 uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_run *run,

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "agent/frames/scripts.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/process/threads.h"
 
@@ -36,7 +37,11 @@ uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, 
 uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_run *run,
                                struct memo_miss miss);
 
-ALWAYS_INLINE uint32_t sites_of_block(struct caller caller, struct call *call) {
+/* Set when this thread asks the driver for memory. A pool's hook clears it. */
+extern THREAD_LOCAL bool sites_asked_for_gpu_memory;
+
+ALWAYS_INLINE uint32_t sites_of_block(struct caller caller, struct call *call, size_t size_bytes) {
+    if (UNLIKELY(size_bytes >= scripts_min_block_bytes)) return sites_of_call(caller, call, KIND_HOST, -1, 0);
     struct memo_miss miss;
     struct memo_run *run = memo_find(&tls.thread->memo, caller, &miss);
     return LIKELY(run && run->call == call) ? run->site : sites_of_block_slowly(caller, call, run, miss);

@@ -1,0 +1,7 @@
+/* Finds a module's exports without the loader, whose lock and dlerror are out of bounds inside a hook. */
+#pragma once
+
+#include "agent/unwind/modules.h"
+
+/* NULL unless the module itself defines the symbol. Needs only its bias and headers. Safe anywhere. */
+void *exports_find(const struct module *module, const char *name);

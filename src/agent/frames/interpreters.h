@@ -1,0 +1,33 @@
+/* Between scripts.c and the reader of each language. A reader runs no script and takes no lock of the
+ * interpreter's: a thread's own frames can't change while it is inside a hook. Needs agent_enter. */
+#pragma once
+
+#include "agent/unwind/modules.h"
+
+/* Of a deeper stack the innermost frames are kept. */
+enum { SCRIPT_MAX_FRAMES = 128 };
+
+/* These return whether the module is an interpreter that can be read. */
+bool python_attach(const struct module *module);
+bool r_attach(const struct module *module);
+
+/* These store frame ids from the innermost, and return their number. */
+size_t python_read_frames(uint32_t *frames);
+size_t r_read_frames(uint32_t *frames);
+
+bool python_is_finalising(void);
+
+/* The id of a frame, or 0 on failure. The texts are copied. `file` may be NULL. */
+uint32_t scripts_frame(const char *language, const char *function, const char *file, uint32_t line,
+                       bool is_entry);
+
+/* A fixed-size cache from a well-mixed hash to a frame's id. A miss gives 0. */
+uint32_t scripts_recall(uint64_t hash);
+void scripts_remember(uint64_t hash, uint32_t frame);
+
+ALWAYS_INLINE uint64_t scripts_mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0xd6e8feb86659fd93ull;
+    return hash ^ hash >> 32;
+}
+
+#define FIELD(type, object, offset) (*(type const *)((const char *)(object) + (offset)))

@@ -1,0 +1,120 @@
+#include "agent/frames/scripts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "agent/frames/interpreters.h"
+#include "agent/os/index.h"
+#include "agent/os/ledger_writer.h"
+#include "agent/process/endings.h"
+#include "agent/sites/stacks.h"
+
+/* CPython keeps smaller objects in its own arenas, so smaller blocks are mostly native code's. */
+enum { SMALL_BLOCK_BYTES = 512, CACHE_SLOTS = 1 << 15, FRAME_BITS = 24, FRAME_MASK = (1 << FRAME_BITS) - 1 };
+
+size_t scripts_min_block_bytes = SIZE_MAX;
+
+struct interpreter {
+    const struct module *module;
+    uintptr_t start; /* Tells whether the module has been unloaded. */
+};
+
+static struct interpreter python, r;
+static bool python_is_program;
+static uint32_t modules_seen;
+static struct index frames_by_content, texts;
+static uint64_t cache[CACHE_SLOTS];
+
+static bool is_loaded(const struct interpreter *interpreter) {
+    const struct module *module = LOAD(interpreter->module);
+    return module && module->span.end && module->span.start == interpreter->start;
+}
+
+static void adopt(struct interpreter *interpreter, const struct module *module) {
+    interpreter->start = module->span.start;
+    STORE(interpreter->module, module);
+    python_is_program = text_starts_with(path_file_name(ledger_at(ledger->program)), "python");
+    STORE(scripts_min_block_bytes, getenv("CULEAK_ALL_SCRIPT_FRAMES") ? 0 : SMALL_BLOCK_BYTES + 1);
+}
+
+void scripts_notice_modules(void) {
+    uint32_t last = ledger_last(LEDGER_MODULES);
+    if (LIKELY(last == LOAD(modules_seen))) return;
+    uint32_t seen = __atomic_exchange_n(&modules_seen, last, __ATOMIC_ACQ_REL);
+    size_t count;
+    const struct module *modules = modules_all(&count);
+    for (const struct module *module = modules; module < modules + count; module++) {
+        /* Any other module may be unloaded by another thread while it is being read. */
+        if (!LOAD(module->span.end) || module->id <= seen || !module->loader_name ||
+            (module->maker != MAKER_INTERPRETER && *module->loader_name) ||
+            strstr(module_path(module), "/lib-dynload/"))
+            continue;
+        if (!is_loaded(&python) && python_attach(module)) adopt(&python, module);
+        if (!is_loaded(&r) && r_attach(module)) adopt(&r, module);
+    }
+}
+
+/* A program that embeds Python may work on after finalising it. */
+void scripts_notice_shutdown(void) {
+    if (python_is_program && !ledger->shutdown.time_ns && is_loaded(&python) && python_is_finalising())
+        endings_note_shutdown();
+}
+
+uint32_t scripts_stack(void) {
+    if (LIKELY(scripts_min_block_bytes == SIZE_MAX)) return 0;
+    uint32_t frames[SCRIPT_MAX_FRAMES], node = 0;
+    size_t count = is_loaded(&python) ? python_read_frames(frames) : 0;
+    if (!count && is_loaded(&r)) count = r_read_frames(frames);
+    if (!count) scripts_notice_shutdown();
+    while (count-- > 0) node = stacks_child(node, frames[count]);
+    return node;
+}
+
+static uint64_t hash_of(const char *text) {
+    uint64_t hash = 1;
+    for (; text && *text; text++) hash = scripts_mix(hash, (uint8_t)*text);
+    return hash;
+}
+
+static ledger_ref intern_text_locked(const char *text) {
+    uint64_t key = hash_of(text) | 1;
+    ledger_ref ref = text ? (ledger_ref)index_get(&texts, key) : 0;
+    if (text && !ref && (ref = ledger_add_text(text))) index_put_locked(&texts, key, ref);
+    return ref;
+}
+
+uint32_t scripts_frame(const char *language, const char *function, const char *file, uint32_t line,
+                       bool is_entry) {
+    uint64_t key = scripts_mix(scripts_mix(hash_of(function), line * 2ull + is_entry), hash_of(file)) | 1;
+    uint32_t id = (uint32_t)index_get(&frames_by_content, key);
+    if (id) return id;
+    lock_acquire(&stacks_lock);
+    if (!(id = (uint32_t)index_get(&frames_by_content, key)) && ledger_last(LEDGER_FRAMES) < FRAME_MASK) {
+        struct ledger_script_frame script = {intern_text_locked(language), intern_text_locked(function),
+                                             intern_text_locked(file), line, is_entry};
+        struct ledger_frame frame = {LEDGER_SCRIPT_MODULE, 0, ledger_add_bytes(&script, sizeof script)};
+        if (frame.offset && (id = ledger_append(LEDGER_FRAMES, &frame)))
+            index_put_locked(&frames_by_content, key, id);
+    }
+    lock_release(&stacks_lock);
+    return id;
+}
+
+uint32_t scripts_recall(uint64_t hash) {
+    uint64_t entry = LOAD(cache[hash % CACHE_SLOTS]);
+    return (entry ^ hash) >> FRAME_BITS ? 0 : entry & FRAME_MASK;
+}
+
+void scripts_remember(uint64_t hash, uint32_t frame) {
+    STORE(cache[hash % CACHE_SLOTS], (hash & ~(uint64_t)FRAME_MASK) | frame);
+}
+
+void scripts_reset_in_child(void) {
+    if (scripts_min_block_bytes != SIZE_MAX) memset(cache, 0, sizeof cache);
+    index_free(&frames_by_content);
+    index_free(&texts);
+    /* The modules have been listed anew, and may have moved. */
+    python = r = (struct interpreter){0};
+    modules_seen = 0;
+    scripts_notice_modules();
+}

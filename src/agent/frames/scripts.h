@@ -1,0 +1,18 @@
+/* The calling thread's Python or R frames, as a stack in the tree of stacks. Needs agent_enter. */
+#pragma once
+
+#include "agent/agent.h"
+
+/* Host blocks of at least this size get script frames. SIZE_MAX while no interpreter is known. */
+extern size_t scripts_min_block_bytes;
+
+/* Looks for an interpreter among the modules that are new since the last call. */
+void scripts_notice_modules(void);
+
+/* Tells the ledger if the interpreter has begun to finalise, which it does long before exit. */
+void scripts_notice_shutdown(void);
+
+/* 0 if no script is running on this thread. */
+uint32_t scripts_stack(void);
+
+void scripts_reset_in_child(void);

@@ -1,0 +1,16 @@
+/* What culeak's Python module calls through ctypes. The two are shipped together, so this is private. */
+#include "agent/growth/cycles.h"
+#include "agent/pools/pieces.h"
+
+EXPORT void culeak_python_step(void) {
+    if (!agent_enter()) return;
+    cycles_end(SERIES_STEP, "step");
+    agent_leave();
+}
+
+EXPORT void culeak_python_array_made(uintptr_t address, size_t size_bytes, int device) {
+    static struct call call = {"CuPy's pool", NULL, 0, 0};
+    pieces_add(CALLER, &call, address, size_bytes, device);
+}
+
+EXPORT void culeak_python_array_freed(uintptr_t address) { pieces_remove(address); }

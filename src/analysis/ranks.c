@@ -1,0 +1,63 @@
+#include "analysis/ranks.h"
+
+enum { OUTLIER_FACTOR = 2, SHOWN_RUNS = 8 };
+
+static int64_t size_of(struct amount amount) { return amount.bytes ? amount.bytes : amount.count; }
+
+static int by_rank(const void *left, const void *right) {
+    return COMPARE(((const struct rank_share *)left)->rank, ((const struct rank_share *)right)->rank);
+}
+
+static int by_size(const void *left, const void *right) {
+    return COMPARE(size_of(((const struct rank_share *)left)->amount),
+                   size_of(((const struct rank_share *)right)->amount));
+}
+
+/* A rank stands out with over twice the median, unless so many do that it is simply a second kind. */
+static void find_outliers(struct rank_spread *spread, size_t rank_count) {
+    size_t without = rank_count - spread->ranks.count, middle = (rank_count - 1) / 2, outliers = 0;
+    ARRAY_SORT(spread->ranks, by_size);
+    if (middle >= without) spread->typical = spread->ranks.items[middle - without].amount;
+    ARRAY_EACH(share, spread->ranks) {
+        share->stands_out = size_of(share->amount) > OUTLIER_FACTOR * size_of(spread->typical);
+        outliers += share->stands_out;
+    }
+    ARRAY_EACH(share, spread->ranks) share->stands_out &= outliers == 1 || outliers * 4 <= rank_count;
+    ARRAY_SORT(spread->ranks, by_rank);
+}
+
+struct rank_spread ranks_of_finding(struct arena *arena, const struct report *report,
+                                    const struct finding *finding) {
+    struct rank_spread spread = {0};
+    struct map links = {0};
+    ARRAY_EACH(share, finding->shares) {
+        if (share->rank < 0) continue;
+        uint64_t *link = map_at(arena, &links, (uint64_t)share->rank + 1);
+        if (!*link) ARRAY_ADD(arena, spread.ranks)->rank = share->rank, *link = spread.ranks.count;
+        if (!spread.ranks.items) continue;
+        ROW(spread.ranks, *link)->amount.count += share->amount.count;
+        ROW(spread.ranks, *link)->amount.bytes += share->amount.bytes;
+    }
+    ARRAY_SORT(spread.ranks, by_rank);
+    if (spread.ranks.count && report->rank_count > 1 && report->rank_count >= spread.ranks.count &&
+        !report->is_diff)
+        find_outliers(&spread, report->rank_count);
+    return spread;
+}
+
+const char *ranks_describe(struct arena *arena, struct rank_spread spread, bool only_outliers) {
+    const char *text = "";
+    const struct rank_share *all = spread.ranks.items;
+    for (size_t first = 0, runs = 0; first < spread.ranks.count; first++) {
+        if (only_outliers && !all[first].stands_out) continue;
+        if (runs++ == SHOWN_RUNS) return arena_format(arena, "%s, ...", text);
+        size_t last = first;
+        while (last + 1 < spread.ranks.count && all[last + 1].rank == all[last].rank + 1 &&
+               (!only_outliers || all[last + 1].stands_out))
+            last++;
+        text = arena_format(arena, "%s%s%d", text, *text ? ", " : "", all[first].rank);
+        if (last > first) text = arena_format(arena, "%s-%d", text, all[last].rank);
+        first = last;
+    }
+    return text;
+}

@@ -1,0 +1,68 @@
+"""`culeak pytest -p culeak` fails each test that leaks, by comparing snapshots from before and after it."""
+
+import gc
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import culeak
+
+_COMMAND = Path(__file__).resolve().parents[4] / "bin" / "culeak"
+_SHOWN_FRAMES = 6
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "culeak_skip: don't check this test for leaks")
+    if not culeak.is_running():
+        raise pytest.UsageError("the culeak plugin needs culeak itself: run `culeak pytest -p culeak`")
+
+
+def _snapshot(path: Path) -> None:
+    gc.collect()
+    if not culeak.snapshot(path):
+        pytest.fail("culeak could not take a snapshot, so the test went unchecked", pytrace=False)
+
+
+def _changes(before: Path, after: Path) -> Any:
+    # With no folder for its ledger the agent stays idle, so the comparison is no part of the run's report.
+    command = [str(_COMMAND), "diff", "--format", "json", str(before), str(after)]
+    environment = {**os.environ, "CULEAK_LEDGERS": ""}
+    # Python uses posix_spawn only if it need not close descriptors, and a fork would be watched.
+    done = subprocess.run(command, capture_output=True, close_fds=False, env=environment, check=False)
+    if done.returncode != 0:
+        pytest.fail(f"culeak diff failed: {done.stderr.decode(errors='replace')}", pytrace=False)
+    return json.loads(done.stdout)["findings"]
+
+
+def _is_leak(finding: Any) -> bool:
+    """Lost, misused or left open. Reachable host memory is not: pytest itself keeps some for each test."""
+    is_left_open = finding["owner"] == "program" and finding["kind"] not in ("host", "mmap")
+    is_open = finding["state"] != "released"
+    return finding["count"] > 0 and (finding["verdict"] in ("leak", "misuse") or (is_left_open and is_open))
+
+
+def _describe(finding: Any) -> str:
+    lines = [f"{finding['count']} x {finding['kind']}, {finding['bytes']} B, from {finding['call']}"]
+    frames = [frame for frame in finding["stack"] if frame["file"] and "-packages/" not in frame["file"]]
+    lines += [f"    {frame['function']}  {frame['file']}:{frame['line']}" for frame in frames[:_SHOWN_FRAMES]]
+    return "\n".join([*lines, f"  {finding['explanation']}"])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    if item.get_closest_marker("culeak_skip"):
+        return (yield)
+    with tempfile.TemporaryDirectory(prefix="culeak-pytest.") as folder:
+        before, after = Path(folder, "before.db"), Path(folder, "after.db")
+        _snapshot(before)
+        yield
+        _snapshot(after)
+        leaks = [_describe(finding) for finding in _changes(before, after) if _is_leak(finding)]
+    if leaks:
+        pytest.fail("culeak: this test leaked\n" + "\n".join(leaks), pytrace=False)

@@ -1,0 +1,60 @@
+"""Jobs of several ranks: under one culeak, or with a capture each."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from harness import COMMAND
+
+pytest_plugins = ["standin_driver"]
+
+needs_mpi = pytest.mark.skipif(not shutil.which("mpirun.openmpi"), reason="Open MPI is not installed")
+MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo"]
+MPIRUN += ["--host", "localhost:4", "-n", "4"]
+
+
+@pytest.fixture
+def program(gpu, build):
+    return build("scripts/rank.c", gpu.standins / "libcuda.so.1")
+
+
+def check_merged(result, text):
+    (leak,) = [finding for finding in result.blamed if not finding["aside"]]
+    assert (leak["bytes"], leak["ranks"]) == (1300, [0, 1, 2, 3])
+    assert leak["outliers"] == [{"rank": 2, "bytes": 1000, "count": 10}]
+    assert "In ranks 0-3 (4 of 4). Rank 2 stands out with 1,000 B" in text
+
+
+@needs_mpi
+def test_culeak_around_mpirun(gpu, culeak, program):
+    result = culeak.run(*MPIRUN, program, "OMPI_COMM_WORLD_RANK", env=gpu.environment())
+    check_merged(result, result.stderr)
+
+
+@needs_mpi
+def test_mpirun_around_culeak(gpu, culeak, program, tmp_path):
+    command = [*MPIRUN, COMMAND, "-o", "%r.db", program, "OMPI_COMM_WORLD_RANK"]
+    subprocess.run(command, cwd=tmp_path, env={**os.environ, **gpu.environment()}, check=True, timeout=120)
+    assert sorted(path.stem for path in tmp_path.glob("*.db")) == ["0", "1", "2", "3"]
+    result = culeak.reporting("report", tmp_path)
+    check_merged(result, result.stdout)
+
+
+@pytest.mark.parametrize("variable", ["RANK", "PMI_RANK", "SLURM_PROCID"])
+def test_each_launchers_variable(gpu, culeak, program, variable):
+    for rank in range(4):
+        gpu.run(program, variable, options=["-o", "%r.db"], env={variable: rank})
+    result = culeak.reporting("report", ".")
+    check_merged(result, result.stdout)
+
+
+def test_many_captures_show_progress_and_a_damaged_one_is_a_gap(gpu, culeak, program, tmp_path):
+    gpu.run(program, "RANK", options=["-o", "0.db"], env={"RANK": 0})
+    whole = (tmp_path / "0.db").read_bytes()
+    for number in range(1, 100):
+        (tmp_path / f"{number}.db").write_bytes(whole[: len(whole) // 2] if number == 42 else whole)
+    result = culeak.reporting("report", ".")
+    assert result.one(verdict="leak")["count"] == 99
+    assert ["42.db" in gap for gap in result.gaps] == [True]
+    assert "merged 50 of 100 captures" in result.stderr

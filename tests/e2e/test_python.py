@@ -1,0 +1,111 @@
+"""Python frames, the culeak module and its pytest plugin."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, functions, line_of
+
+pytest_plugins = ["standin_driver"]
+
+SCRIPTS = PROGRAMS / "scripts"
+QUIET = {"PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def find_python(version):
+    """Looks in CULEAK_PYTHONS, a list of folders like PATH, then among pyenv's versions, then on the PATH."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    folders = [
+        os.environ.get("CULEAK_PYTHONS", ""),
+        *pyenv.glob(f"versions/{version}.*/bin"),
+        *os.get_exec_path(),
+    ]
+    path = os.pathsep.join(str(folder) for folder in folders if folder and Path(folder).name != "shims")
+    return shutil.which(f"python{version}", path=path) or pytest.skip(
+        f"python{version} was not found; add its folder to CULEAK_PYTHONS"
+    )
+
+
+def script_frames(finding):
+    return [(f["function"], f["line"]) for f in finding["stack"] if f["language"] == "python"]
+
+
+def line(text):
+    return line_of("scripts/frames.py", text)
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "system"])
+def test_frames(gpu, version):
+    # Debian's own is linked statically and stripped, unlike pyenv's.
+    python = shutil.which("python3", path=os.defpath) if version == "system" else find_python(version)
+    result = gpu.run(
+        Path(python or pytest.skip("there is no system Python")), SCRIPTS / "frames.py", env=QUIET
+    )
+    assert not result.gaps
+
+    def leak(size):
+        return result.one(kind="device", bytes=size, owner="program")
+
+    assert script_frames(leak(101))[1] == ("größe_漢𐐀", line("allocate(101)"))
+    assert script_frames(leak(102))[1:3] == [("generator", line("(102)")), ("main", line("sum("))]
+    order = [name for name in functions(leak(103)["stack"]) if name in ("compare", "bsearch", "sort", "main")]
+    assert order[:4] == ["compare", "bsearch", "sort", "main"]
+    assert [name for name, _ in script_frames(leak(104))[:100]] == ["allocate"] + ["recurse"] * 99
+    assert [script_frames(leak(110 + i))[1][1] for i in range(3)] == [1, 2, 3]
+    assert script_frames(result.one("allocate_in_child", bytes=1005))[0][1] == line("malloc(1005)")
+
+
+def test_an_unknown_version_is_a_gap(culeak):
+    result = culeak.run(find_python("3.8"), "-c", "print('ran')")
+    assert result.stdout == "ran\n"
+    assert ["Python 3.8" in gap for gap in result.gaps] == [True]
+
+
+@pytest.mark.parametrize(("size", "options"), [(10_000, []), (100, ["--all-script-frames"])])
+def test_a_growing_list_is_reported_at_its_line(culeak, size, options):
+    culeak.run(*options, sys.executable, SCRIPTS / "growth.py", "clean", size).assert_clean()
+    result = culeak.run(*options, sys.executable, SCRIPTS / "growth.py", "keep", size)
+    first = result.blamed[0]
+    assert (first["verdict"], first["owner"], first["growth"]["cycle"]) == ("growing", "program", "request")
+    assert first["growth"]["bytes_per_cycle"] == size + 1
+    assert script_frames(first) == [("<module>", line_of("scripts/growth.py", "bytearray"))]
+    assert "| item = bytearray" in result.stderr
+
+
+def test_the_interpreters_own_state_is_not_blamed(culeak):
+    culeak.run(sys.executable, "-c", "import asyncio, decimal, json, unittest").assert_clean()
+
+
+def test_what_a_package_keeps_through_ctypes_is_its_own(gpu, tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    shutil.copy(SCRIPTS / "device.py", tmp_path / "site-packages")
+    code = "import culeak, device; device.allocate(7)\nfor _ in range(20): device.allocate(9); culeak.mark()"
+    result = gpu.run(Path(sys.executable), "-c", code, env={"PYTHONPATH": tmp_path / "site-packages"})
+    once = result.one(kind="device", bytes=7)
+    assert (once["verdict"], once["owner"]) == ("held", "library")
+    assert {(f["owner"], f["kind"]) for f in result.blamed} == {("program", "device")}, result.stderr
+
+
+def test_another_sitecustomize_still_runs(culeak, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("NAME = 'theirs'")
+    code = "import culeak, sitecustomize; print(sitecustomize.NAME, culeak.is_running())"
+    assert culeak.run(sys.executable, "-c", code, env={"PYTHONPATH": tmp_path}).stdout == "theirs True\n"
+
+
+def test_the_module_does_nothing_outside_culeak(monkeypatch):
+    monkeypatch.syspath_prepend(PROGRAMS.parents[1] / "src/python")
+    module = __import__("culeak")
+    module.mark("request")
+    assert not module.is_running() and not module.snapshot()
+
+
+def test_the_pytest_plugin(gpu, tmp_path):
+    for name in ("device.py", "leaking_tests.py"):
+        shutil.copy(SCRIPTS / name, tmp_path)
+    result = gpu.run(Path(sys.executable), "-m", "pytest", "-p", "culeak", "-v", "leaking_tests.py", status=1)
+    for outcome in ("clean PASSED", "device FAILED", "host FAILED", "excused PASSED"):
+        assert f"test_{outcome}" in result.stdout
+    assert f"leaking_tests.py:{line_of('scripts/leaking_tests.py', 'allocate(4)')}" in result.stdout
+    assert not result.gaps

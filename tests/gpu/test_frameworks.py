@@ -1,0 +1,87 @@
+"""PyTorch, CuPy and JAX on a real GPU. CULEAK_TORCH_PYTHON names the interpreter that has them."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness import line_of
+from standin_driver import MIB, amount
+
+SCRIPTS = Path(__file__).resolve().parent / "frameworks"
+TRAIN = SCRIPTS.parent / "cases/train.py"
+PYTHON = os.environ.get("CULEAK_TORCH_PYTHON", sys.executable)
+
+
+def needs(package):
+    check = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec('{package}'))"
+    if subprocess.run([PYTHON, "-c", check], check=False).returncode != 0:
+        pytest.skip(f"{PYTHON} has no {package}; set CULEAK_TORCH_PYTHON")
+
+
+def run(culeak, *command, env=None):
+    result = culeak.run(*command, env=env, timeout=300)
+    assert result.status == 0, result.stderr
+    return result
+
+
+def only_finding(result, script):
+    """Checks that the only finding is 4 MiB per cycle at the script's append."""
+    findings = [finding for finding in result.blamed if not finding["aside"]]
+    assert [finding["growth"]["bytes_per_cycle"] for finding in findings] == [4 * MIB], result.stderr
+    lines = [frame["line"] for frame in findings[0]["stack"] if frame["file"] == str(script)]
+    assert lines[0] == line_of(script, "history.append")
+    return findings[0]
+
+
+@pytest.mark.parametrize("setting", ["expandable_segments:True", "backend:cudaMallocAsync"])
+def test_pytorchs_other_allocators(culeak, setting):
+    needs("torch")
+    result = run(culeak, PYTHON, TRAIN, "history", env={"PYTORCH_CUDA_ALLOC_CONF": setting})
+    assert only_finding(result, TRAIN)["growth"]["cycle"] == "step"
+
+
+@pytest.mark.parametrize(
+    ("variant", "setting"),
+    [("graph", ""), ("loader", ""), ("profiler", ""), ("compile", "expandable_segments:True")],
+)
+def test_the_totals_are_pytorchs_own(culeak, variant, setting):
+    needs("torch")
+    result = run(culeak, PYTHON, SCRIPTS / "totals.py", variant, env={"PYTORCH_CUDA_ALLOC_CONF": setting})
+    result.assert_clean()
+    totals = json.loads(result.stdout)
+    findings = culeak.reporting("report", "snapshot.db").report["findings"]
+    assert amount(findings, "tensor")[0] == totals["allocated"]
+    pools = [finding["pool"] for finding in findings if finding["pool"]]
+    assert sum(pool["in_use_bytes"] for pool in pools) == totals["allocated"]
+    assert sum(pool["in_use_bytes"] + pool["idle_bytes"] for pool in pools) == totals["reserved"]
+    assert variant != "profiler" or (totals["profiled_bytes"] > 0 and totals["profiled_kernels"] > 0)
+
+
+@pytest.mark.parametrize(
+    ("package", "options"), [("cupy", []), ("cupy", ["--no-pooling"]), ("jax", ["--no-pooling"])]
+)
+def test_arrays(culeak, package, options):
+    needs(package)
+    run(culeak, *options, PYTHON, SCRIPTS / "loop.py", package, "clean").assert_clean()
+    only_finding(run(culeak, *options, PYTHON, SCRIPTS / "loop.py", package, "history"), SCRIPTS / "loop.py")
+
+
+def test_jaxs_pool_is_said_to_hide_its_arrays(culeak):
+    needs("jax")
+    share = {"XLA_PYTHON_CLIENT_MEM_FRACTION": ".05"}
+    assert "--no-pooling" in run(culeak, PYTHON, SCRIPTS / "loop.py", "jax", "clean", env=share).stderr
+
+
+@pytest.mark.parametrize("variant", ["clean", "history"])
+def test_torchrun(culeak, variant):
+    needs("torch")
+    torchrun = [PYTHON, "-m", "torch.distributed.run", "--nproc-per-node", 2, "--rdzv-backend", "c10d"]
+    torchrun += ["--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
+    result = run(culeak, *torchrun, SCRIPTS / "ranks.py", variant)
+    if variant == "clean":
+        result.assert_clean()
+    else:
+        assert only_finding(result, SCRIPTS / "ranks.py")["ranks"] == [1]

@@ -1,0 +1,1 @@
+compute <- function(how) invisible(.C(how, PACKAGE = "leakpkg"))
