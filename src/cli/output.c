@@ -55,6 +55,12 @@ bool output_check(struct options *options) {
             (options->command != COMMAND_RUN && !output_spares(path, options->operands)))
             return false;
     }
+    /* A new capture may replace its baseline, which is read first; a report may not. */
+    bool writes_capture = options->command == COMMAND_RUN || options->command == COMMAND_PROBE ||
+                          options->command == COMMAND_SNAPSHOT;
+    if (!output_spares(options->output, options->suppression_paths) ||
+        (!writes_capture && !output_spares(options->output, options->baseline_paths)))
+        return false;
     ARRAY_EACH(path, options->suppression_paths)
         if (!rules_read(&options->arena, &options->rules, *path)) return false;
     options->baseline.options = options->analysis;

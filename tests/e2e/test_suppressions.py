@@ -168,3 +168,9 @@ def test_a_baseline_excuses_no_gap(culeak, build):
 @pytest.mark.parametrize("path", ["missing", "."])
 def test_an_unreadable_file_is_refused(culeak, option, path):
     assert culeak.command(option, path, "true").status == 125
+
+
+@pytest.mark.parametrize("option", ["-o", "--json", "--write-suppressions"])
+def test_the_rules_are_not_overwritten(culeak, rules, option):
+    assert culeak.command(*rules("leak:a\n"), option, "rules.supp", "true").status == 125
+    assert (culeak.folder / "rules.supp").read_text() == "leak:a\n"
