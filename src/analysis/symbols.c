@@ -186,7 +186,7 @@ static void name_module(struct namer *namer, struct request *requests, size_t co
                                              .section_address = dwfl_offline_section_address};
     const struct module *wanted = requests->module;
     struct stat status;
-    if (wanted->maker == MAKER_CULEAK || !strchr(wanted->path, '/')) return;
+    if (!strchr(wanted->path, '/')) return;
     Dwfl *session = checked(dwfl_begin(&callbacks));
     Dwfl_Module *module = stat(wanted->path, &status) == 0 && S_ISREG(status.st_mode)
                               ? dwfl_report_elf(session, wanted->path, wanted->path, -1, 0, true)

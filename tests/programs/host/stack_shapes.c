@@ -69,7 +69,7 @@ static void *work(void *argument) {
 int main(int argc, char **argv) {
     size_t seed = strtoul(argv[1], NULL, 10);
     plugin_path = argv[2];
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     pthread_t threads[3];
     for (size_t i = 0; i < 3; i++) pthread_create(&threads[i], NULL, work, (void *)(seed * 10 + i));
     work((void *)seed);
