@@ -105,12 +105,27 @@ const char *pools_hidden_note(const struct origin *origin, const struct site *si
 }
 
 bool pools_is_self_limiting(const struct origin *origin, enum kind kind) {
-    struct stack inner = {origin->stack.places, origin->stack.count < 3 ? origin->stack.count : 3};
-    /* The cache's records of its blocks follow the tensors, and it drops them unfreed at exit. The flight
-     * recorder is a ring of the latest collectives, which takes thousands of steps to fill. */
-    return kind == KIND_HOST && origin->owner == OWNER_LIBRARY &&
-           (stack_has_function(inner, "c10::cuda::CUDACachingAllocator::*") ||
-            stack_has_function(origin->stack, "c10d::FlightRecorder*"));
+    static const struct {
+        const char *functions;
+        size_t depth; /* How many of the innermost frames to look at. */
+    } records[] = {
+        /* The cache's records of its blocks follow the tensors, and it drops them unfreed at exit. */
+        {"c10::cuda::CUDACachingAllocator::*", 3},
+        /* A ring of the latest collectives, which takes thousands of steps to fill. */
+        {"c10d::FlightRecorder*", SIZE_MAX},
+        /* The events that the user asked the profiler to keep until it stops. */
+        {"torch::profiler::impl::* torch::autograd::profiler::(anonymous* libkineto::*", 8},
+        /* A DataLoader's weak references to shared storage, kept as integers and swept now and then. */
+        {"at::new_shm_fd_storage THPStorage_newSharedFd", 1},
+        /* XLA's spent stream callbacks pile up in some runs of a correct loop, and are freed in the end. */
+        {"stream_executor::gpu::StreamCallbackRegistry::*", 3},
+    };
+    for (size_t i = 0; kind == KIND_HOST && origin->owner == OWNER_LIBRARY && i < COUNT_OF(records); i++) {
+        struct stack inner = origin->stack;
+        if (inner.count > records[i].depth) inner.count = records[i].depth;
+        if (stack_has_function(inner, records[i].functions)) return true;
+    }
+    return false;
 }
 
 bool pools_leads_better(const struct finding *candidate, const struct finding *best) {

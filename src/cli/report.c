@@ -1,9 +1,11 @@
 /* The commands that read stored captures. */
 #include <dirent.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/symbols.h"
 #include "base/files.h"
 #include "cli/output.h"
 
@@ -39,6 +41,44 @@ static void show_progress(size_t done, size_t count) {
             is_terminal && done < count ? '\r' : '\n');
 }
 
+/* Reading a capture takes as long as analysing one, so the next is read meanwhile. */
+struct reading {
+    const char *path;
+    struct capture capture;
+    bool succeeded;
+};
+
+static void *read_capture(void *state) {
+    struct reading *reading = state;
+    reading->succeeded = capture_read(&reading->capture, reading->path);
+    return NULL;
+}
+
+static void merge_captures(struct report *report, text_array paths) {
+    unsetenv("DEBUGINFOD_URLS"); /* Naming would do this, which is not safe beside another thread. */
+    struct reading next = {.path = paths.count ? paths.items[0] : NULL};
+    if (next.path) read_capture(&next);
+    for (size_t done = 1; done <= paths.count; done++) {
+        struct reading current = next;
+        next = (struct reading){.path = done < paths.count ? paths.items[done] : NULL};
+        pthread_t reader;
+        bool has_reader = next.path && pthread_create(&reader, NULL, read_capture, &next) == 0;
+        if (current.succeeded) {
+            symbols_name_frames(&current.capture); /* A checkpoint has no names yet. */
+            report_add_capture(report, &current.capture);
+        } else {
+            *ARRAY_ADD(&report->arena, report->gaps) =
+                arena_format(&report->arena, "%s is unreadable, and was skipped", current.path);
+        }
+        arena_deinit(&current.capture.arena);
+        if (has_reader)
+            pthread_join(reader, NULL);
+        else if (next.path)
+            read_capture(&next);
+        show_progress(done, paths.count);
+    }
+}
+
 static bool load_operands(struct options *options, struct report *report, const char *const *operands,
                           size_t count) {
     text_array paths = {0};
@@ -49,12 +89,7 @@ static bool load_operands(struct options *options, struct report *report, const 
             return fail("the report would overwrite the capture %s", *path);
         if (access(*path, F_OK) != 0) return output_load(report, *path);
     }
-    ARRAY_EACH(path, paths) {
-        if (!output_load(report, *path))
-            *ARRAY_ADD(&report->arena, report->gaps) =
-                arena_format(&report->arena, "%s is unreadable, and was skipped", *path);
-        show_progress((size_t)LINK_TO(paths, path), paths.count);
-    }
+    merge_captures(report, paths);
     report_finish(report);
     return report->processes.count;
 }

@@ -1,6 +1,7 @@
 """totals.py plain|graph|loader|profiler|compile: takes snapshot.db, and prints PyTorch's own totals."""
 
 import contextlib
+import gc
 import json
 import sys
 
@@ -31,6 +32,9 @@ if variant == "graph":
         graph.replay()
 
 torch.cuda.synchronize()
+# Otherwise a collection could free tensors between the snapshot and the totals.
+gc.collect()
+gc.disable()
 assert culeak.snapshot("snapshot.db")
 totals = {"allocated": torch.cuda.memory_allocated(), "reserved": torch.cuda.memory_reserved()}
 if profiler:

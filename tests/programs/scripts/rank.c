@@ -10,7 +10,8 @@ static __attribute__((noinline)) void lose(void) {
 }
 
 int main(int argc, char **argv) {
-    int rank = (int)strtol(getenv(argv[1]), NULL, 10), devices;
+    const char *given = getenv(argv[1]);
+    int rank = given ? (int)strtol(given, NULL, 10) : 0, devices;
     static CUcontext context;
     if (cuInit(0) || cuDeviceGetCount(&devices) || cuDevicePrimaryCtxRetain(&context, rank % devices) ||
         cuCtxSetCurrent(context))
