@@ -4,10 +4,11 @@ add_library(culeak-agent SHARED ${agent_sources} os/arch_${CMAKE_SYSTEM_PROCESSO
 
 # A hook finds its caller through its own frame, so frames are neither omitted nor left by a tail call.
 # The built-in malloc family would let the compiler turn one hook into a call of another.
+# Packing small structs into vector registers stalls the hot paths, and leaves pointers there.
 target_compile_options(culeak-agent PRIVATE
   -O2 -fvisibility=hidden -fno-omit-frame-pointer -fno-optimize-sibling-calls -fasynchronous-unwind-tables
   -fno-strict-aliasing -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -fno-stack-protector
-  -U_FORTIFY_SOURCE)
+  -fno-tree-slp-vectorize -U_FORTIFY_SOURCE)
 
 # Lazy binding would run the loader inside hooks and signal handlers.
 target_link_options(culeak-agent PRIVATE

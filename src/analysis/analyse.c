@@ -267,7 +267,8 @@ static void conclude(struct analyser *analyser, const struct site_view *view, st
                           view->site->evidence_offset,
                           analyser->in_interpreter,
                           view->only_nvidia_points && finding->state == STATE_POSSIBLE,
-                          analyser->summary->driver_name};
+                          analyser->summary->driver_name,
+                          path_file_name(analyser->process->program)};
     script_claim_growth(finding);
     judge_finding(analyser->report, finding, &facts);
     if (finding->verdict <= VERDICT_UPSTREAM || finding->owner == OWNER_PROGRAM || finding->kind != KIND_HOST)

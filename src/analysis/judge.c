@@ -36,8 +36,8 @@ static enum verdict decide(const struct finding *finding, const struct facts *fa
     if (facts->site_flags & SITE_IGNORED) return VERDICT_HELD;
     if (finding->owner >= OWNER_NVIDIA) return is_lost || is_rising ? VERDICT_UPSTREAM : VERDICT_HELD;
     if (is_lost && finding->owner == OWNER_LIBRARY && !is_rising) {
-        bool is_one_time =
-            finding->amount.count == 1 || finding->growth.trend == TREND_BOUNDED || facts->in_interpreter;
+        bool is_one_time = finding->amount.count == 1 || finding->growth.trend == TREND_BOUNDED ||
+                           facts->in_interpreter || text_is(finding->module, facts->program);
         if (is_host && is_one_time) return VERDICT_UPSTREAM;
         if (facts->in_interpreter)
             return VERDICT_HELD; /* It may only look lost: the pointer can be in an integer object. */

@@ -11,6 +11,7 @@ struct facts {
     bool in_interpreter;
     bool only_nvidia_points;
     const char *driver_name;
+    const char *program; /* Its file's name. An installed one, such as a shell, takes its losses with it. */
 };
 
 /* Needs the finding's kind, state, owner, amount, growth, stack and path. May correct the owner. */

@@ -93,7 +93,9 @@ static place_array expand(struct origins *origins, int64_t node, struct arena *a
     for (; node; node = ROW(origins->process->nodes, node)->parent) {
         struct stack frame = places_of_frame(origins, ROW(origins->process->nodes, node)->frame);
         for (size_t i = 0; i < frame.count; i++)
-            if (frame.places[i].maker != MAKER_CULEAK) *ARRAY_ADD(arena, places) = frame.places[i];
+            /* libstdc++'s new[] jumps to new, so only the agent's frame tells which was called. */
+            if (frame.places[i].maker != MAKER_CULEAK || text_is(frame.places[i].function, "operator new[]"))
+                *ARRAY_ADD(arena, places) = frame.places[i];
     }
     return places;
 }

@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 
-enum { MAX_SOURCE_BYTES = 8 << 20, MAX_SOURCE_LINE_BYTES = 160 };
+enum { MAX_SOURCE_BYTES = 8 << 20, MAX_SOURCE_LINE_BYTES = 160, HUGE_MODULE_BYTES = 128 << 20 };
 
 /* A frame to be named. Those of one file are named together, whichever processes they are in. */
 struct request {
@@ -136,12 +136,13 @@ static void add_inlined(struct namer *namer, const struct request *request, Dwar
     free(scopes);
 }
 
-static void name_frame(struct namer *namer, Dwfl_Module *module, const struct request *request) {
+static void name_frame(struct namer *namer, Dwfl_Module *module, const struct request *request,
+                       bool may_read_lines) {
     struct line line = {0};
     Dwarf_Addr bias = 0;
     /* The runtime's lines are of no use to the user, and unpacking libc's takes a fifth of a second. */
     bool wants_lines =
-        request->frame->role != ROLE_DATA &&
+        may_read_lines && request->frame->role != ROLE_DATA &&
         (request->module->maker == MAKER_OTHER || request->module->maker == MAKER_NVIDIA) &&
         !(request->symbol && is_cudart_symbol(request->symbol) && !is_cudart_entry(request->symbol));
     Dwarf_Die *unit = wants_lines ? find_unit(module, request->address, &bias) : NULL;
@@ -196,12 +197,14 @@ static void name_module(struct namer *namer, struct request *requests, size_t co
         note_unnamed(namer, requests, count, module ? "has been rebuilt since it was loaded" : "is gone");
     } else {
         find_symbols(module, requests, count);
+        /* Triton ships its debug information, and a snapshot's thousands of lines there take minutes. */
+        bool may_read_lines = !wanted->is_installed || status.st_size < HUGE_MODULE_BYTES;
         for (struct request *request = requests; request < requests + count; request++) {
             const struct request *twin = request > requests && request[-1].address == request->address &&
                                                  request[-1].frame->role == request->frame->role
                                              ? request - 1
                                              : NULL;
-            if (!twin) name_frame(namer, module, request);
+            if (!twin) name_frame(namer, module, request, may_read_lines);
             for (int64_t i = 0; twin && i < twin->frame->line_count; i++)
                 add_line(namer, request, *ROW(twin->process->lines, twin->frame->first_line + i));
         }

@@ -138,6 +138,9 @@ static void write_html(FILE *file, const struct job *job) {
 }
 
 static bool write_stream(FILE *stream, const char *name, job_writer *write, struct job job) {
+    if (write == write_main && job.options->format->write == report_write_pprof && isatty(fileno(stream)))
+        return fail(
+            "a pprof profile is binary, so it is not shown; use culeak report --format pprof -o FILE");
     job.style.uses_colour = style_wants_colour(stream);
     /* In one piece, so that the reports of a job's ranks don't interleave. */
     if (stream == stderr) setvbuf(stream, NULL, _IOFBF, 1 << 16);

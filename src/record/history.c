@@ -128,12 +128,12 @@ static void add_beats(struct builder *builder) {
     }
 }
 
-/* NVIDIA's start-up and its threads tick on their own, whatever the program does. */
+/* NVIDIA's threads tick on their own, and an interpreter or an allocator refills only every so many turns. */
 static bool is_programs_beat(const struct ledger *ledger, uint32_t id) {
     const struct ledger_site *site = ledger_site(ledger, id);
     const struct ledger_module *module =
         site ? ledger_row(ledger, LEDGER_MODULES, ledger_module_of(ledger, site)) : NULL;
-    return module && (module->maker == MAKER_OTHER || module->maker == MAKER_INTERPRETER);
+    return module && module->maker == MAKER_OTHER && site->kind != KIND_MMAP;
 }
 
 /* The program's rhythm is the rate that most of its constantly busy sites share; in a tie, the slowest. */

@@ -67,6 +67,10 @@ const char *phrase_headline(struct arena *arena, const struct report *report) {
                            : "nothing grew";
     const struct process_summary *process = report_main_process(report);
     if (!process) return answer;
+    /* Another tool's log does not say how its process ended. */
+    if (process->ending == END_EXIT && process->status < 0)
+        return arena_format(arena, "%s in %s", answer,
+                            process->command.count ? process->command.items[0] : process->program);
     const char *others =
         report->processes.count > 1
             ? arena_format(arena, ", %s", units_of(arena, (int64_t)report->processes.count, "process"))

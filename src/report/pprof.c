@@ -1,6 +1,5 @@
 /* A pprof profile: a gzipped protocol buffer. Fields may come in any order, so each string, function and
  * location is written when it is first needed, and nothing but their numbers is kept. */
-#include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -199,10 +198,7 @@ static void put_preamble(struct writer *writer, const struct report *report) {
 
 void report_write_pprof(FILE *file, const struct report *report, const struct style *style) {
     enum { GZIP_WINDOW = 16 + MAX_WBITS, MEMORY_LEVEL = 8 };
-    if (isatty(fileno(file))) {
-        fail("a pprof profile is binary, so it is not shown; use culeak report --format pprof -o FILE");
-        return;
-    }
+
     SCRATCH_ARENA(arena);
     struct writer writer = {.file = file, .arena = &arena, .pending = {.arena = &arena}};
     int status = deflateInit2(&writer.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,

@@ -42,7 +42,7 @@ static const char *identifiers_glob(struct arena *arena, const char *glob) {
 }
 
 const char *rule_plain_glob(struct arena *arena, const char *glob) {
-    /* new[] may end by jumping to new, so the two can't always be told apart. */
+    /* new[] may end by jumping to new, so the tool that wrote the rule may have seen either. */
     if (text_starts_with(glob, "_Zn")) return "operator new*";
     if (text_is(glob, "(below main)")) return "__libc_start_*";
     bool is_mangled = text_starts_with(glob, "_Z") || (*glob == '*' && isdigit((unsigned char)glob[1]));

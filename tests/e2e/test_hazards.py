@@ -28,3 +28,16 @@ def test_a_child_without_a_ledger_is_a_gap(hazard):
     result = hazard("fork-without-descriptors")
     assert result.stdout == "ok\n"
     assert ["forked child" in gap for gap in result.gaps] == [True]
+
+
+def test_an_installed_programs_one_time_losses_are_not_the_users(culeak):
+    result = culeak.run("perl", "-e", "print 1", env={"LC_ALL": "C.UTF-8"})
+    result.assert_clean()
+    assert result.findings(owner="library", state="lost", verdict="upstream")
+
+
+def test_system_keeps_its_command_when_the_environment_was_cleared(culeak):
+    script = """import os; os.environ.clear(); os.system("echo 'it'\\\\''s' \\"$0\\"")"""
+    result = culeak.run("/usr/bin/python3", "-c", script)
+    assert (result.stdout, result.gaps) == ("it's sh\n", [])
+    assert len(result.report["processes"]) == 2

@@ -67,6 +67,8 @@ def test_every_allocating_call(culeak, families):
         if call:
             assert finding["call"].startswith(call), name
             assert functions(finding["stack"])[0] == f"by_{name}"
+        if call == "operator new":
+            assert finding["release"] == ("delete[]" if name.startswith("array") else "delete"), name
     tiny = result.one("by_tiny_blocks", verdict="leak")
     assert (tiny["bytes"], tiny["count"]) == (400, 50)
     assert len(result.blamed) == len(expected) + 1

@@ -22,12 +22,6 @@ static const char *agent_path;
 static const char *const carried_names[] = {LEDGER_FOLDER_VARIABLE "=", "NVTX_INJECTION64_PATH="};
 static char carried[COUNT_OF(carried_names)][LEDGER_PATH_BYTES];
 
-static struct {
-    __typeof__(&execve) execve;
-    __typeof__(&execvpe) execvpe;
-    __typeof__(&fexecve) fexecve;
-} next;
-
 static const char *find_variable(char *const *environment, const char *name) {
     for (; environment && *environment; environment++)
         if (text_starts_with(*environment, name)) return *environment;
@@ -35,9 +29,6 @@ static const char *find_variable(char *const *environment, const char *name) {
 }
 
 void exec_init(void) {
-    next.execve = NEXT(execve);
-    next.execvpe = NEXT(execvpe);
-    next.fexecve = NEXT(fexecve);
     Dl_info self;
     if (!getenv(LEDGER_FOLDER_VARIABLE) || !dladdr((void *)exec_init, &self)) return;
     agent_path = self.dli_fname;
@@ -45,6 +36,13 @@ void exec_init(void) {
         const char *variable = find_variable(environ, carried_names[i]);
         if (variable && strlen(variable) < sizeof carried[i]) os_put_text(carried[i], variable);
     }
+}
+
+/* An empty folder name leaves a program unwatched on purpose, as the pytest plugin does with culeak itself.
+ */
+static bool is_excused(char *const *environment) {
+    const char *folder = find_variable(environment, LEDGER_FOLDER_VARIABLE "=");
+    return folder && !folder[sizeof LEDGER_FOLDER_VARIABLE];
 }
 
 static bool lacks_agent(const char *preload) {
@@ -61,7 +59,7 @@ static size_t room_for(char *const *environment) {
 }
 
 static char **with_agent(char *const *environment, void *room) {
-    if (!agent_path) return (char **)environment;
+    if (!agent_path || is_excused(environment)) return (char **)environment;
     const char *preload = find_variable(environment, PRELOAD);
     char **result = room;
     size_t count = 0;
@@ -91,13 +89,6 @@ static struct ledger_spawn *record_spawn(int pid, const char *path, uint64_t tim
     return spawn;
 }
 
-/* An empty folder name leaves a program unwatched on purpose, as the pytest plugin does with culeak itself.
- */
-static bool is_excused(char *const *environment) {
-    const char *folder = find_variable(environment, LEDGER_FOLDER_VARIABLE "=");
-    return folder && !folder[sizeof LEDGER_FOLDER_VARIABLE];
-}
-
 /* Shells try each folder of the PATH in turn, and a scan for each would be wasted. */
 static bool may_succeed(const char *path) {
     return !strchr(path, '/') || OS_CALL(SYS_faccessat, AT_FDCWD, path, X_OK) != -ENOENT;
@@ -105,7 +96,6 @@ static bool may_succeed(const char *path) {
 
 #define EXEC(path, call)                                                                                     \
     SCAN_SAVE_REGISTERS();                                                                                   \
-    if (!next.execve) exec_init();                                                                           \
     if (!may_succeed(path)) return call;                                                                     \
     endings_before_exec(scan_live_sp());                                                                     \
     struct ledger_spawn *spawn = record_spawn(os_pid(), path, os_now_ns());                                  \
@@ -115,15 +105,15 @@ static bool may_succeed(const char *path) {
     return result
 
 EXPORT int execve(const char *path, char *const argv[], char *const environment[]) {
-    EXEC(path, next.execve(path, argv, WITH_AGENT(environment)));
+    EXEC(path, NEXT(execve)(path, argv, WITH_AGENT(environment)));
 }
 
 EXPORT int execvpe(const char *file, char *const argv[], char *const environment[]) {
-    EXEC(file, next.execvpe(file, argv, WITH_AGENT(environment)));
+    EXEC(file, NEXT(execvpe)(file, argv, WITH_AGENT(environment)));
 }
 
 EXPORT int fexecve(int fd, char *const argv[], char *const environment[]) {
-    EXEC("a program given by descriptor", next.fexecve(fd, argv, WITH_AGENT(environment)));
+    EXEC("a program given by descriptor", NEXT(fexecve)(fd, argv, WITH_AGENT(environment)));
 }
 
 static int exec_at(int folder, const char *path, char *const argv[], char *const environment[], int flags) {
@@ -175,16 +165,41 @@ EXEC_LIST(execle, execve, va_arg(list, char **))
 SPAWN(posix_spawn)
 SPAWN(posix_spawnp)
 
-/* These spawn from inside libc, with `environ`. It is swapped only if the program took the agent out of it.
- */
-#define WITH_AGENT_IN_ENVIRON(type, call)                                                                    \
-    char **own = environ, **lent = WITH_AGENT(own);                                                          \
-    if (lent != own) environ = lent;                                                                         \
-    type result = call;                                                                                      \
-    if (lent != own && environ == lent) environ = own;                                                       \
-    return result
+static char *put_quoted(char *end, const char *text) {
+    end = os_put_text(end, " '");
+    for (; *text; text++) end = os_put_text(end, *text == '\'' ? "'\\''" : (char[]){*text, '\0'});
+    return os_put_text(end, "'");
+}
 
-EXPORT int system(const char *command) { WITH_AGENT_IN_ENVIRON(int, NEXT(system)(command)); }
+/* system and popen spawn from inside libc, with `environ`, which other threads may be using. So if the
+ * program took the agent out of it, the shell is told to put it back. Returns NULL if the command can run as
+ * it is. */
+static char *command_with_agent(const char *command) {
+    char **own = environ, **needed = WITH_AGENT(own);
+    if (!command || needed == own) return NULL;
+    const char *variables[COUNT_OF(carried) + 1] = {find_variable(needed, PRELOAD)};
+    for (size_t i = 0; i < COUNT_OF(carried); i++) variables[i + 1] = find_variable(needed, carried_names[i]);
+    size_t length = strlen(command);
+    for (size_t i = 0; i < COUNT_OF(variables); i++) length += variables[i] ? strlen(variables[i]) : 0;
+    char *wrapped = os_map(4 * length + 64), *end = wrapped;
+    if (!wrapped) return NULL;
+    end = os_put_text(end, "export");
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        if (variables[i]) end = put_quoted(end, variables[i]);
+    os_put_text(put_quoted(os_put_text(end, "; exec /bin/sh -c"), command), " sh");
+    return wrapped;
+}
+
+EXPORT int system(const char *command) {
+    char *wrapped = command_with_agent(command);
+    int status = NEXT(system)(wrapped ? wrapped : command);
+    os_unmap(wrapped);
+    return status;
+}
+
 EXPORT FILE *popen(const char *command, const char *mode) {
-    WITH_AGENT_IN_ENVIRON(FILE *, NEXT(popen)(command, mode));
+    char *wrapped = command_with_agent(command);
+    FILE *stream = NEXT(popen)(wrapped ? wrapped : command, mode);
+    os_unmap(wrapped);
+    return stream;
 }

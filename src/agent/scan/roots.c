@@ -5,6 +5,7 @@
 
 #include "agent/cuda/resources.h"
 #include "agent/heap/mappings.h"
+#include "agent/scan/faults.h"
 #include "agent/scan/state.h"
 
 struct map_line {
@@ -65,6 +66,11 @@ static bool is_device(const char *path) {
            !text_starts_with(path, "/dev/zero");
 }
 
+static void add_image(void *state) {
+    const struct scan *scan = state;
+    modules_add_mapped(scan->image_start, scan->image_path);
+}
+
 /* A module that never allocated is still unknown, but its variables need their owner and names. */
 static void find_module(struct scan *scan, const struct map_line *line) {
     if (line->is_image_start && !line->is_writable && *line->path == '/' && !is_device(line->path)) {
@@ -72,7 +78,7 @@ static void find_module(struct scan *scan, const struct map_line *line) {
         scan->image_path = line->path;
     } else if (scan->image_path && line->is_writable && !line->is_shared &&
                strcmp(line->path, scan->image_path) == 0) {
-        if (os_is_readable(scan->image_start)) modules_add_mapped(scan->image_start, scan->image_path);
+        faults_try(add_image, scan); /* It may be a file that was only mapped, and never loaded. */
         scan->image_path = NULL;
     }
 }

@@ -18,9 +18,15 @@ NOINLINE uintptr_t scan_live_sp(void) { return (uintptr_t)__builtin_dwarf_cfa();
 
 static void examine(void *state) {
     struct scan *scan = state;
-    if (!targets_collect(scan) || !roots_collect(scan)) return;
+    scan->stage = "while listing the blocks";
+    if (!targets_collect(scan)) return;
+    scan->stage = "while finding the roots";
+    if (!roots_collect(scan)) return;
+    scan->stage = "while looking for known patterns";
     emergency_pool_prove();
+    scan->stage = "while following pointers";
     mark_reachable(scan);
+    scan->stage = "while sorting what is lost";
     lost_tally(scan);
     scan->succeeded = !scan->out_of_memory;
 }
@@ -44,7 +50,7 @@ static void run_on_own_stack(void *state) {
         faults_end();
     }
     if (!scan->request->leave_stopped) stop_release();
-    if (!scan->succeeded) agent_gap(GAP_SCAN_FAILED, NULL);
+    if (!scan->succeeded) agent_gap(GAP_SCAN_FAILED, scan->stage);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     ADD(ledger->scan_sequence, 1);
     targets_free(scan);

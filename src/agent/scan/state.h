@@ -83,6 +83,7 @@ struct scan {
     struct vector queue, uncertain, nvidia_blocks;
     size_t spare_trails;
     struct index lost_rows;
+    const char *stage; /* For the gap, if it fails. */
     bool out_of_memory, succeeded;
 };
 

@@ -32,7 +32,7 @@ def _snapshot(path: Path) -> None:
 def _changes(before: Path, after: Path) -> Any:
     # With no folder for its ledger the agent stays idle, so the comparison is no part of the run's report.
     command = [str(_COMMAND), "diff", "--format", "json", str(before), str(after)]
-    environment = {**os.environ, "CULEAK_LEDGERS": ""}
+    environment = {**os.environ, "CULEAK_LEDGERS": "", "LD_PRELOAD": ""}
     # Python uses posix_spawn only if it need not close descriptors, and a fork would be watched.
     done = subprocess.run(command, capture_output=True, close_fds=False, env=environment, check=False)
     if done.returncode != 0:
