@@ -17,7 +17,8 @@ static int by_size(const void *left, const void *right) {
 static void find_outliers(struct rank_spread *spread, size_t rank_count) {
     size_t without = rank_count - spread->ranks.count, middle = (rank_count - 1) / 2, outliers = 0;
     ARRAY_SORT(spread->ranks, by_size);
-    if (middle >= without && spread->ranks.items) spread->typical = spread->ranks.items[middle - without].amount;
+    if (middle >= without && spread->ranks.items)
+        spread->typical = spread->ranks.items[middle - without].amount;
     ARRAY_EACH(share, spread->ranks) {
         share->stands_out = size_of(share->amount) > OUTLIER_FACTOR * size_of(spread->typical);
         outliers += share->stands_out;
