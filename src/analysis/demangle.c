@@ -5,7 +5,7 @@
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ runtime's, whose header is not C.
 char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
 
-static void cut_parameters(char *name) {
+void symbols_cut_parameters(char *name) {
     char *end = strrchr(name, ')');
     if (!end || strpbrk(end, ":>}")) return; /* They belong to something that the name lies in. */
     for (int depth = 0; end > name; end--) {
@@ -34,7 +34,7 @@ const char *symbols_plain_name(struct arena *arena, const char *symbol) {
     const char *bare = arena_copy_part(arena, symbol, 1 + strcspn(symbol + 1, ".@"));
     char *demangled = text_starts_with(bare, "_Z") ? __cxa_demangle(bare, NULL, NULL, NULL) : NULL;
     if (!demangled) return bare;
-    cut_parameters(demangled);
+    symbols_cut_parameters(demangled);
     const char *name = arena_copy(arena, skip_return_type(demangled));
     free(demangled);
     return name;

@@ -8,3 +8,6 @@ void symbols_name_frames(struct capture *capture);
 
 /* A symbol as people write it: demangled, with no parameter list and no compiler's suffix. */
 const char *symbols_plain_name(struct arena *arena, const char *symbol);
+
+/* Cuts a demangled name's own parameter list off, in place. */
+void symbols_cut_parameters(char *name);

@@ -51,17 +51,6 @@ int64_t scan_cut_line(char *text) {
     return line;
 }
 
-static void cut_parameters(char *name) {
-    char *end = strrchr(name, ')');
-    if (!end || strpbrk(end, ":>}")) return; /* They belong to something that the name lies in. */
-    for (int depth = 0; end > name; end--) {
-        depth += (*end == ')') - (*end == '(');
-        if (depth > 0) continue;
-        *end = '\0';
-        return;
-    }
-}
-
 const char *scan_plain_function(struct arena *arena, const char *name) {
     if (!name || text_is_one_of(name, "??? ?? <null> <unknown> 0x*")) return NULL;
     if (text_is(name, "(below main)")) return "__libc_start_main";
@@ -71,7 +60,7 @@ const char *scan_plain_function(struct arena *arena, const char *name) {
     if (!strpbrk(name, " (<")) return symbols_plain_name(arena, name);
     char *plain = arena_copy(arena, name), *clone = strstr(plain, " [clone");
     if (clone) *clone = '\0';
-    cut_parameters(plain);
+    symbols_cut_parameters(plain);
     plain = text_trim(plain);
     return *plain ? plain : NULL;
 }

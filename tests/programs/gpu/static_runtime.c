@@ -5,8 +5,8 @@ int cudaGetDeviceCount(int *count);
 
 __attribute__((noinline)) static void lose_block(void) {
     void *volatile block = malloc(300);
-    block = NULL;
     (void)block;
+    block = NULL;
 }
 
 int main(int argc, char **argv) {

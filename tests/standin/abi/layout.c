@@ -12,6 +12,11 @@
 #define TYPE(type) printf("%s: %zu bytes, aligned to %zu\n", #type, sizeof(type), _Alignof(type))
 #define FIELD(type, field) (TYPE(type), printf("  %s at %zu\n", #field, offsetof(type, field)))
 
+/* The test gives the list on the command line. */
+#ifndef CONSTANTS
+#define CONSTANTS
+#endif
+
 int main(void) {
     TYPE(CUipcMemHandle);
     TYPE(CUipcEventHandle);

@@ -2,8 +2,10 @@
 #define __CUDA_API_VERSION_INTERNAL /* NOLINT: exposes the older ABIs */
 #include <cudaTypedefs.h>
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `parameters` is a parameter list.
 #define SAME(real, parameters)                                                                               \
     _Static_assert(__builtin_types_compatible_p(real, CUresult(*) parameters), #real);
+// NOLINTEND(bugprone-macro-parentheses)
 #define CALL(name, suffix, version, parameters) SAME(PFN_##name##_v##version, parameters)
 #define PTSZ(name, suffix, version, parameters) SAME(PFN_##name##_v##version##_ptsz, parameters)
 #define INTEROP(name, suffix, version, parameters)

@@ -115,6 +115,7 @@ uint64_t device_free_address(size_t alignment_bytes);
 
 /* object.c */
 extern struct object *all_objects;
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared.
 #define EACH_OBJECT(name) for (struct object *name = all_objects; name; name = name->next)
 struct object *object_create(enum type type, struct object *context);
 /* Creates an object that takes `size_bytes` of the device's memory; null if there is too little. */

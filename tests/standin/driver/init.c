@@ -28,6 +28,7 @@ static void forbid_in_child(void) { status = CUDA_ERROR_NOT_INITIALIZED; }
 static void start(void) {
     for (int i = 0; i < 3; i++) startup_blocks[i] = calloc(1, 40000);
     /* Valgrind calls part of the real driver's start-up state "possibly lost". */
+    // NOLINTNEXTLINE(bugprone-misplaced-pointer-arithmetic-in-alloc): an interior pointer on purpose.
     startup_blocks[3] = (char *)calloc(1, 2312) + 1000;
     device_init();
     worker_start();

@@ -27,6 +27,6 @@ static inline void fault_lose_memory(const char *name) {
     void *volatile block = malloc(size_bytes);
     memset(block, 0, size_bytes);
     block = NULL;
-}
+} // NOLINT(clang-analyzer-unix.Malloc): losing it is the point.
 
 #endif
