@@ -1,4 +1,4 @@
-"""PyTorch, CuPy and JAX on a real GPU. CULEAK_TORCH_PYTHON names the interpreter that has them."""
+"""PyTorch, CuPy, JAX and Numba on a real GPU. CULEAK_TORCH_PYTHON names the interpreter that has them."""
 
 import json
 import os
@@ -67,6 +67,13 @@ def test_arrays(culeak, package, options):
     needs(package)
     run(culeak, *options, PYTHON, SCRIPTS / "loop.py", package, "clean").assert_clean()
     only_finding(run(culeak, *options, PYTHON, SCRIPTS / "loop.py", package, "history"), SCRIPTS / "loop.py")
+
+
+def test_numba(culeak):
+    needs("numba")
+    script = SCRIPTS / "numba_loop.py"
+    run(culeak, PYTHON, script, "clean").assert_clean()
+    only_finding(run(culeak, PYTHON, script, "history"), script)
 
 
 def test_jaxs_pool_is_said_to_hide_its_arrays(culeak):
