@@ -12,6 +12,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE CULEAK_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wno-unused-parameter $<$<BOOL:${CULEAK_WERROR}>:-Werror>)
+# So that hashes of text, and with them the ids of findings, are the same on every processor.
+add_compile_options(-fsigned-char)
 include_directories(src include)
 
 add_subdirectory(src)

@@ -10,6 +10,13 @@ target_compile_options(culeak-agent PRIVATE
   -fno-strict-aliasing -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -fno-stack-protector
   -fno-tree-slp-vectorize -U_FORTIFY_SOURCE)
 
+# Unless every object has landing pads, the loader does not guard the library.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag(-mbranch-protection=standard CULEAK_HAS_BRANCH_PROTECTION)
+  target_compile_options(culeak-agent PRIVATE $<$<BOOL:${CULEAK_HAS_BRANCH_PROTECTION}>:-mbranch-protection=standard>)
+endif()
+
 # Lazy binding would run the loader inside hooks and signal handlers.
 target_link_options(culeak-agent PRIVATE
   -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete -Wl,-Bsymbolic-functions -Wl,--as-needed

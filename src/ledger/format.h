@@ -275,6 +275,12 @@ struct ledger_device {
 
 enum snapshot_step { SNAPSHOT_IDLE, SNAPSHOT_CLAIMED, SNAPSHOT_SCANNED, SNAPSHOT_WRITTEN, SNAPSHOT_FAILED };
 
+/* A system call that a thread was seen to be in. */
+struct ledger_call {
+    uint32_t token;          /* From ledger_call_token, or 0. */
+    uint64_t first_argument; /* On aarch64 the call's result replaces it. */
+};
+
 struct ledger_header {
     uint64_t magic; /* Written last. */
     uint64_t used_bytes;
@@ -304,6 +310,7 @@ struct ledger_header {
 
     struct ledger_table tables[LEDGER_TABLE_COUNT];
     struct ledger_device devices[LEDGER_MAX_DEVICES];
+    struct ledger_call snapshot_call; /* What a request's signal will cut short. */
     char snapshot_path[LEDGER_PATH_BYTES];
     uint64_t launches; /* Apart from the fields that every thread reads. */
 };
@@ -336,13 +343,13 @@ static inline uint32_t ledger_call_token(uint64_t number, const uint64_t words[8
 }
 
 /* From the text of /proc/PID/syscall. */
-static inline uint32_t ledger_call_token_of(const char *text) {
+static inline struct ledger_call ledger_call_of(const char *text) {
     uint64_t words[8];
     char *end;
-    if (!text || *text < '0' || *text > '9') return 0;
+    if (!text || *text < '0' || *text > '9') return (struct ledger_call){0};
     uint64_t number = strtoull(text, &end, 10);
     for (int i = 0; i < 8; i++) words[i] = strtoull(end, &end, 16);
-    return ledger_call_token(number, words);
+    return (struct ledger_call){ledger_call_token(number, words), words[0]};
 }
 
 /* Samples per doubling of a series' length. */

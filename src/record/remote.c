@@ -92,13 +92,13 @@ static int living_thread(int pid) {
     return found;
 }
 
-/* The signal names the system call that it will cut short, so that the agent can make it again. */
-static void send_request(int pid) {
+/* Names the system call that the signal will cut short, so that the agent can make it again. */
+static void send_request(struct ledger_header *header) {
     SCRATCH_ARENA(arena);
-    int tid = living_thread(pid);
+    int pid = header->pid, tid = living_thread(pid);
     const char *call = file_read(&arena, arena_format(&arena, "/proc/%d/task/%d/syscall", pid, tid), 256);
     siginfo_t info = {.si_signo = LEDGER_SIGNAL, .si_code = SI_QUEUE};
-    info.si_errno = (int)ledger_call_token_of(call);
+    header->snapshot_call = ledger_call_of(call);
     info.si_value.sival_int = LEDGER_SIGNAL_SNAPSHOT;
     syscall(SYS_rt_tgsigqueueinfo, pid, tid, LEDGER_SIGNAL, &info);
 }
@@ -139,7 +139,7 @@ const char *remote_scan(struct ledger *ledger, const char *path, uint64_t patien
             remote_release(ledger);
             return problem;
         }
-        if (polls % RESEND_EVERY == 0 && !is_scanning) send_request(header->pid);
+        if (polls % RESEND_EVERY == 0 && !is_scanning) send_request(header);
         sleep_ns(MILLISECOND_NS);
     }
     return NULL;

@@ -6,8 +6,12 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+#include "ledger/format.h"
+
 #if defined(__x86_64__)
 #include "agent/os/arch_x86_64.h"
+#elif defined(__aarch64__)
+#include "agent/os/arch_aarch64.h"
 #else
 #error "culeak does not support this CPU"
 #endif
@@ -22,15 +26,30 @@ uintptr_t arch_context_sp(const ucontext_t *context);
 /* As arch_read_registers does, for an interrupted thread. */
 void arch_context_callee_saved(const ucontext_t *context, uintptr_t registers[ARCH_REGISTERS]);
 
-/* Calls `visit` on each area of an interrupted thread's saved registers. */
-void arch_context_registers(const ucontext_t *context, void (*visit)(void *, const void *, size_t),
-                            void *state);
+/* These call `visit` on areas of an interrupted thread's saved registers: all of them, or the vector
+ * registers that a call preserves. */
+typedef void arch_register_visitor(void *state, const void *start, size_t size_bytes);
+void arch_context_registers(const ucontext_t *context, arch_register_visitor *visit, void *state);
+void arch_context_callee_saved_vectors(const ucontext_t *context, arch_register_visitor *visit, void *state);
 
 /* If our signal made a system call fail with EINTR, arranges for it to be made again.
- * `token` is from ledger_call_token. */
-void arch_restart_system_call(ucontext_t *context, uint32_t token);
+ * `call` is what the thread was doing just before, if that is known. */
+void arch_restart_system_call(ucontext_t *context, struct ledger_call call);
 
 bool arch_is_in_system_call(const ucontext_t *context);
+
+struct cfi_row;
+
+/* Gives the rules for the code that returns from a signal handler, if `pc` is that and its tables won't do.
+ */
+bool arch_signal_row(uintptr_t pc, struct cfi_row *row);
+
+/* The likeliest rules for code without tables. `init` and `fini` are its module's DT_INIT and DT_FINI, or 0.
+ */
+void arch_guess_row(uintptr_t pc, uintptr_t init, uintptr_t fini, struct cfi_row *row);
+
+/* Corrects a frame's CFA where the last step left sp uncertain. Returns 0 if there is no telling. */
+uintptr_t arch_settle_cfa(const struct cfi_row *row, uintptr_t registers[ARCH_REGISTERS], uintptr_t cfa);
 
 /* The kernel's sigaction, which unlike glibc's accepts LEDGER_SIGNAL. */
 struct kernel_sigaction {

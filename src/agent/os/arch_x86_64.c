@@ -4,14 +4,9 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "ledger/format.h"
+#include "agent/os/arch_assembly.h"
+#include "agent/unwind/cfi.h"
 
-#define TEXT_OF(number) #number
-#define NUMBER(macro) TEXT_OF(macro)
-#define FUNCTION(name, body)                                                                                 \
-    __asm__(".pushsection .text\n.p2align 4\n.globl " name "\n.type " name ",@function\n" name ":\n"         \
-            ".cfi_startproc\n" body ".cfi_endproc\n.size " name ",.-" name "\n.popsection\n")
-#define HIDDEN_FUNCTION(name, body) FUNCTION(name, ".hidden " name "\n" body)
 #define OPEN_FRAME                                                                                           \
     "push %rbp\n.cfi_def_cfa_offset 16\n.cfi_offset 6,-16\nmov %rsp,%rbp\n.cfi_def_cfa_register 6\n"
 #define CLOSE_FRAME "leave\n.cfi_def_cfa 7,8\n.cfi_restore 6\n"
@@ -74,8 +69,7 @@ void arch_context_callee_saved(const ucontext_t *context, uintptr_t registers[AR
         registers[numbers[i][0]] = (uintptr_t)context->uc_mcontext.gregs[numbers[i][1]];
 }
 
-void arch_context_registers(const ucontext_t *context, void (*visit)(void *, const void *, size_t),
-                            void *state) {
+void arch_context_registers(const ucontext_t *context, arch_register_visitor *visit, void *state) {
     visit(state, context->uc_mcontext.gregs, REG_RSP * sizeof(greg_t));
     const char *vectors = (const char *)context->uc_mcontext.fpregs;
     if (!vectors) return;
@@ -84,6 +78,9 @@ void arch_context_registers(const ucontext_t *context, void (*visit)(void *, con
     enum { XSAVE_MAGIC_AT = 464, XSAVE_MAGIC = 0x46505853, XSAVE_IN_USE_AT = 512, YMM_BIT = 4, YMM_AT = 576 };
     if (*(const uint32_t *)(vectors + XSAVE_MAGIC_AT) == XSAVE_MAGIC && vectors[XSAVE_IN_USE_AT] & YMM_BIT)
         visit(state, vectors + YMM_AT, 256);
+}
+
+void arch_context_callee_saved_vectors(const ucontext_t *context, arch_register_visitor *visit, void *state) {
 }
 
 bool arch_is_in_system_call(const ucontext_t *context) {
@@ -111,16 +108,34 @@ static uint32_t number_in_code(const uint8_t *after) {
     return UINT32_MAX;
 }
 
-void arch_restart_system_call(ucontext_t *context, uint32_t token) {
+void arch_restart_system_call(ucontext_t *context, struct ledger_call call) {
     greg_t *registers = context->uc_mcontext.gregs;
     if (registers[REG_RAX] != -EINTR || registers[REG_RCX] != registers[REG_RIP]) return;
     static const int order[8] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9, REG_RSP, REG_RIP};
     uint64_t words[8];
     for (int i = 0; i < 8; i++) words[i] = (uint64_t)registers[order[i]];
-    uint32_t number = token % LEDGER_TOKEN_NUMBERS - 1;
-    if (!token || ledger_call_token(number, words) != token || number == SYS_restart_syscall)
+    uint32_t number = call.token % LEDGER_TOKEN_NUMBERS - 1;
+    if (!call.token || ledger_call_token(number, words) != call.token || number == SYS_restart_syscall)
         number = number_in_code((const uint8_t *)registers[REG_RIP]);
     if (number == SYS_close || number >= LEDGER_TOKEN_NUMBERS) return; /* A close has taken effect. */
     registers[REG_RAX] = number;
     registers[REG_RIP] -= 2;
+}
+
+/* glibc's tables describe its signal frames in full. */
+bool arch_signal_row(uintptr_t pc, struct cfi_row *row) { return false; }
+
+/* NVRTC's constructors run under two functions that have no tables: _init, which pushes only a word of
+ * padding, then one with a frame pointer. */
+void arch_guess_row(uintptr_t pc, uintptr_t init, uintptr_t fini, struct cfi_row *row) {
+    enum { WORD = sizeof(uintptr_t), INIT_BYTES = 32 };
+    bool in_init = pc - init < INIT_BYTES || pc - fini < INIT_BYTES;
+    *row = (struct cfi_row){
+        .cfa_register = in_init ? ARCH_SP : ARCH_FP, .cfa_offset = 2L * WORD, .return_register = ARCH_PC};
+    row->rules[ARCH_PC] = (struct cfi_rule){CFI_AT_OFFSET, -WORD};
+    if (!in_init) row->rules[ARCH_FP] = (struct cfi_rule){CFI_AT_OFFSET, -2L * WORD};
+}
+
+uintptr_t arch_settle_cfa(const struct cfi_row *row, uintptr_t registers[ARCH_REGISTERS], uintptr_t cfa) {
+    return cfa;
 }

@@ -5,8 +5,7 @@
 enum { ARCH_FP = 6, ARCH_SP = 7, ARCH_PC = 16, ARCH_REGISTERS = 17 };
 enum { ARCH_RED_ZONE_BYTES = 128, ARCH_STUB_BYTES = 16 };
 
-/* In a function without unwind tables, this close to DT_INIT, one word of padding is all that is pushed. */
-enum { ARCH_INIT_BYTES = 32 };
+enum { ARCH_RULE_OFFSET_BITS = 21, ARCH_RULE_SLOT_BITS = 8 };
 
 static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f) {
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;

@@ -91,7 +91,7 @@ static void on_private_signal(int number, siginfo_t *info, void *context) {
     if (request == LEDGER_SIGNAL_STOP) {
         stop_this_thread(context);
     } else if (request == LEDGER_SIGNAL_SNAPSHOT) {
-        snapshot_serve(context, (uint32_t)info->si_errno);
+        snapshot_serve(context);
     } else if (glibc_action.handler != SIG_DFL && glibc_action.handler != SIG_IGN) {
         ((void (*)(int, siginfo_t *, void *))glibc_action.handler)(number, info, context);
     }

@@ -12,7 +12,8 @@ static bool advance(uint32_t from, uint32_t to) {
                                        __ATOMIC_SEQ_CST);
 }
 
-void snapshot_serve(ucontext_t *context, uint32_t system_call) {
+void snapshot_serve(ucontext_t *context) {
+    struct ledger_call system_call = agent_owns_ledger() ? ledger->snapshot_call : (struct ledger_call){0};
     if (agent_owns_ledger() && LOAD(ledger->snapshot_step) == SNAPSHOT_CLAIMED &&
         ledger->snapshot_owner != ledger->pid) {
         if (tls.busy)

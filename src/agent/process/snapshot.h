@@ -5,8 +5,8 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-/* From the handler of a request that came from outside. `system_call` is as in arch_restart_system_call. */
-void snapshot_serve(ucontext_t *context, uint32_t system_call);
+/* From the handler of a request that came from outside. */
+void snapshot_serve(ucontext_t *context);
 
 /* culeak_snapshot. */
 int snapshot_take(const char *path);

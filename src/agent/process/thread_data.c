@@ -58,7 +58,8 @@ static void note_key(pthread_key_t key) {
 EXPORT int pthread_key_create(pthread_key_t *key, void (*destructor)(void *)) {
     int error = NEXT(pthread_key_create)(key, destructor);
     if (error || !agent_enter()) return error;
-    const struct module *caller = modules_find((uintptr_t)__builtin_return_address(0));
+    const struct module *caller =
+        modules_find(arch_strip_return_address((uintptr_t)__builtin_return_address(0)));
     if (caller && is_nvidias(caller->maker)) note_key(*key);
     agent_leave();
     return error;

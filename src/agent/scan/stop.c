@@ -31,7 +31,7 @@ static bool has_effect(int number) {
            !(action.handler == SIG_DFL && is_ignored_by_default);
 }
 
-void stop_resume_system_call(ucontext_t *context, uint32_t system_call) {
+void stop_resume_system_call(ucontext_t *context, struct ledger_call system_call) {
     /* If one of the program's own signals is waiting, the call is meant to end. */
     uint64_t pending = 0, blocked;
     OS_CALL(SYS_rt_sigpending, &pending, sizeof pending);
@@ -50,7 +50,7 @@ static struct stopped_thread *find(int tid) {
 void stop_this_thread(ucontext_t *context) {
     int round = LOAD(round_number);
     struct stopped_thread *self = round & 1 ? find(os_tid()) : NULL;
-    uint32_t system_call = self ? self->system_call : 0;
+    struct ledger_call system_call = self ? self->system_call : (struct ledger_call){0};
     if (self && tls.busy && !LOAD(even_if_busy)) {
         tls.defer_stop = tls.deferred = true;
     } else if (self) {
@@ -87,7 +87,7 @@ static bool can_run(struct stopped_thread *thread) {
 static void ask(struct stopped_thread *thread) {
     char text[256];
     thread->system_call =
-        read_task_file(thread->tid, "/syscall", text, sizeof text) ? ledger_call_token_of(text) : 0;
+        ledger_call_of(read_task_file(thread->tid, "/syscall", text, sizeof text) ? text : NULL);
     if (!signals_send(thread->tid, LEDGER_SIGNAL_STOP) && !os_thread_exists(thread->tid))
         thread->state = GONE;
 }

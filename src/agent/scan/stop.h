@@ -10,7 +10,7 @@
 struct stopped_thread {
     int tid;
     int state;
-    uint32_t system_call;
+    struct ledger_call system_call;
     char name[16];
     const ucontext_t *context;   /* NULL for the caller, and for a thread that did not stop. */
     const struct agent_tls *tls; /* NULL for a thread that did not stop. */
@@ -22,4 +22,4 @@ void stop_release(void);
 
 /* These two are for the signal's handler. */
 void stop_this_thread(ucontext_t *context);
-void stop_resume_system_call(ucontext_t *context, uint32_t system_call);
+void stop_resume_system_call(ucontext_t *context, struct ledger_call system_call);

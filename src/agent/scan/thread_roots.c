@@ -51,10 +51,12 @@ static void add_context(struct scan *scan, const struct stopped_thread *stopped,
     uintptr_t *registers = scan->saved_registers[stopped - scan->threads];
     arch_context_callee_saved(context, registers);
     const struct module *module = modules_find_known(registers[ARCH_PC]);
-    if (module && module->maker == MAKER_RUNTIME && arch_is_in_system_call(context))
+    if (module && module->maker == MAKER_RUNTIME && arch_is_in_system_call(context)) {
         add_registers(&visit, registers, sizeof *scan->saved_registers);
-    else
+        arch_context_callee_saved_vectors(context, add_registers, &visit);
+    } else {
         arch_context_registers(context, add_registers, &visit);
+    }
 }
 
 static void add_thread_data(struct scan *scan, const struct stopped_thread *stopped, struct root_area area) {

@@ -118,7 +118,8 @@ static bool run(struct cursor cursor, const struct cie *cie, uintptr_t location,
         case 0x80: run_register_rule(0x05, low, &cursor, cie, &initial, row); break;
         case 0xc0: run_register_rule(0x06, low, &cursor, cie, &initial, row); break;
         case 0x00:
-        case 0x2d: break; /* The latter toggles return address signing, and addresses are always stripped. */
+        case 0x2c:
+        case 0x2d: break; /* Two of these toggle return address signing, and addresses are always stripped. */
         case 0x01: location = read_encoded(&cursor, cie->address_encoding); break;
         case 0x02:
         case 0x03:

@@ -25,6 +25,7 @@ struct cfi_row {
     struct cfi_rule rules[ARCH_REGISTERS];
     unsigned return_register;
     bool is_signal_frame;
+    bool is_cfa_guessed; /* It leads to the saved registers, but may lie below the caller's sp. */
 };
 
 /* Finds the rules at `pc`. Nothing outside `bounds` is read. */

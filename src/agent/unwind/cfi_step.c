@@ -73,6 +73,7 @@ bool cfi_step(const struct cfi_row *row, uintptr_t registers[ARCH_REGISTERS], cf
         cfa = registers[row->cfa_register] + (uintptr_t)row->cfa_offset;
     else if (!evaluate(row->cfa_expression, registers, 0, read, state, &cfa))
         return false;
+    if (!(cfa = arch_settle_cfa(row, registers, cfa))) return false;
     for (unsigned i = 0; i < ARCH_REGISTERS; i++) {
         struct cfi_rule rule = row->rules[i];
         uintptr_t value = i == ARCH_SP ? cfa : registers[i];

@@ -8,7 +8,12 @@ struct index rules;
 static struct index frames;
 static bool saw_generated_code;
 
-enum { WORD = sizeof(uintptr_t), MAX_OFFSET = (1 << 21) - 1, MAX_SLOT = 255, MAX_FRAMES = (1 << 24) - 1 };
+enum {
+    WORD = sizeof(uintptr_t),
+    MAX_OFFSET = (1 << ARCH_RULE_OFFSET_BITS) - 1,
+    MAX_SLOT = (1 << ARCH_RULE_SLOT_BITS) - 1,
+    MAX_FRAMES = (1 << 24) - 1
+};
 
 static uint32_t intern_frame(const struct module *module, uintptr_t pc, bool is_exact) {
     struct ledger_frame frame = {module ? module->id : 0, is_exact, module ? pc - module->bias : pc};
@@ -24,20 +29,13 @@ static uint32_t intern_frame(const struct module *module, uintptr_t pc, bool is_
     return id;
 }
 
-/* NVRTC's constructors run under two functions that have no tables: _init, then one with a frame pointer. */
-static void guess_row(const struct module *module, uintptr_t pc, struct cfi_row *row) {
-    bool in_init = module && (pc - module->init < ARCH_INIT_BYTES || pc - module->fini < ARCH_INIT_BYTES);
-    *row = (struct cfi_row){
-        .cfa_register = in_init ? ARCH_SP : ARCH_FP, .cfa_offset = 2L * WORD, .return_register = ARCH_PC};
-    row->rules[ARCH_PC] = (struct cfi_rule){CFI_AT_OFFSET, -WORD};
-    if (!in_init) row->rules[ARCH_FP] = (struct cfi_rule){CFI_AT_OFFSET, -2L * WORD};
-}
-
 uint32_t rules_full_row(uintptr_t pc, bool is_exact, struct cfi_row *row) {
     uintptr_t inside = is_exact ? pc : pc - 1;
     const struct module *module = modules_find(inside);
     if (!module) saw_generated_code = true;
-    if (!module || !cfi_find(module->eh_frame_hdr, module->span, inside, row)) guess_row(module, inside, row);
+    bool has_tables = module && cfi_find(module->eh_frame_hdr, module->span, inside, row);
+    if ((!has_tables || row->is_signal_frame) && arch_signal_row(pc, row)) has_tables = true;
+    if (!has_tables) arch_guess_row(inside, module ? module->init : 0, module ? module->fini : 0, row);
     return intern_frame(module, pc, is_exact);
 }
 
@@ -54,7 +52,9 @@ static union rule simplify(const struct cfi_row *row) {
                        .return_slot = slot_of(row->rules[row->return_register]),
                        .fp_slot = slot_of(fp)};
     if (row->rules[row->return_register].how == CFI_UNDEFINED) return (union rule){.form = RULE_OUTERMOST};
-    if (row->is_signal_frame || !rule.return_slot || row->rules[ARCH_SP].how != CFI_SAME) return rule;
+    if (row->is_signal_frame || row->is_cfa_guessed || !rule.return_slot ||
+        row->rules[ARCH_SP].how != CFI_SAME)
+        return rule;
     int64_t offset = row->cfa_offset, fp_offset;
     enum rule_form form;
     if (row->cfa_expression) {

@@ -15,10 +15,10 @@ enum rule_form {
 union rule {
     uint64_t word;
     struct {
-        uint64_t offset : 21;
+        uint64_t offset : ARCH_RULE_OFFSET_BITS;
         uint64_t form : 3;
-        uint64_t return_slot : 8; /* In words below the CFA. */
-        uint64_t fp_slot : 8;     /* Likewise, or 0 if fp is unchanged. */
+        uint64_t return_slot : ARCH_RULE_SLOT_BITS; /* In words below the CFA. */
+        uint64_t fp_slot : ARCH_RULE_SLOT_BITS;     /* Likewise, or 0 if fp is unchanged. */
         uint64_t frame : 24;
     };
 };
