@@ -26,6 +26,7 @@
 #include "agent/unwind/rules.h"
 
 THREAD_LOCAL struct agent_tls tls;
+uintptr_t agent_first_break;
 
 static const int not_recording;
 const volatile int *agent_recording = &not_recording;
@@ -69,6 +70,7 @@ void agent_gap(enum gap gap, const char *detail) {
 }
 
 static void start(void) {
+    agent_first_break = (uintptr_t)OS_CALL(SYS_brk, 0);
     allocator_init();
     exec_init();
     const char *folder = getenv(LEDGER_FOLDER_VARIABLE);

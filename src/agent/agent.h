@@ -41,6 +41,9 @@ extern THREAD_LOCAL struct agent_tls tls;
  * before the child can touch its parent's ledger. */
 extern const volatile int *agent_recording;
 
+/* The program's break before anything was allocated. */
+extern uintptr_t agent_first_break;
+
 bool agent_enter_slowly(void);
 void agent_raise_deferred(void);
 

@@ -29,10 +29,11 @@ static bool read_maps(struct scan *scan) {
             return false;
         unsigned generation = os_regions_generation();
         capacity = scan->maps_text.capacity_bytes;
-        /* The process's own file is empty once its main thread has ended. */
-        long length = os_read_file("/proc/thread-self/maps", scan->maps_text.items, capacity);
-        if (length <= 0 && (length = os_read_file("/proc/self/maps", scan->maps_text.items, capacity)) <= 0)
-            return false;
+        /* The process's file is empty once its main thread has ended, but only it is right under qemu-user.
+         */
+        long length = os_read_file("/proc/self/maps", scan->maps_text.items, capacity);
+        if (length <= 0) length = os_read_file("/proc/thread-self/maps", scan->maps_text.items, capacity);
+        if (length <= 0) return false;
         scan->maps_text.count = (size_t)length;
         scan->excluded.count = 0;
         regions = os_regions(&region_count);
@@ -202,6 +203,7 @@ bool roots_collect(struct scan *scan) {
     if (!scan->saved_registers || !read_maps(scan)) return false;
     each_map_line(scan, find_module);
     each_map_line(scan, exclude_heaps);
+    roots_exclude(scan, agent_first_break, (uintptr_t)OS_CALL(SYS_brk, 0)); /* An emulator names no [heap]. */
     add_modules(scan);
     roots_add_threads(scan);
     exclude_gpu_memory(scan);
