@@ -12,7 +12,7 @@ enum { PATIENCE_SECONDS = 10 };
 /* The command that started the program has its timeline, so it writes the capture if it is still there. */
 static bool take(struct ledger *ledger, const char *path) {
     const char *problem = remote_scan(ledger, path, PATIENCE_SECONDS * SECOND_NS);
-    if (problem) return fail("cannot scan process %d: %s", ledger->header->pid, problem);
+    if (problem) return fail("cannot scan process %d: %s", ledger->pid, problem);
     while (__atomic_load_n(&ledger->header->snapshot_step, __ATOMIC_ACQUIRE) == SNAPSHOT_SCANNED &&
            remote_is_supervised(ledger))
         sleep_ns(MILLISECOND_NS);
@@ -27,13 +27,13 @@ static const char *choose_path(struct options *options, const struct ledger *led
     struct arena *arena = &options->arena;
     if (options->no_capture)
         return arena_format(arena, "%s/culeak-snapshot.%d.db", temporary_folder(), getpid());
-    if (options->output) return capture_path_expand(arena, options->output, ledger->header->pid);
+    if (options->output) return capture_path_expand(arena, options->output, ledger->pid);
     const char *program = ledger_text(ledger, ledger->header->program), *path;
     for (unsigned number = 1;; number++) {
         path = capture_path_expand(
             arena,
             capture_path_default(arena, program ? program : "program", arena_format(arena, ".%u.db", number)),
-            ledger->header->pid);
+            ledger->pid);
         if (!path || access(path, F_OK) != 0) return path;
     }
 }
@@ -54,7 +54,7 @@ int command_snapshot(struct options *options) {
         output_load(&report, path)) {
         report_finish(&report);
         struct style style = {.capture_path = options->no_capture ? NULL : path, .capture_is_new = true};
-        status = output_report(options, &report, style, NULL, stdout, ledger.header->pid, 0);
+        status = output_report(options, &report, style, NULL, stdout, ledger.pid, 0);
     }
     if (path && options->no_capture) unlink(path);
     arena_deinit(&report.arena);

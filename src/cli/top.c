@@ -51,9 +51,10 @@ static struct sample choose_rows(const struct ledger *ledger, const struct readi
     for (uint32_t id = 1; id <= now->site_count; id++) {
         struct totals totals = now->totals[id],
                       old = id <= before->site_count ? before->totals[id] : (struct totals){0};
-        const struct ledger_site *site = totals.count > 0 ? ledger_site(ledger, id) : NULL;
-        if (!site || site->flags & SITE_RECLAIMED) continue;
-        timeline_add_figure(&figures, site->kind, site->flags, totals.bytes);
+        struct ledger_site site;
+        if (totals.count <= 0 || !ledger_read_site(ledger, id, &site) || site.flags & SITE_RECLAIMED)
+            continue;
+        timeline_add_figure(&figures, site.kind, site.flags, totals.bytes);
         struct row row = {id, (double)(totals.bytes + totals.count),
                           (double)(totals.bytes - old.bytes) / seconds,
                           (double)(totals.count - old.count) / seconds};
@@ -102,9 +103,12 @@ static void show(const struct options *options, const struct ledger *ledger, con
     const char *program = ledger_text(ledger, ledger->header->program);
     if (is_terminal) fputs("\033[H\033[2J", stdout);
     PAGE_LINE(&page, TONE_STRONG, "culeak top: %s (pid %d): %s on the host heap, %s on the GPU",
-              path_file_name(program ? program : ""), ledger->header->pid,
+              path_file_name(program ? program : ""), ledger->pid,
               units_bytes(&scratch, (double)figures.host_bytes),
               units_bytes(&scratch, (double)figures.gpu_bytes));
+    if (!ledger_header_is_sound(ledger) || *ledger->damage)
+        PAGE_LINE(&page, TONE_WARNING, "Its ledger is damaged (%s), so these figures may be wrong.",
+                  *ledger->damage);
     for (size_t i = 0; i < 2 * half; i++) {
         if (i % half == 0) {
             page_end_line(&page);
@@ -132,7 +136,7 @@ int command_top(struct options *options) {
         bool is_terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0;
         show(options, &ledger, &readings[1 - round % 2], &readings[round % 2],
              window.ws_row > 10 ? (window.ws_row - 6u) / 2 : DEFAULT_ROWS);
-        if (!is_terminal || ledger.header->ending != END_RUNNING || !pid_is_alive(ledger.header->pid)) break;
+        if (!is_terminal || ledger.header->ending != END_RUNNING || !pid_is_alive(ledger.pid)) break;
     }
     arena_deinit(&readings[0].arena);
     arena_deinit(&readings[1].arena);

@@ -11,7 +11,8 @@
 
 #define LEDGER_MAGIC 0x31676465646c7563ull
 #define LEDGER_FOLDER_VARIABLE "CULEAK_LEDGERS"
-#define LEDGER_SUFFIX ".ledger"
+#define LEDGER_SUFFIX ".ledger" /* After the pid, a dot and start_ns. */
+#define LEDGER_MAX_BYTES ((size_t)4 << 30)
 
 /* The innermost launcher first: torchrun under srun has both. */
 #define LEDGER_RANK_VARIABLES                                                                                \
@@ -66,6 +67,7 @@ enum site_flags {
     SITE_CONSTRUCTOR = 32,    /* Called directly by a load-time constructor. */
     SITE_LOADER = 64,
     SITE_IGNORED = 128, /* Counts what the program passed to culeak_ignore. */
+    SITE_FLAGS_END = 256,
 };
 
 struct ledger_site {
@@ -162,6 +164,13 @@ struct ledger_result {
     uint64_t interior_offset;
     uint64_t count, bytes;
 };
+
+/* Folds a result into the scan's seal, which begins as LEDGER_MAGIC. Results that were wiped would otherwise
+ * read as a program with no leaks. */
+static inline uint64_t ledger_seal(uint64_t seal, const struct ledger_result *result) {
+    uint64_t identity = (uint64_t)result->leader << 34 ^ (uint64_t)result->reach << 26 ^ result->site;
+    return (seal + identity * 0x9e3779b97f4a7c15u + result->count * 0xd6e8feb86659fd93u + result->bytes) * 33;
+}
 
 enum root {
     ROOT_NONE,
@@ -300,6 +309,7 @@ struct ledger_header {
 
     uint32_t scan_sequence; /* Odd while a scan rewrites RESULTS and TRAILS. */
     uint32_t scan_is_final;
+    uint64_t scan_seal;
     uint64_t resident_bytes; /* As the last scan began. */
     uint32_t takes_signal;   /* LEDGER_SIGNAL would kill a process that has no handler for it. */
     uint32_t snapshot_step;

@@ -5,7 +5,7 @@
 
 #include "record/extract.h"
 
-enum { MAX_STACK_FRAMES = 4096, MAX_TRAIL_STEPS = 12, MAX_NESTING = 16 };
+enum { MAX_TRAIL_STEPS = 12, MAX_NESTING = 16, MAX_RELEASE_BYTES = 256 };
 
 static const char *copy_text(struct copier *copier, ledger_ref ref) {
     uint64_t *copy = map_at(copier->scratch, &copier->texts, ref);
@@ -14,9 +14,12 @@ static const char *copy_text(struct copier *copier, ledger_ref ref) {
 }
 
 int64_t copy_module(struct copier *copier, uint32_t id) {
-    const struct ledger_module *module = ledger_row(copier->ledger, LEDGER_MODULES, id);
-    if (!module || map_get(&copier->modules, id)) return (int64_t)map_get(&copier->modules, id);
-    const char *path = copy_text(copier, module->path), *build_id = copy_text(copier, module->build_id);
+    struct ledger_module module;
+    int64_t known = (int64_t)map_get(&copier->modules, id);
+    if (known || !LEDGER_READ(copier->ledger, LEDGER_MODULES, id, &module)) return known;
+    if (!module.path || !module.build_id || module.maker > MAKER_CULEAK)
+        return ledger_note_damage(copier->ledger, "a module was overwritten"), 0;
+    const char *path = copy_text(copier, module.path), *build_id = copy_text(copier, module.build_id);
     if (!path || !build_id) return 0;
     /* libcuda.so.1 is a link to the file whose name has the version. */
     char target[PATH_MAX];
@@ -27,8 +30,8 @@ int64_t copy_module(struct copier *copier, uint32_t id) {
                                                                           build_id,
                                                                           maker_of_module(path),
                                                                           path_is_installed(path),
-                                                                          (uint32_t)module->cudart_start,
-                                                                          (uint32_t)module->cudart_end};
+                                                                          (uint32_t)module.cudart_start,
+                                                                          (uint32_t)module.cudart_end};
     return (int64_t)(*map_at(copier->scratch, &copier->modules, id) = copier->process->modules.count);
 }
 
@@ -38,26 +41,27 @@ static int64_t add_frame(struct copier *copier, struct frame frame) {
 }
 
 static struct frame script_frame(struct copier *copier, ledger_ref ref) {
-    const struct ledger_script_frame *script = ledger_bytes(copier->ledger, ref, sizeof *script);
-    if (!script) return (struct frame){0};
-    *ARRAY_ADD(copier->arena, copier->process->lines) = (struct line){
-        copy_text(copier, script->function), copy_text(copier, script->file), script->line, NULL};
-    return (struct frame){.role = script->is_entry ? ROLE_SCRIPT_ENTRY : ROLE_SCRIPT,
-                          .language = copy_text(copier, script->language),
+    struct ledger_script_frame script;
+    if (!ledger_copy(&script, ledger_bytes(copier->ledger, ref, sizeof script), sizeof script))
+        return (struct frame){0};
+    *ARRAY_ADD(copier->arena, copier->process->lines) =
+        (struct line){copy_text(copier, script.function), copy_text(copier, script.file), script.line, NULL};
+    return (struct frame){.role = script.is_entry ? ROLE_SCRIPT_ENTRY : ROLE_SCRIPT,
+                          .language = copy_text(copier, script.language),
                           .first_line = (int64_t)copier->process->lines.count,
                           .line_count = 1};
 }
 
 static int64_t copy_frame(struct copier *copier, uint32_t id) {
     if (map_get(&copier->frames, id)) return (int64_t)map_get(&copier->frames, id);
-    const struct ledger_frame *logged = ledger_row(copier->ledger, LEDGER_FRAMES, id);
+    struct ledger_frame logged;
     struct frame frame = {0};
-    if (logged && logged->module == LEDGER_SCRIPT_MODULE)
-        frame = script_frame(copier, (ledger_ref)logged->offset);
-    else if (logged)
-        frame = (struct frame){.module = copy_module(copier, logged->module),
-                               .offset = (int64_t)logged->offset,
-                               .role = logged->is_exact ? ROLE_EXACT : ROLE_RETURN};
+    if (LEDGER_READ(copier->ledger, LEDGER_FRAMES, id, &logged))
+        frame = logged.module == LEDGER_SCRIPT_MODULE
+                    ? script_frame(copier, (ledger_ref)logged.offset)
+                    : (struct frame){.module = copy_module(copier, logged.module),
+                                     .offset = (int64_t)logged.offset,
+                                     .role = logged.is_exact ? ROLE_EXACT : ROLE_RETURN};
     int64_t link = add_frame(copier, frame);
     *map_at(copier->scratch, &copier->frames, id) = (uint64_t)link;
     return link;
@@ -68,22 +72,26 @@ static int64_t add_node(struct copier *copier, int64_t parent, int64_t frame) {
     return (int64_t)copier->process->nodes.count;
 }
 
+/* A copied node is remembered as its depth and its link, in one word. */
 int64_t copy_stack(struct copier *copier, uint32_t id) {
     struct {
         uint32_t id, frame;
-    } fresh[MAX_STACK_FRAMES];
+    } fresh[CAPTURE_MAX_STACK_FRAMES + 1];
     size_t count = 0;
-    int64_t link = 0;
-    for (const struct ledger_node *node; count < MAX_STACK_FRAMES &&
-                                         !(link = (int64_t)map_get(&copier->nodes, id)) &&
-                                         (node = ledger_row(copier->ledger, LEDGER_NODES, id));) {
+    uint64_t outer = 0;
+    for (struct ledger_node node; count < COUNT_OF(fresh) && !(outer = map_get(&copier->nodes, id)) &&
+                                  ledger_read_node(copier->ledger, id, &node);
+         id = node.parent) {
         fresh[count].id = id;
-        fresh[count++].frame = node->frame;
-        id = node->parent < id ? node->parent : 0;
+        fresh[count++].frame = node.frame;
     }
+    uint64_t depth = outer >> 32;
+    int64_t link = (uint32_t)outer;
+    if (depth + count > CAPTURE_MAX_STACK_FRAMES)
+        return ledger_note_damage(copier->ledger, "a stack is impossibly deep"), 0;
     while (count-- > 0) {
         link = add_node(copier, link, copy_frame(copier, fresh[count].frame));
-        *map_at(copier->scratch, &copier->nodes, fresh[count].id) = (uint64_t)link;
+        *map_at(copier->scratch, &copier->nodes, fresh[count].id) = ++depth << 32 | (uint64_t)link;
     }
     return link;
 }
@@ -94,34 +102,35 @@ int64_t copy_module_as_stack(struct copier *copier, uint32_t module) {
 
 /* Returns the site that this one is under. */
 static uint32_t copy_one_site(struct copier *copier, uint32_t id) {
-    const struct ledger_site *logged = id <= copier->site_count ? ledger_site(copier->ledger, id) : NULL;
-    const char *call = logged && !copier->site_links[id] ? copy_text(copier, logged->call) : NULL;
+    struct ledger_site logged;
+    if (!ledger_read_site(copier->ledger, id, &logged) || id > copier->site_count || copier->site_links[id])
+        return 0;
+    const char *call = copy_text(copier, logged.call);
     if (!call) return 0;
-    size_t release_at = (size_t)logged->call * 8 + strlen(call) + 1;
-    const char *release =
-        release_at < copier->ledger->size_bytes ? (const char *)copier->ledger->header + release_at : "";
-    struct site site = {
-        .stack = copy_stack(copier, logged->stack),
-        .script_stack = copy_stack(copier, logged->script_stack),
-        .call = call,
-        .release = *release ? arena_copy_part(copier->arena, release,
-                                              strnlen(release, copier->ledger->size_bytes - release_at))
-                            : NULL,
-        .kind = logged->kind % KIND_COUNT,
-        .device = (int64_t)logged->device,
-        .flags = logged->flags,
-        .evidence_offset = logged->kind == KIND_HOST ? logged->evidence_offset : 0,
-        .count = copier->totals[id].count,
-        .bytes = copier->totals[id].bytes,
-        .allocations = copier->totals[id].allocations,
-        .first_seen_ns = copier->first_seen_ns[id]};
+    size_t release_at = (size_t)logged.call * 8 + strlen(call) + 1;
+    size_t room_bytes = release_at < copier->ledger->size_bytes ? copier->ledger->size_bytes - release_at : 0;
+    const char *release = room_bytes ? (const char *)copier->ledger->header + release_at : "";
+    size_t release_bytes = strnlen(release, room_bytes < MAX_RELEASE_BYTES ? room_bytes : MAX_RELEASE_BYTES);
+    struct site site = {.stack = copy_stack(copier, logged.stack),
+                        .script_stack = copy_stack(copier, logged.script_stack),
+                        .call = call,
+                        .release =
+                            release_bytes ? arena_copy_part(copier->arena, release, release_bytes) : NULL,
+                        .kind = logged.kind,
+                        .device = (int64_t)logged.device,
+                        .flags = logged.flags,
+                        .evidence_offset = logged.kind == KIND_HOST ? logged.evidence_offset : 0,
+                        .count = copier->totals[id].count,
+                        .bytes = copier->totals[id].bytes,
+                        .allocations = copier->totals[id].allocations,
+                        .first_seen_ns = copier->first_seen_ns[id]};
     *ARRAY_ADD(copier->arena, copier->process->sites) = site;
     copier->site_links[id] = (uint32_t)copier->process->sites.count;
-    return logged->under < id ? logged->under : 0;
+    return logged.under < id ? logged.under : 0;
 }
 
 int64_t copy_site(struct copier *copier, uint32_t id) {
-    if (id > copier->site_count) return 0;
+    if (id <= copier->site_count && copier->site_links[id]) return copier->site_links[id];
     for (uint32_t inner = id, outer = copy_one_site(copier, id), depth = 0; outer && depth < MAX_NESTING;
          depth++) {
         uint32_t next = copy_one_site(copier, outer);
@@ -129,7 +138,7 @@ int64_t copy_site(struct copier *copier, uint32_t id) {
         inner = outer;
         outer = next;
     }
-    return copier->site_links[id];
+    return id <= copier->site_count ? copier->site_links[id] : 0;
 }
 
 static int64_t add_trail(struct copier *copier, int64_t parent, const struct ledger_trail *logged) {
@@ -148,25 +157,28 @@ static int64_t add_trail(struct copier *copier, int64_t parent, const struct led
 
 /* Of a long path, the root and the steps nearest the end are kept, with an empty step between them. */
 int64_t copy_trail(struct copier *copier, uint32_t id) {
-    uint32_t fresh[MAX_TRAIL_STEPS];
+    struct {
+        uint32_t id;
+        struct ledger_trail trail;
+    } fresh[MAX_TRAIL_STEPS];
     size_t count = 0;
     int64_t link = 0;
-    const struct ledger_trail *trail;
+    struct ledger_trail trail, root;
     while (!(link = (int64_t)map_get(&copier->trails, id)) &&
-           (trail = ledger_row(copier->ledger, LEDGER_TRAILS, id))) {
+           LEDGER_READ(copier->ledger, LEDGER_TRAILS, id, &trail)) {
         if (count == MAX_TRAIL_STEPS) {
-            const struct ledger_trail *root =
-                ledger_row(copier->ledger, LEDGER_TRAILS, trail->parent ? trail->first : id);
-            link = root ? add_trail(copier, 0, root) : 0;
-            if (root != trail) link = add_trail(copier, link, &(struct ledger_trail){0});
+            if (LEDGER_READ(copier->ledger, LEDGER_TRAILS, trail.parent ? trail.first : id, &root))
+                link = add_trail(copier, 0, &root);
+            if (trail.parent) link = add_trail(copier, link, &(struct ledger_trail){0});
             break;
         }
-        fresh[count++] = id;
-        id = trail->parent < id ? trail->parent : 0;
+        fresh[count].id = id;
+        fresh[count++].trail = trail;
+        id = trail.parent < id ? trail.parent : 0;
     }
-    while (count-- > 0 && (trail = ledger_row(copier->ledger, LEDGER_TRAILS, fresh[count]))) {
-        link = add_trail(copier, link, trail);
-        *map_at(copier->scratch, &copier->trails, fresh[count]) = (uint64_t)link;
+    while (count-- > 0) {
+        link = add_trail(copier, link, &fresh[count].trail);
+        *map_at(copier->scratch, &copier->trails, fresh[count].id) = (uint64_t)link;
     }
     return link;
 }

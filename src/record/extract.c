@@ -14,6 +14,7 @@ struct extractor {
     struct copier copier;
     struct extraction how;
     uint8_t *interest; /* By site. */
+    uint32_t *modules; /* By site: the module that it is put down to, plus 1, once that is known. */
     ARRAY(struct ledger_result) results;
     struct map summaries;
 };
@@ -25,19 +26,23 @@ static void copy_header(struct process *process, struct arena *arena, const stru
         GAP_TABLE(X)
 #undef X
     };
-    const struct ledger_header *header = ledger->header;
+    struct ledger_header *header = &(struct ledger_header){0};
+    if (ledger_header_is_sound(ledger))
+        ledger_copy(header, ledger->header, sizeof *header);
+    else
+        header->rank = -1;
     struct utsname system;
     uname(&system);
     enum ending ending = header->ending <= END_EXEC ? header->ending : END_RUNNING;
     *process = (struct process){
-        .pid = header->pid,
+        .pid = ledger->pid,
         .parent_pid = header->parent_pid,
         .rank = header->rank,
-        .is_fork = header->is_fork != 0,
+        .is_fork = ledger->is_fork,
         .ending = ending,
         .status = ending == END_EXIT || ending == END_SIGNAL ? header->status & 0xff : -1,
         .uses_cuda = header->uses_cuda != 0,
-        .start_ns = history_time(clock, header->start_ns),
+        .start_ns = history_time(clock, ledger->start_ns),
         .end_ns = history_time(clock, ending == END_RUNNING ? now_ns() : header->end_ns),
         .shutdown_ns = history_time(clock, header->shutdown.time_ns),
         .shutdown_cpu_ns = (int64_t)(header->shutdown.cpu_ns % (1ull << 56)),
@@ -51,7 +56,7 @@ static void copy_header(struct process *process, struct arena *arena, const stru
         .program = arena_copy(arena, ledger_text(ledger, header->program)),
     };
     if (!process->program) process->program = "";
-    uint32_t size_bytes = header->arguments_bytes;
+    size_t size_bytes = header->arguments_bytes % LEDGER_LONGEST_TEXT_BYTES;
     const char *arguments = ledger_bytes(ledger, header->arguments, size_bytes);
     for (size_t at = 0, length; arguments && at < size_bytes; at += length + 1)
         ARRAY_ADD(arena, process->arguments)->text =
@@ -79,18 +84,28 @@ static void read_results(struct extractor *extractor) {
     uint32_t last = ledger_last(ledger, LEDGER_RESULTS);
     extractor->results.items =
         ARENA_NEW(extractor->copier.scratch, struct ledger_result, extractor->results.capacity = last);
+    uint64_t seal = LEDGER_MAGIC, sum = 0;
     for (uint32_t id = 1; id <= last; id++) {
-        const struct ledger_result *logged = ledger_row(ledger, LEDGER_RESULTS, id);
-        struct ledger_result result = logged ? *logged : (struct ledger_result){0};
-        if (!result.count || result.reach >= REACH_COUNT || result.site > extractor->copier.site_count ||
-            !ledger_site(ledger, result.site))
+        struct ledger_result result;
+        struct ledger_site site;
+        if (!LEDGER_READ(ledger, LEDGER_RESULTS, id, &result)) continue;
+        seal = ledger_seal(seal, &result);
+        if (!result.count || result.reach >= REACH_COUNT || (result.count | result.bytes) >> 63 ||
+            !ledger_read_site(ledger, result.site, &site) || result.site > extractor->copier.site_count ||
+            !ledger_admit(ledger, &sum, (int64_t)result.count, (int64_t)result.bytes))
             continue;
-        result.count %= 1ull << 40;
-        result.bytes %= 1ull << 50;
-        *ARRAY_ADD(extractor->copier.scratch, extractor->results) = result;
+        extractor->results.items[extractor->results.count++] = result;
         raise_interest(extractor, result.site,
                        result.reach <= REACH_INDIRECT ? INTEREST_KEEP : INTEREST_QUIET);
     }
+    if (seal != ledger->header->scan_seal) ledger_note_damage(ledger, "the scan's results were overwritten");
+}
+
+static uint32_t module_of_site(struct extractor *extractor, uint32_t id) {
+    struct ledger_site site;
+    if (!extractor->modules[id] && ledger_read_site(extractor->copier.ledger, id, &site))
+        extractor->modules[id] = ledger_module_of(extractor->copier.ledger, site.stack) + 1;
+    return extractor->modules[id] ? extractor->modules[id] - 1 : 0;
 }
 
 static void rate_sites(struct extractor *extractor, const struct process *with_points) {
@@ -102,14 +117,14 @@ static void rate_sites(struct extractor *extractor, const struct process *with_p
         struct totals totals = copier->totals[id];
         /* Not only what the scan found: what a context reclaimed is open no longer. */
         if (totals.count > 0) raise_interest(extractor, id, INTEREST_QUIET);
-        const struct ledger_site *logged =
-            extractor->interest[id] || point > first ? ledger_site(copier->ledger, id) : NULL;
-        if (!logged) continue;
-        bool is_host = kind_has(logged->kind, KIND_HOST_MEMORY);
-        if (extractor->interest[id] && (!is_host || logged->flags & (SITE_EMERGENCY_POOL | SITE_IGNORED)))
+        struct ledger_site logged;
+        if ((!extractor->interest[id] && point == first) || !ledger_read_site(copier->ledger, id, &logged))
+            continue;
+        bool is_host = kind_has(logged.kind, KIND_HOST_MEMORY);
+        if (extractor->interest[id] && (!is_host || logged.flags & (SITE_EMERGENCY_POOL | SITE_IGNORED)))
             raise_interest(extractor, id, INTEREST_KEEP);
         if (point - first < 2) continue;
-        struct site site = {.kind = logged->kind,
+        struct site site = {.kind = logged.kind,
                             .count = totals.count,
                             .bytes = totals.bytes,
                             .allocations = totals.allocations};
@@ -138,8 +153,7 @@ static void choose_quiet_sites(struct extractor *extractor) {
     size_t per_class[65] = {0};
     for (uint32_t id = 1; id <= copier->site_count; id++) {
         if (extractor->interest[id] != INTEREST_QUIET) continue;
-        const struct ledger_site *site = ledger_site(copier->ledger, id);
-        int64_t link = site ? copy_module(copier, ledger_module_of(copier->ledger, site)) : 0;
+        int64_t link = copy_module(copier, module_of_site(extractor, id));
         const struct module *module = link ? ROW(copier->process->modules, link) : NULL;
         uint64_t weight = (uint64_t)(copier->totals[id].bytes > 0 ? copier->totals[id].bytes : 0) + 1;
         if (module && module->maker == MAKER_OTHER && !module->is_installed) weight |= 1ull << 62;
@@ -162,15 +176,15 @@ static void add_to_summary(struct extractor *extractor, uint32_t id, enum reach 
                            int64_t bytes) {
     struct copier *copier = &extractor->copier;
     struct process *process = copier->process;
-    const struct ledger_site *logged = ledger_site(copier->ledger, id);
-    if (!logged) return;
-    uint32_t module = ledger_module_of(copier->ledger, logged);
+    struct ledger_site logged;
+    if (!ledger_read_site(copier->ledger, id, &logged)) return;
+    uint32_t module = module_of_site(extractor, id);
     uint64_t *summary = map_at(copier->scratch, &extractor->summaries,
-                               (uint64_t)module << 32 | (uint64_t)logged->kind << 8 | reach);
+                               (uint64_t)module << 32 | (uint64_t)logged.kind << 8 | reach);
     if (!*summary) {
         int64_t stack = copy_module_as_stack(copier, module);
         *ARRAY_ADD(copier->arena, process->sites) =
-            (struct site){.stack = stack, .call = "", .kind = logged->kind, .device = -1};
+            (struct site){.stack = stack, .call = "", .kind = logged.kind, .device = -1};
         if (process->is_scanned)
             *ARRAY_ADD(copier->arena, process->results) =
                 (struct result){.site = (int64_t)process->sites.count, .reach = reach};
@@ -213,33 +227,44 @@ static void copy_states(struct extractor *extractor) {
     }
 }
 
-static void copy_events(struct copier *copier, const struct history_input *clock) {
+static void copy_misuses(struct copier *copier) {
+    const struct ledger *ledger = copier->ledger;
+    uint64_t sum = 0;
+    for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_MISUSES); id <= last; id++) {
+        struct ledger_misuse logged;
+        if (!LEDGER_READ(ledger, LEDGER_MISUSES, id, &logged)) continue;
+        if (!logged.site || logged.mistake >= MISTAKE_COUNT || (logged.count | logged.bytes) >> 63) {
+            ledger_note_damage(ledger, "a failed release was overwritten");
+            continue;
+        }
+        if (!copy_site(copier, logged.site) ||
+            !ledger_admit(ledger, &sum, (int64_t)logged.count, (int64_t)logged.bytes))
+            continue;
+        struct misuse misuse = {copy_site(copier, logged.site),
+                                copy_site(copier, logged.meant_site),
+                                copy_stack(copier, logged.first_release_stack),
+                                logged.mistake,
+                                logged.error,
+                                (int64_t)logged.offset,
+                                (int64_t)logged.bytes,
+                                (int64_t)logged.count};
+        *ARRAY_ADD(copier->arena, copier->process->misuses) = misuse;
+    }
+}
+
+static void copy_out_of_memory(struct copier *copier, const struct history_input *clock) {
     const struct ledger *ledger = copier->ledger;
     struct process *process = copier->process;
-    for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_MISUSES); id <= last; id++) {
-        const struct ledger_misuse *logged = ledger_row(ledger, LEDGER_MISUSES, id);
-        if (!logged || !copy_site(copier, logged->site)) continue;
-        struct misuse misuse = {copy_site(copier, logged->site),
-                                copy_site(copier, logged->meant_site),
-                                copy_stack(copier, logged->first_release_stack),
-                                logged->mistake % MISTAKE_COUNT,
-                                logged->error,
-                                (int64_t)logged->offset,
-                                (int64_t)(logged->bytes % (1ull << 50)),
-                                (int64_t)(logged->count % (1ull << 40))};
-        *ARRAY_ADD(copier->arena, process->misuses) = misuse;
-    }
     if (!(process->out_of_memory_site = copy_site(copier, ledger->header->out_of_memory_site))) return;
-    process->out_of_memory_bytes =
-        (int64_t)(ledger->header->out_of_memory_bytes >> 56 ? 1ull << 56
-                                                            : ledger->header->out_of_memory_bytes);
+    uint64_t sum = 0, asked_bytes = __atomic_load_n(&ledger->header->out_of_memory_bytes, __ATOMIC_RELAXED);
+    process->out_of_memory_bytes = (int64_t)(asked_bytes >> 56 ? 1ull << 56 : asked_bytes);
     process->out_of_memory_ns = history_time(clock, ledger->header->out_of_memory_ns);
     for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_HOLDERS); id <= last; id++) {
-        const struct ledger_change *held = ledger_row(ledger, LEDGER_HOLDERS, id);
-        int64_t site = held ? copy_site(copier, held->site) : 0;
-        if (site)
-            *ARRAY_ADD(copier->arena, process->holders) = (struct holder){
-                .site = site, .count = held->count % (1ll << 40), .bytes = held->bytes % (1ll << 50)};
+        struct ledger_change held;
+        int64_t site = LEDGER_READ(ledger, LEDGER_HOLDERS, id, &held) ? copy_site(copier, held.site) : 0;
+        if (site && ledger_admit(ledger, &sum, held.count, held.bytes))
+            *ARRAY_ADD(copier->arena, process->holders) =
+                (struct holder){.site = site, .count = held.count, .bytes = held.bytes};
     }
 }
 
@@ -258,10 +283,9 @@ static void copy_points(struct copier *copier, const struct process *with_points
     ARRAY_SORT(copier->process->points, by_site_then_sample);
 }
 
-void extract_process(struct process *process, struct arena *arena, struct ledger *ledger,
-                     struct extraction how) {
+static void copy_process(struct process *process, struct arena *arena, const struct ledger *ledger,
+                         struct extraction how) {
     SCRATCH_ARENA(scratch);
-    ledger_refresh(ledger);
     uint32_t site_count = ledger_last(ledger, LEDGER_SITES);
     struct totals *totals = ARENA_NEW(&scratch, struct totals, site_count + 1);
     ledger_read_totals(ledger, totals, site_count);
@@ -278,17 +302,40 @@ void extract_process(struct process *process, struct arena *arena, struct ledger
                                              site_count,
                                              .site_links = ARENA_NEW(&scratch, uint32_t, site_count + 1)},
                                   .how = how,
-                                  .interest = ARENA_NEW(&scratch, uint8_t, site_count + 1)};
+                                  .interest = ARENA_NEW(&scratch, uint8_t, site_count + 1),
+                                  .modules = ARENA_NEW(&scratch, uint32_t, site_count + 1)};
     if (how.use_scan) read_results(&extractor);
     rate_sites(&extractor, &with_points);
     choose_quiet_sites(&extractor);
     copy_states(&extractor);
-    copy_events(&extractor.copier, &input);
+    copy_misuses(&extractor.copier);
+    copy_out_of_memory(&extractor.copier, &input);
     copy_points(&extractor.copier, &with_points);
     /* A report names the versions of NVIDIA's libraries, and must know of an interpreter. */
     for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_MODULES); id <= last; id++) {
-        const struct ledger_module *module = ledger_row(ledger, LEDGER_MODULES, id);
-        if (module && module->maker >= MAKER_INTERPRETER && module->maker <= MAKER_NVIDIA)
+        struct ledger_module module;
+        if (LEDGER_READ(ledger, LEDGER_MODULES, id, &module) && module.maker >= MAKER_INTERPRETER &&
+            module.maker <= MAKER_NVIDIA)
             copy_module(&extractor.copier, id);
     }
+}
+
+void extract_process(struct process *process, struct arena *arena, struct ledger *ledger,
+                     struct extraction how) {
+    uint32_t sequence = __atomic_load_n(&ledger->header->scan_sequence, __ATOMIC_ACQUIRE);
+    ledger_refresh(ledger);
+    ledger_count_spawns(ledger);
+    const char *earlier_damage = *ledger->damage;
+    copy_process(process, arena, ledger, how);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    if (how.use_scan && (sequence & 1 || sequence != ledger->header->scan_sequence)) {
+        *ledger->damage = earlier_damage;
+        ARRAY_ADD(arena, process->gaps)->text = "a new scan replaced the results while they were being read";
+    }
+    if (!ledger_header_is_sound(ledger) || *ledger->damage)
+        ARRAY_ADD(arena, process->gaps)->text = arena_format(
+            arena,
+            "the ledger is damaged (%s), so findings may be missing or wrong. If the program wrote outside "
+            "its own memory, AddressSanitizer or Valgrind can find where",
+            *ledger->damage);
 }

@@ -3,7 +3,8 @@
 #include "analysis/trend.h"
 #include "base/files.h"
 
-enum { KEPT_SAMPLES = 48 };
+/* The agent makes far fewer series, and each costs a pass over the samples. */
+enum { KEPT_SAMPLES = 48, MAX_SERIES = 1024 };
 
 struct builder {
     struct process *process;
@@ -18,7 +19,9 @@ int64_t history_time(const struct history_input *input, uint64_t clock_ns) {
 static int64_t figure(uint64_t value) { return (int64_t)(value % (1ull << 56)); }
 
 static bool has_history(const struct builder *builder, uint32_t site) {
-    return site && site <= builder->input->site_count && builder->input->totals[site].allocations > 1;
+    if (site && site <= builder->input->site_count) return builder->input->totals[site].allocations > 1;
+    ledger_row(builder->input->ledger, LEDGER_SITES, site); /* It is new, or else this notes the damage. */
+    return false;
 }
 
 static struct series *add_series(struct builder *builder, const char *name, enum series_source source) {
@@ -54,41 +57,49 @@ static bool is_kept(uint64_t cycle, uint64_t last_cycle, uint64_t *next_part) {
 
 static void replay_series(struct builder *builder, uint32_t id, uint32_t *seen_in, struct totals *emitted) {
     const struct ledger *ledger = builder->input->ledger;
-    const struct ledger_series *logged = ledger_row(ledger, LEDGER_SERIES, id);
-    const char *name = logged ? ledger_text(ledger, logged->name) : NULL;
-    if (!name || logged->source >= SERIES_BEAT || logged->cycles < 2) return;
-    struct series *series = add_series(builder, name, logged->source);
-    series->cycles = figure(logged->cycles);
-    series->last_ns = history_time(builder->input, logged->last_ns);
-    series->last_launches = figure(logged->last_launches);
+    struct ledger_series logged;
+    const char *name =
+        LEDGER_READ(ledger, LEDGER_SERIES, id, &logged) ? ledger_text(ledger, logged.name) : NULL;
+    if (!name || logged.cycles < 2) return;
+    if (logged.source >= SERIES_BEAT) {
+        ledger_note_damage(ledger, "a series of cycles was overwritten");
+        return;
+    }
+    struct series *series = add_series(builder, name, logged.source);
+    series->cycles = figure(logged.cycles);
+    series->last_ns = history_time(builder->input, logged.last_ns);
+    series->last_launches = figure(logged.last_launches);
 
     uint32_t sample_count = ledger_last(ledger, LEDGER_SAMPLES),
              change_count = ledger_last(ledger, LEDGER_CHANGES), replayed = 0;
     uint64_t last_cycle = 0, next_part = 0;
     for (uint32_t i = 1; i <= sample_count; i++) {
-        const struct ledger_sample *sample = ledger_row(ledger, LEDGER_SAMPLES, i);
-        if (sample && sample->series == id) last_cycle = (uint64_t)figure(sample->cycle);
+        struct ledger_sample sample;
+        if (LEDGER_READ(ledger, LEDGER_SAMPLES, i, &sample) && sample.series == id)
+            last_cycle = (uint64_t)figure(sample.cycle);
     }
     for (uint32_t i = 1; i <= sample_count && series->sample_count < 2L * KEPT_SAMPLES; i++) {
-        const struct ledger_sample *sample = ledger_row(ledger, LEDGER_SAMPLES, i);
-        if (!sample || sample->series != id || sample->changes_end > change_count ||
-            !is_kept(sample->cycle, last_cycle, &next_part))
+        struct ledger_sample sample;
+        if (!LEDGER_READ(ledger, LEDGER_SAMPLES, i, &sample) || sample.series != id ||
+            sample.changes_end > change_count || !is_kept(sample.cycle, last_cycle, &next_part))
             continue;
-        add_sample(builder, (struct sample){.cycle = figure(sample->cycle),
-                                            .time_ns = (int64_t)sample->moment.time_ns,
-                                            .cpu_ns = figure(sample->moment.cpu_ns),
-                                            .launches = figure(sample->moment.launches)});
+        add_sample(builder, (struct sample){.cycle = figure(sample.cycle),
+                                            .time_ns = (int64_t)sample.moment.time_ns,
+                                            .cpu_ns = figure(sample.moment.cpu_ns),
+                                            .launches = figure(sample.moment.launches)});
         /* Backwards, so that a site's last change is the one that counts. */
-        for (uint32_t at = sample->changes_end; at > replayed; at--) {
-            const struct ledger_change *change = ledger_row(ledger, LEDGER_CHANGES, at);
-            if (!change || !has_history(builder, change->site) || seen_in[change->site] == i) continue;
-            seen_in[change->site] = i;
-            struct totals *last = &emitted[change->site];
+        for (uint32_t at = sample.changes_end; at > replayed; at--) {
+            struct ledger_change change;
+            if (!LEDGER_READ(ledger, LEDGER_CHANGES, at, &change) || !has_history(builder, change.site) ||
+                seen_in[change.site] == i)
+                continue;
+            seen_in[change.site] = i;
+            struct totals *last = &emitted[change.site];
             if (last->allocations != id) *last = (struct totals){.allocations = id};
-            if (last->count != change->count || last->bytes != change->bytes) add_point(builder, *change);
-            *last = (struct totals){change->count, change->bytes, id};
+            if (last->count != change.count || last->bytes != change.bytes) add_point(builder, change);
+            *last = (struct totals){change.count, change.bytes, id};
         }
-        if (sample->changes_end > replayed) replayed = sample->changes_end;
+        if (sample.changes_end > replayed) replayed = sample.changes_end;
     }
 }
 
@@ -101,8 +112,10 @@ static int by_site_then_time(const void *left, const void *right) {
 static void add_beats(struct builder *builder) {
     ARRAY(struct ledger_beat) beats = {0};
     for (uint32_t i = 1, last = ledger_last(builder->input->ledger, LEDGER_BEATS); i <= last; i++) {
-        const struct ledger_beat *beat = ledger_row(builder->input->ledger, LEDGER_BEATS, i);
-        if (beat && has_history(builder, beat->totals.site)) *ARRAY_ADD(builder->scratch, beats) = *beat;
+        struct ledger_beat beat;
+        if (LEDGER_READ(builder->input->ledger, LEDGER_BEATS, i, &beat) &&
+            has_history(builder, beat.totals.site))
+            *ARRAY_ADD(builder->scratch, beats) = beat;
     }
     ARRAY_SORT(beats, by_site_then_time);
     for (size_t first = 0, end; first < beats.count; first = end) {
@@ -130,10 +143,11 @@ static void add_beats(struct builder *builder) {
 
 /* NVIDIA's threads tick on their own, and an interpreter or an allocator refills only every so many turns. */
 static bool is_programs_beat(const struct ledger *ledger, uint32_t id) {
-    const struct ledger_site *site = ledger_site(ledger, id);
-    const struct ledger_module *module =
-        site ? ledger_row(ledger, LEDGER_MODULES, ledger_module_of(ledger, site)) : NULL;
-    return module && module->maker == MAKER_OTHER && site->kind != KIND_MMAP;
+    struct ledger_site site;
+    struct ledger_module module;
+    return ledger_read_site(ledger, id, &site) && site.kind != KIND_MMAP &&
+           LEDGER_READ(ledger, LEDGER_MODULES, ledger_module_of(ledger, site.stack), &module) &&
+           module.maker == MAKER_OTHER;
 }
 
 /* The program's rhythm is the rate that most of its constantly busy sites share; in a tie, the slowest. */
@@ -204,7 +218,8 @@ void history_build(struct process *process, const struct history_input *input, s
     struct builder builder = {process, input, arena, scratch};
     uint32_t *seen_in = ARENA_NEW(scratch, uint32_t, input->site_count + 1);
     struct totals *emitted = ARENA_NEW(scratch, struct totals, input->site_count + 1);
-    for (uint32_t id = 1, last = ledger_last(input->ledger, LEDGER_SERIES); id <= last; id++)
+    for (uint32_t id = 1, last = ledger_last(input->ledger, LEDGER_SERIES); id <= last && id <= MAX_SERIES;
+         id++)
         replay_series(&builder, id, seen_in, emitted);
     add_beats(&builder);
     add_timeline(&builder);

@@ -1,119 +1,149 @@
 #include "record/ledger_reader.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "ledger/kinds.h"
 
-static void map_file(struct ledger *ledger) {
-    struct stat status;
-    int fd = open(ledger->path, O_RDWR | O_CLOEXEC);
-    if (fd < 0) return;
-    if (fstat(fd, &status) == 0 && (size_t)status.st_size > ledger->size_bytes &&
-        (size_t)status.st_size >= sizeof *ledger->header) {
-        size_t size_bytes = (size_t)status.st_size;
-        void *header = ledger->header ? mremap(ledger->header, ledger->size_bytes, size_bytes, MREMAP_MAYMOVE)
-                                      : mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-        if (header != MAP_FAILED) *ledger = (struct ledger){ledger->path, header, size_bytes};
-    }
-    close(fd);
-}
-
-bool ledger_open(struct ledger *ledger, const char *path) {
-    *ledger = (struct ledger){.path = checked(strdup(path))};
-    map_file(ledger);
-    if (ledger->header && __atomic_load_n(&ledger->header->magic, __ATOMIC_ACQUIRE) == LEDGER_MAGIC)
-        return true;
-    ledger_close(ledger);
+bool ledger_note_damage(const struct ledger *ledger, const char *what) {
+    if (!*ledger->damage) *ledger->damage = what;
     return false;
 }
 
-void ledger_close(struct ledger *ledger) {
-    if (ledger->header) munmap(ledger->header, ledger->size_bytes);
-    free(ledger->path);
-    *ledger = (struct ledger){0};
+bool ledger_header_is_sound(const struct ledger *ledger) {
+    const struct ledger_header *header = ledger->header;
+    bool is_sound = header->magic == LEDGER_MAGIC && header->pid == ledger->pid &&
+                    header->start_ns == ledger->start_ns && header->used_bytes >= sizeof *header &&
+                    header->used_bytes <= LEDGER_MAX_BYTES && header->ending <= END_EXEC &&
+                    header->snapshot_step <= SNAPSHOT_FAILED && !((uint64_t)header->gaps >> GAP_COUNT) &&
+                    (header->is_fork | header->uses_cuda | header->scan_is_final | header->takes_signal) <= 1;
+    return is_sound || ledger_note_damage(ledger, "its header was overwritten");
 }
 
-void ledger_refresh(struct ledger *ledger) {
-    if (ledger->header->used_bytes > ledger->size_bytes) map_file(ledger);
+static bool lies_within(size_t start, size_t size_bytes, size_t end) {
+    return start >= sizeof(struct ledger_header) && start < end && size_bytes <= end - start;
 }
 
 const void *ledger_bytes(const struct ledger *ledger, ledger_ref ref, size_t size_bytes) {
     size_t start = (size_t)ref * 8;
-    return ref && start < ledger->size_bytes && size_bytes <= ledger->size_bytes - start
-               ? (const char *)ledger->header + start
-               : NULL;
+    if (lies_within(start, size_bytes, ledger->size_bytes)) return (const char *)ledger->header + start;
+    if (ref &&
+        !lies_within(start, size_bytes, __atomic_load_n(&ledger->header->used_bytes, __ATOMIC_ACQUIRE)))
+        ledger_note_damage(ledger, "a reference points outside it");
+    return NULL;
 }
 
 const char *ledger_text(const struct ledger *ledger, ledger_ref ref) {
     const char *text = ledger_bytes(ledger, ref, 1);
-    return text && memchr(text, '\0', ledger->size_bytes - (size_t)ref * 8) ? text : NULL;
+    if (!text) return NULL;
+    size_t room_bytes = ledger->size_bytes - (size_t)ref * 8;
+    if (memchr(text, '\0', room_bytes < LEDGER_LONGEST_TEXT_BYTES ? room_bytes : LEDGER_LONGEST_TEXT_BYTES))
+        return text;
+    if (room_bytes >= LEDGER_LONGEST_TEXT_BYTES || ledger->header->used_bytes <= ledger->size_bytes)
+        ledger_note_damage(ledger, "a text has no end");
+    return NULL;
 }
 
+/* For a chunk that the table's last row calls for. */
 static const char *chunk_at(const struct ledger *ledger, enum ledger_table_id table, unsigned chunk) {
-    if (chunk >= LEDGER_CHUNKS) return NULL;
-    return ledger_bytes(ledger, ledger->header->tables[table].chunks[chunk],
-                        ((size_t)LEDGER_FIRST_CHUNK_ROWS << chunk) * ledger_row_bytes(table));
+    ledger_ref ref = chunk < LEDGER_CHUNKS
+                         ? __atomic_load_n(&ledger->header->tables[table].chunks[chunk], __ATOMIC_RELAXED)
+                         : 0;
+    if (!ref) return ledger_note_damage(ledger, "part of a table is missing"), NULL;
+    return ledger_bytes(ledger, ref, ((size_t)LEDGER_FIRST_CHUNK_ROWS << chunk) * ledger_row_bytes(table));
 }
 
 uint32_t ledger_last(const struct ledger *ledger, enum ledger_table_id table) {
     uint32_t last = __atomic_load_n(&ledger->header->tables[table].last, __ATOMIC_ACQUIRE);
     unsigned chunks = 0;
-    while (chunks <= ledger_chunk_of(last) && chunk_at(ledger, table, chunks)) chunks++;
+    while (last && chunks <= ledger_chunk_of(last) && chunk_at(ledger, table, chunks)) chunks++;
     uint32_t mapped = LEDGER_FIRST_CHUNK_ROWS * ((1u << chunks) - 1);
     return last < mapped ? last : mapped - (mapped > 0);
 }
 
 const void *ledger_row(const struct ledger *ledger, enum ledger_table_id table, uint32_t id) {
+    if (!id) return NULL;
+    if (id > __atomic_load_n(&ledger->header->tables[table].last, __ATOMIC_ACQUIRE))
+        return ledger_note_damage(ledger, "a row refers to one that does not exist"), NULL;
     unsigned chunk = ledger_chunk_of(id);
-    const char *rows = id && id <= ledger->header->tables[table].last ? chunk_at(ledger, table, chunk) : NULL;
+    const char *rows = chunk_at(ledger, table, chunk);
     return rows ? rows + ledger_row_in_chunk(id, chunk) * ledger_row_bytes(table) : NULL;
 }
 
-const struct ledger_site *ledger_site(const struct ledger *ledger, uint32_t id) {
-    const struct ledger_site *site = ledger_row(ledger, LEDGER_SITES, id);
-    return site && site->kind < KIND_COUNT ? site : NULL;
+bool ledger_read_site(const struct ledger *ledger, uint32_t id, struct ledger_site *site) {
+    return LEDGER_READ(ledger, LEDGER_SITES, id, site) &&
+           ((site->kind < KIND_COUNT && site->flags < SITE_FLAGS_END && site->call) ||
+            ledger_note_damage(ledger, "a site was overwritten"));
+}
+
+bool ledger_read_node(const struct ledger *ledger, uint32_t id, struct ledger_node *node) {
+    /* An agent that is out of space has a gap, and frames that it could not record. */
+    return LEDGER_READ(ledger, LEDGER_NODES, id, node) &&
+           ((node->parent < id && (node->frame || ledger->header->gaps)) ||
+            ledger_note_damage(ledger, "a stack was overwritten"));
+}
+
+static void add_counters(const struct ledger *ledger, const union ledger_counter *counters,
+                         struct totals *totals, uint32_t site_count) {
+    for (uint32_t i = 0; i < LEDGER_COUNTERS; i++) {
+        union ledger_counter counter = {__atomic_load_n(&counters[i].word, __ATOMIC_RELAXED)};
+        uint32_t site = (uint32_t)counter.site_high << LEDGER_COUNTER_BITS | i;
+        if (!counter.word || !site) continue;
+        if (site > site_count) {
+            ledger_row(ledger, LEDGER_SITES, site); /* It is new, or else this notes the damage. */
+            continue;
+        }
+        totals[site].count += counter.allocations - counter.frees;
+        totals[site].bytes += counter.bytes;
+        totals[site].allocations += counter.allocations;
+    }
 }
 
 void ledger_read_totals(const struct ledger *ledger, struct totals *totals, uint32_t site_count) {
     const struct ledger_site *row = NULL;
+    uint64_t sum = 0;
     for (uint32_t id = 1; id <= site_count; id++) {
         /* This runs often, over up to millions of rows, so a chunk's bounds are checked once. */
         row = row && ledger_row_in_chunk(id, ledger_chunk_of(id)) ? row + 1
                                                                   : ledger_row(ledger, LEDGER_SITES, id);
-        /* The masks keep sums of corrupt figures from overflowing. */
-        totals[id] = row ? (struct totals){row->count % (1ll << 40), row->bytes % (1ll << 50),
-                                           (int64_t)(row->allocations % (1ull << 50))}
-                         : (struct totals){0};
+        struct totals read = {0};
+        if (row)
+            read = (struct totals){
+                __atomic_load_n(&row->count, __ATOMIC_RELAXED),
+                __atomic_load_n(&row->bytes, __ATOMIC_RELAXED),
+                (int64_t)(__atomic_load_n(&row->allocations, __ATOMIC_RELAXED) % (1ull << 50))};
+        totals[id] = ledger_admit(ledger, &sum, read.count, read.bytes) ? read : (struct totals){0};
     }
-    for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_THREADS); id <= last; id++) {
-        const struct ledger_thread *thread = ledger_row(ledger, LEDGER_THREADS, id);
-        const union ledger_counter *counters =
-            thread ? ledger_bytes(ledger, thread->counters, LEDGER_COUNTERS * sizeof *counters) : NULL;
-        for (uint32_t i = 0; counters && i < LEDGER_COUNTERS; i++) {
-            union ledger_counter counter = {__atomic_load_n(&counters[i].word, __ATOMIC_RELAXED)};
-            uint32_t site = (uint32_t)counter.site_high << LEDGER_COUNTER_BITS | i;
-            if (!counter.word || site > site_count) continue;
-            totals[site].count += counter.allocations - counter.frees;
-            totals[site].bytes += counter.bytes;
-            totals[site].allocations += counter.allocations;
-        }
+    const size_t counters_bytes = LEDGER_COUNTERS * sizeof(union ledger_counter);
+    size_t room = ledger->size_bytes / counters_bytes;
+    for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_THREADS); id <= last && id <= room; id++) {
+        struct ledger_thread thread;
+        const union ledger_counter *counters = LEDGER_READ(ledger, LEDGER_THREADS, id, &thread)
+                                                   ? ledger_bytes(ledger, thread.counters, counters_bytes)
+                                                   : NULL;
+        if (counters) add_counters(ledger, counters, totals, site_count);
     }
 }
 
-uint32_t ledger_module_of(const struct ledger *ledger, const struct ledger_site *site) {
-    uint32_t first = 0, id = site->stack;
-    for (const struct ledger_node *node; (node = ledger_row(ledger, LEDGER_NODES, id));
-         id = node->parent < id ? node->parent : 0) {
-        const struct ledger_frame *frame = ledger_row(ledger, LEDGER_FRAMES, node->frame);
-        const struct ledger_module *module = frame ? ledger_row(ledger, LEDGER_MODULES, frame->module) : NULL;
-        if (!module || module->maker == MAKER_CULEAK) continue;
-        if (!first) first = frame->module;
-        if (module->maker == MAKER_LOADER) break;
-        if (module->maker != MAKER_RUNTIME) return frame->module;
+uint32_t ledger_module_of(const struct ledger *ledger, uint32_t stack) {
+    enum { ENOUGH_FRAMES = 4096 };
+    uint32_t first = 0;
+    struct ledger_node node = {.parent = stack};
+    for (int depth = 0; depth < ENOUGH_FRAMES && ledger_read_node(ledger, node.parent, &node); depth++) {
+        struct ledger_frame frame;
+        struct ledger_module module;
+        if (!LEDGER_READ(ledger, LEDGER_FRAMES, node.frame, &frame) || frame.module == LEDGER_SCRIPT_MODULE ||
+            !LEDGER_READ(ledger, LEDGER_MODULES, frame.module, &module) || module.maker == MAKER_CULEAK)
+            continue;
+        if (!first) first = frame.module;
+        if (module.maker == MAKER_LOADER) break;
+        if (module.maker != MAKER_RUNTIME) return frame.module;
     }
     return first;
+}
+
+size_t ledger_count_spawns(const struct ledger *ledger) {
+    struct ledger_spawn spawn = {.next = __atomic_load_n(&ledger->header->spawns, __ATOMIC_ACQUIRE)};
+    size_t count = 0;
+    while (ledger_copy(&spawn, ledger_bytes(ledger, spawn.next, sizeof spawn), sizeof spawn))
+        if (++count > ledger->size_bytes / sizeof spawn)
+            return ledger_note_damage(ledger, "its list of started programs is a cycle"), 0;
+    return count;
 }

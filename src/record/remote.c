@@ -42,8 +42,8 @@ static bool open_mapped_ledger(struct ledger *ledger, int pid) {
         line[strcspn(line, "\n")] = '\0';
         const char *file = strchr(line, '/'), *suffix = strrchr(line, '.');
         if (!file || !text_is(suffix, LEDGER_SUFFIX) || !ledger_open(&other, file)) continue;
-        bool is_better = other.header->ending == END_RUNNING &&
-                         (!ledger->header || other.header->start_ns < ledger->header->start_ns);
+        bool is_better =
+            other.header->ending == END_RUNNING && (!ledger->header || other.start_ns < ledger->start_ns);
         ledger_close(is_better ? ledger : &other);
         if (is_better) *ledger = other;
     }
@@ -93,9 +93,9 @@ static int living_thread(int pid) {
 }
 
 /* Names the system call that the signal will cut short, so that the agent can make it again. */
-static void send_request(struct ledger_header *header) {
+static void send_request(struct ledger_header *header, int pid) {
     SCRATCH_ARENA(arena);
-    int pid = header->pid, tid = living_thread(pid);
+    int tid = living_thread(pid);
     const char *call = file_read(&arena, arena_format(&arena, "/proc/%d/task/%d/syscall", pid, tid), 256);
     siginfo_t info = {.si_signo = LEDGER_SIGNAL, .si_code = SI_QUEUE};
     header->snapshot_call = ledger_call_of(call);
@@ -117,9 +117,10 @@ void remote_release(struct ledger *ledger) {
 }
 
 const char *remote_scan(struct ledger *ledger, const char *path, uint64_t patience_ns) {
-    enum { RESEND_EVERY = 500 };
+    enum { RESEND_EVERY = 500, SCAN_PATIENCE_FACTOR = 60 };
     struct ledger_header *header = ledger->header;
     uint64_t deadline_ns = now_ns() + patience_ns;
+    if (!ledger_header_is_sound(ledger)) return "it has overwritten its ledger";
     while (!claim(header)) {
         if (now_ns() > deadline_ns) return "another snapshot is in progress";
         sleep_ns(MILLISECOND_NS);
@@ -131,15 +132,15 @@ const char *remote_scan(struct ledger *ledger, const char *path, uint64_t patien
         bool is_scanning = header->scan_sequence & 1;
         const char *problem = NULL;
         if (!__atomic_load_n(&header->takes_signal, __ATOMIC_SEQ_CST) || header->ending != END_RUNNING ||
-            !pid_is_alive(header->pid))
+            !pid_is_alive(ledger->pid))
             problem = "it is starting or ending";
-        else if (now_ns() > deadline_ns && !is_scanning)
+        else if (now_ns() > deadline_ns + (is_scanning ? SCAN_PATIENCE_FACTOR * patience_ns : 0))
             problem = "it does not answer; it may be stopped";
         if (problem) {
             remote_release(ledger);
             return problem;
         }
-        if (polls % RESEND_EVERY == 0 && !is_scanning) send_request(header);
+        if (polls % RESEND_EVERY == 0 && !is_scanning) send_request(header, ledger->pid);
         sleep_ns(MILLISECOND_NS);
     }
     return NULL;

@@ -66,9 +66,8 @@ static const char *discover(struct supervisor *supervisor) {
             continue;
         }
         *map_at(supervisor->arena, &supervisor->seen_files, key) = true;
-        uint64_t *start = map_at(supervisor->arena, &supervisor->image_starts, (uint64_t)ledger.header->pid);
-        if (!ledger.header->is_fork && ledger.header->start_ns >= *start)
-            *start = ledger.header->start_ns + 1;
+        uint64_t *start = map_at(supervisor->arena, &supervisor->image_starts, (uint64_t)ledger.pid);
+        if (!ledger.is_fork && ledger.start_ns >= *start) *start = ledger.start_ns + 1;
         struct watched *watched = checked(calloc(1, sizeof *watched));
         *watched = (struct watched){.next = supervisor->watched, .ledger = ledger};
         supervisor->watched = watched;
@@ -77,13 +76,13 @@ static const char *discover(struct supervisor *supervisor) {
     return unopened;
 }
 
-static bool was_replaced(const struct supervisor *supervisor, const struct ledger_header *header) {
-    return map_get(&supervisor->image_starts, (uint64_t)header->pid) > header->start_ns + 1;
+static bool was_replaced(const struct supervisor *supervisor, const struct ledger *ledger) {
+    return map_get(&supervisor->image_starts, (uint64_t)ledger->pid) > ledger->start_ns + 1;
 }
 
 static void collect_spawns(struct supervisor *supervisor, const struct ledger *ledger) {
     const struct ledger_spawn *spawn;
-    size_t room = ledger->size_bytes / sizeof *spawn; /* A corrupt list may be a cycle. */
+    size_t room = ledger_count_spawns(ledger);
     for (ledger_ref ref = ledger->header->spawns;
          room-- && (spawn = ledger_bytes(ledger, ref, sizeof *spawn)); ref = spawn->next) {
         const char *path = ledger_text(ledger, spawn->path);
@@ -103,10 +102,10 @@ static void add_gap(struct arena *arena, struct process *process, bool is_only_n
         ARRAY_ADD(arena, process->gaps)->text = text;
 }
 
-static void settle_ending(struct supervisor *supervisor, const struct ledger_header *header,
+static void settle_ending(struct supervisor *supervisor, const struct ledger *ledger,
                           struct process *process) {
     int status = supervisor->child.wait_status;
-    if (was_replaced(supervisor, header)) {
+    if (was_replaced(supervisor, ledger)) {
         process->ending = END_EXEC;
     } else if (process->is_root && process->ending != END_EXEC) {
         process->ending = WIFSIGNALED(status) ? END_SIGNAL : END_EXIT;
@@ -136,7 +135,7 @@ static void finish(struct supervisor *supervisor, struct watched **link, bool is
         add_gap(supervisor->arena, process, !process->uses_cuda && path_is_installed(process->program),
                 "the process was still running when the program ended, so the rest of its run went unseen");
     else
-        settle_ending(supervisor, ledger->header, process);
+        settle_ending(supervisor, ledger, process);
     collect_spawns(supervisor, ledger);
     *link = watched->next;
     if (!is_alive) unlink(ledger->path);
@@ -153,8 +152,9 @@ static void serve_snapshot(struct watched *watched) {
     if (!*path) {
         const char *program = ledger_text(&watched->ledger, header->program),
                    *suffix = arena_format(&scratch, ".%u.db", ++watched->snapshot_count);
-        path = capture_path_expand(
-            &scratch, capture_path_default(&scratch, program ? program : "program", suffix), header->pid);
+        path = capture_path_expand(&scratch,
+                                   capture_path_default(&scratch, program ? program : "program", suffix),
+                                   watched->ledger.pid);
     }
     timeline_sample(&watched->timeline, &watched->ledger);
     uint32_t scanned = SNAPSHOT_SCANNED, outcome = snapshot_write(&watched->ledger, &watched->timeline, path)
@@ -169,10 +169,11 @@ static void tend(struct supervisor *supervisor) {
     for (struct watched **link = &supervisor->watched; *link;) {
         struct watched *watched = *link;
         const struct ledger_header *header = watched->ledger.header;
-        bool is_due = now_ns() >= watched->timeline.next_ns, is_root = header->pid == supervisor->child.pid;
+        bool is_due = now_ns() >= watched->timeline.next_ns,
+             is_root = watched->ledger.pid == supervisor->child.pid;
         bool may_have_ended = is_due || header->ending != END_RUNNING || supervisor->child.has_ended;
-        if (was_replaced(supervisor, header) ||
-            (is_root ? supervisor->child.has_ended : may_have_ended && !pid_is_alive(header->pid))) {
+        if (was_replaced(supervisor, &watched->ledger) ||
+            (is_root ? supervisor->child.has_ended : may_have_ended && !pid_is_alive(watched->ledger.pid))) {
             discover(supervisor); /* It may have started another program just before. */
             while (*link != watched) link = &(*link)->next;
             finish(supervisor, link, false);

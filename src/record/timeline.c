@@ -14,7 +14,8 @@ void timeline_add_figure(struct sample *figures, enum kind kind, unsigned flags,
     if (kind_has(kind, KIND_ON_DEVICE) && !(flags & SITE_RECLAIMED)) figures->gpu_bytes += bytes;
 }
 
-static struct sample measure(const struct ledger_header *header) {
+static struct sample measure(const struct ledger *ledger) {
+    const struct ledger_header *header = ledger->header;
     SCRATCH_ARENA(arena);
     struct sample figures = {.time_ns = (int64_t)now_ns(),
                              .launches = (int64_t)(header->launches % (1ull << 50)),
@@ -22,12 +23,12 @@ static struct sample measure(const struct ledger_header *header) {
                              .nvml_bytes = -1};
     clockid_t clock;
     struct timespec cpu;
-    if (clock_getcpuclockid(header->pid, &clock) == 0 && clock_gettime(clock, &cpu) == 0)
+    if (clock_getcpuclockid(ledger->pid, &clock) == 0 && clock_gettime(clock, &cpu) == 0)
         figures.cpu_ns = cpu.tv_sec * (int64_t)SECOND_NS + cpu.tv_nsec;
-    char *sizes = file_read(&arena, arena_format(&arena, "/proc/%d/statm", header->pid), 128);
+    char *sizes = file_read(&arena, arena_format(&arena, "/proc/%d/statm", ledger->pid), 128);
     if (sizes && strtol(sizes, &sizes, 10) > 0)
         figures.resident_bytes = strtol(sizes, NULL, 10) * sysconf(_SC_PAGESIZE);
-    if (header->uses_cuda) figures.nvml_bytes = nvml_process_bytes(header->pid);
+    if (header->uses_cuda) figures.nvml_bytes = nvml_process_bytes(ledger->pid);
     for (int i = 0; i < LEDGER_MAX_DEVICES; i++)
         figures.pool_idle_bytes += (int64_t)(header->devices[i].pool_idle_bytes % (1ull << 48));
     return figures;
@@ -65,7 +66,7 @@ static void thin(struct timeline *timeline) {
 
 void timeline_sample(struct timeline *timeline, struct ledger *ledger) {
     ledger_refresh(ledger);
-    struct timeline_sample sample = {.figures = measure(ledger->header)};
+    struct timeline_sample sample = {.figures = measure(ledger)};
     uint32_t site_count = ledger_last(ledger, LEDGER_SITES);
     struct totals *totals = checked(malloc((site_count + 1ul) * sizeof *totals));
     ledger_read_totals(ledger, totals, site_count);
@@ -77,8 +78,9 @@ void timeline_sample(struct timeline *timeline, struct ledger *ledger) {
     for (uint32_t id = 1; id <= site_count; id++) {
         struct totals now = totals[id],
                       before = id <= timeline->site_count ? timeline->last[id] : (struct totals){0};
-        const struct ledger_site *site = now.bytes != before.bytes ? ledger_site(ledger, id) : NULL;
-        if (site) timeline_add_figure(&sample.figures, site->kind, site->flags, now.bytes - before.bytes);
+        struct ledger_site site;
+        if (now.bytes != before.bytes && ledger_read_site(ledger, id, &site))
+            timeline_add_figure(&sample.figures, site.kind, site.flags, now.bytes - before.bytes);
         /* A site that keeps nothing matters only if it recurs, as the program's rhythm. */
         bool recurs = now.allocations != before.allocations && before.allocations > 0;
         if (now.count == before.count && now.bytes == before.bytes && !recurs) continue;
@@ -88,13 +90,17 @@ void timeline_sample(struct timeline *timeline, struct ledger *ledger) {
         sample.changes[sample.change_count++] =
             (struct ledger_change){id, now.count, now.bytes, (uint64_t)now.allocations};
     }
+    /* A site whose kind was overwritten is added to one figure, and taken from another. */
+    uint64_t sum = 0;
+    if (!ledger_admit(ledger, &sum, sample.figures.host_bytes, sample.figures.gpu_bytes))
+        sample.figures.host_bytes = sample.figures.gpu_bytes = 0;
     free(timeline->last);
     timeline->last = totals;
     timeline->site_count = site_count;
     timeline->samples[timeline->sample_count++] = sample;
     if (timeline->sample_count > TIMELINE_SAMPLES) thin(timeline);
 
-    uint64_t end_ns = now_ns(), period_ns = (end_ns - ledger->header->start_ns) / TIMELINE_SAMPLES;
+    uint64_t end_ns = now_ns(), period_ns = (end_ns - ledger->start_ns) / TIMELINE_SAMPLES;
     uint64_t fair_ns = IDLE_PER_BUSY * (end_ns - (uint64_t)sample.figures.time_ns);
     if (period_ns < fair_ns) period_ns = fair_ns;
     if (period_ns < SHORTEST_PERIOD_MS * MILLISECOND_NS) period_ns = SHORTEST_PERIOD_MS * MILLISECOND_NS;

@@ -16,7 +16,6 @@ static char folder[LEDGER_PATH_BYTES - 64], path[LEDGER_PATH_BYTES];
 static size_t mapped_bytes, committed_bytes;
 
 enum { FIRST_COMMIT_BYTES = 64 << 10, MAX_ARGUMENTS_BYTES = 16 << 10 };
-#define MAX_LEDGER_BYTES ((size_t)4 << 30)
 
 const char *ledger_folder(void) { return folder; }
 
@@ -124,7 +123,7 @@ static struct ledger_header *create_file(void) {
     if (fd < 0) return NULL;
     OS_CALL(SYS_fchmod, fd, 0600); /* Whatever the umask. */
     uint64_t share_bytes = os_limit(RLIMIT_AS) / 16;
-    mapped_bytes = share_bytes < MAX_LEDGER_BYTES ? share_bytes : MAX_LEDGER_BYTES;
+    mapped_bytes = share_bytes < LEDGER_MAX_BYTES ? share_bytes : LEDGER_MAX_BYTES;
     committed_bytes = 0;
     struct ledger_header *header = os_map_file(fd, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED);
     os_close(fd);

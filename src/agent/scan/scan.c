@@ -37,6 +37,13 @@ static void note_resident_size(void) {
         ledger->resident_bytes = strtoul(resident, NULL, 10) * os_page_bytes();
 }
 
+static void seal_results(void) {
+    uint64_t seal = LEDGER_MAGIC;
+    for (uint32_t id = 1, last = ledger_last(LEDGER_RESULTS); id <= last; id++)
+        seal = ledger_seal(seal, ledger_row(LEDGER_RESULTS, id));
+    ledger->scan_seal = seal;
+}
+
 static void run_on_own_stack(void *state) {
     struct scan *scan = state;
     ADD(ledger->scan_sequence, 1);
@@ -50,6 +57,7 @@ static void run_on_own_stack(void *state) {
         faults_end();
     }
     if (!scan->request->leave_stopped) stop_release();
+    if (scan->succeeded) seal_results();
     if (!scan->succeeded) agent_gap(GAP_SCAN_FAILED, scan->stage);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     ADD(ledger->scan_sequence, 1);
