@@ -11,8 +11,12 @@
 
 #define LEDGER_MAGIC 0x31676465646c7563ull
 #define LEDGER_FOLDER_VARIABLE "CULEAK_LEDGERS"
+#define LEDGER_FOLDER_PREFIX "culeak-ledgers."
 #define LEDGER_SUFFIX ".ledger" /* After the pid, a dot and start_ns. */
 #define LEDGER_MAX_BYTES ((size_t)4 << 30)
+
+/* Without this, AddressSanitizer's shared runtime refuses to start behind the agent. */
+#define LEDGER_ASAN_OPTION "verify_asan_link_order=0"
 
 /* The innermost launcher first: torchrun under srun has both. */
 #define LEDGER_RANK_VARIABLES                                                                                \
@@ -217,7 +221,8 @@ struct ledger_misuse {
     uint64_t offset, bytes, count;
 };
 
-/* A program that this process started. The command checks that a ledger followed. */
+/* A program that this process started or, with an empty path, a fork. The command checks that a ledger
+ * followed. */
 struct ledger_spawn {
     ledger_ref next, path;
     int32_t pid;
@@ -238,6 +243,8 @@ struct ledger_spawn {
     X(BYPASSED, "a library was loaded in a way that bypasses culeak's hooks")                                \
     X(CHILD_UNSEEN, "a forked child could not make a ledger (it changed user, or has no free descriptor)")   \
     X(HOOK_ABANDONED, "a signal handler left malloc without returning, so later allocations went unseen")    \
+    X(LOCK_STUCK, "a thread was suspended inside malloc, so later mappings went unseen")                     \
+    X(DEEP_BOUND, "a library loaded with RTLD_DEEPBIND may have called CUDA unseen")                         \
     X(SCRIPT_FRAMES, "the interpreter's version is unknown, so its frames are missing")
 
 enum gap {

@@ -43,7 +43,7 @@ static bool read_elf(const char *path, Elf64_Ehdr *elf, bool *has_interpreter) {
     return is_elf;
 }
 
-static const char *obstacle(const char *path) {
+const char *launch_obstacle(const char *path) {
     struct stat status;
     Elf64_Ehdr elf, own;
     bool is_dynamic, own_is_dynamic;
@@ -74,7 +74,7 @@ int launch_check(const char *name) {
         start[strcspn(start, " \t\n")] = '\0';
         path = start;
     }
-    const char *problem = obstacle(path);
+    const char *problem = launch_obstacle(path);
     return problem ? fail("%s %s", path, problem), STATUS_CULEAK_FAILED : 0;
 }
 
@@ -104,14 +104,23 @@ static void prepare_for_scripts(struct arena *arena) {
 
 static void prepare_environment(struct arena *arena, const char *agent, const char *ledger_folder) {
     prepend(arena, "LD_PRELOAD", agent);
+    prepend(arena, "ASAN_OPTIONS", LEDGER_ASAN_OPTION);
     prepare_for_scripts(arena);
     setenv(LEDGER_FOLDER_VARIABLE, ledger_folder, true);
     setenv("NVTX_INJECTION64_PATH", agent, false); /* A profiler may have set it. */
 }
 
+/* Whoever writes to the program must see the pipe break when the program closes it. */
+static void let_go_of_input(void) {
+    struct stat input;
+    if (fstat(STDIN_FILENO, &input) != 0 || !S_ISFIFO(input.st_mode)) return;
+    int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (null >= 0) dup2(null, STDIN_FILENO), close(null);
+}
+
 int launch_start(struct child *child, char *const *command, const char *ledger_folder) {
-    static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
-                                    SIGUSR2, SIGALRM, SIGWINCH, SIGXCPU, SIGCHLD};
+    static const int passed_on[] = {SIGHUP,   SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
+                                    SIGWINCH, SIGXCPU, SIGCHLD, SIGPWR,  SIGIO,   SIGPROF, SIGVTALRM};
     SCRATCH_ARENA(arena);
     const char *agent = file_of_installation(&arena, "libculeak-agent.so");
     int errors[2];
@@ -123,6 +132,7 @@ int launch_start(struct child *child, char *const *command, const char *ledger_f
     sigset_t old_mask;
     sigemptyset(&child->awaited);
     for (size_t i = 0; i < COUNT_OF(passed_on); i++) sigaddset(&child->awaited, passed_on[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++) sigaddset(&child->awaited, number);
     sigprocmask(SIG_BLOCK, &child->awaited, &old_mask);
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL); /* If it were ignored, the status would be lost. */
     int error = 0;
@@ -138,12 +148,32 @@ int launch_start(struct child *child, char *const *command, const char *ledger_f
     close(errors[1]);
     if (child->pid > 0 && read(errors[0], &error, sizeof error) > 0) waitpid(child->pid, NULL, 0);
     close(errors[0]);
+    let_go_of_input();
     /* A closed pipe or a file size limit must give an error, and not end the command. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (!error) return 0;
     fail("cannot run %s: %s", command[0], strerror(error));
     return child->pid < 0 ? STATUS_CULEAK_FAILED : error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}
+
+/* A program that suspends itself, as editors and shells do, must give the prompt back. The user's shell waits
+ * for culeak alone, so culeak stops too, if it is the job in the foreground. */
+static void stop_along(const struct child *child, int number) {
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    if (terminal < 0) return;
+    pid_t foreground = tcgetpgrp(terminal), group = getpgid(child->pid);
+    close(terminal);
+    if (getpgrp() != getpid() || getsid(0) == getpid() || (foreground != getpid() && foreground != group))
+        return;
+    /* After Ctrl-Z, which stops both, `fg` may have reached culeak first. */
+    siginfo_t change = {0};
+    sleep_ns(20 * MILLISECOND_NS);
+    if (waitid(P_PID, (id_t)child->pid, &change, WCONTINUED | WEXITED | WNOHANG | WNOWAIT) != 0 ||
+        change.si_pid)
+        return;
+    raise(number);
+    kill(group == getpid() ? child->pid : -group, SIGCONT);
 }
 
 void launch_wait(struct child *child, uint64_t duration_ns) {
@@ -155,5 +185,9 @@ void launch_wait(struct child *child, uint64_t duration_ns) {
     bool is_ours_alone = number > 0 && (info.si_code <= 0 ? info.si_pid != child->pid
                                                           : number == SIGHUP && getsid(0) == getpid());
     if (is_ours_alone && number != SIGCHLD) kill(child->pid, number);
-    child->has_ended = waitpid(child->pid, &child->wait_status, WNOHANG) == child->pid;
+    int status;
+    if (waitpid(child->pid, &status, WNOHANG | WUNTRACED) != child->pid) return;
+    if (WIFSTOPPED(status)) return stop_along(child, WSTOPSIG(status));
+    child->wait_status = status;
+    child->has_ended = true;
 }

@@ -10,6 +10,9 @@ enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 /* The file that execvp would run, or NULL. */
 const char *launch_find(struct arena *arena, const char *name);
 
+/* Why the agent can't be loaded into this file, or NULL. */
+const char *launch_obstacle(const char *path);
+
 /* Returns 0 if the program can be watched; otherwise reports why not, and returns the exit status for it. */
 int launch_check(const char *name);
 

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "ledger/kinds.h"
 
 /* The letter that ps shows, or 0. */
 static char task_state(int pid, int tid, long *thread_count) {
@@ -92,13 +93,28 @@ static int living_thread(int pid) {
     return found;
 }
 
+/* The pid may be from another namespace, or have been reused, and the signal would kill a stranger. */
+static bool maps_ledger(const struct ledger *ledger, int tid) {
+    char path[64], *line = NULL;
+    size_t capacity = 0;
+    snprintf(path, sizeof path, "/proc/%d/task/%d/maps", ledger->pid, tid);
+    FILE *maps = fopen(path, "re");
+    bool found = false;
+    while (maps && !found && getline(&line, &capacity, maps) > 0)
+        found = strstr(line, path_file_name(ledger->path));
+    free(line);
+    if (maps) fclose(maps);
+    return found && ledger->pid != getpid();
+}
+
 /* Names the system call that the signal will cut short, so that the agent can make it again. */
-static void send_request(struct ledger_header *header, int pid) {
+static void send_request(struct ledger *ledger) {
     SCRATCH_ARENA(arena);
-    int tid = living_thread(pid);
+    int pid = ledger->pid, tid = living_thread(pid);
+    if (!maps_ledger(ledger, tid)) return;
     const char *call = file_read(&arena, arena_format(&arena, "/proc/%d/task/%d/syscall", pid, tid), 256);
     siginfo_t info = {.si_signo = LEDGER_SIGNAL, .si_code = SI_QUEUE};
-    header->snapshot_call = ledger_call_of(call);
+    ledger->header->snapshot_call = ledger_call_of(call);
     info.si_value.sival_int = LEDGER_SIGNAL_SNAPSHOT;
     syscall(SYS_rt_tgsigqueueinfo, pid, tid, LEDGER_SIGNAL, &info);
 }
@@ -140,7 +156,7 @@ const char *remote_scan(struct ledger *ledger, const char *path, uint64_t patien
             remote_release(ledger);
             return problem;
         }
-        if (polls % RESEND_EVERY == 0 && !is_scanning) send_request(header, ledger->pid);
+        if (polls % RESEND_EVERY == 0 && !is_scanning) send_request(ledger);
         sleep_ns(MILLISECOND_NS);
     }
     return NULL;

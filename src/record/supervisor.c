@@ -28,7 +28,7 @@ struct watched {
 
 /* A program that a process started, which should have a ledger of its own. */
 struct spawn {
-    const char *path;
+    const char *path; /* Empty for a fork. */
     int pid;
     int64_t time_ns, parent;
 };
@@ -42,6 +42,7 @@ struct supervisor {
     struct watched *watched;
     struct map seen_files;
     struct map image_starts; /* By pid, when its latest program began, plus 1. */
+    struct map fork_starts;  /* Likewise, when it was forked. */
     ARRAY(struct spawn) spawns;
 };
 
@@ -66,8 +67,10 @@ static const char *discover(struct supervisor *supervisor) {
             continue;
         }
         *map_at(supervisor->arena, &supervisor->seen_files, key) = true;
-        uint64_t *start = map_at(supervisor->arena, &supervisor->image_starts, (uint64_t)ledger.pid);
-        if (!ledger.is_fork && ledger.start_ns >= *start) *start = ledger.start_ns + 1;
+        uint64_t *start =
+            map_at(supervisor->arena, ledger.is_fork ? &supervisor->fork_starts : &supervisor->image_starts,
+                   (uint64_t)ledger.pid);
+        if (ledger.start_ns >= *start) *start = ledger.start_ns + 1;
         struct watched *watched = checked(calloc(1, sizeof *watched));
         *watched = (struct watched){.next = supervisor->watched, .ledger = ledger};
         supervisor->watched = watched;
@@ -80,18 +83,24 @@ static bool was_replaced(const struct supervisor *supervisor, const struct ledge
     return map_get(&supervisor->image_starts, (uint64_t)ledger->pid) > ledger->start_ns + 1;
 }
 
+static bool has_ledger(const struct supervisor *supervisor, const struct spawn *spawn) {
+    uint64_t start = map_get(&supervisor->image_starts, (uint64_t)spawn->pid);
+    uint64_t forked = *spawn->path ? 0 : map_get(&supervisor->fork_starts, (uint64_t)spawn->pid);
+    if (forked > start) start = forked;
+    return start && since_origin(supervisor, start) > spawn->time_ns;
+}
+
 static void collect_spawns(struct supervisor *supervisor, const struct ledger *ledger) {
     const struct ledger_spawn *spawn;
     size_t room = ledger_count_spawns(ledger);
     for (ledger_ref ref = ledger->header->spawns;
          room-- && (spawn = ledger_bytes(ledger, ref, sizeof *spawn)); ref = spawn->next) {
         const char *path = ledger_text(ledger, spawn->path);
-        if (spawn->failed || !path ||
-            map_get(&supervisor->image_starts, (uint64_t)spawn->pid) > spawn->time_ns)
-            continue;
-        *ARRAY_ADD(supervisor->arena, supervisor->spawns) = (struct spawn){
-            arena_copy(supervisor->arena, path), spawn->pid, since_origin(supervisor, spawn->time_ns),
-            (int64_t)supervisor->recording->capture.processes.count};
+        struct spawn started = {path, spawn->pid, since_origin(supervisor, spawn->time_ns),
+                                (int64_t)supervisor->recording->capture.processes.count};
+        if (spawn->failed || !path || has_ledger(supervisor, &started)) continue;
+        started.path = arena_copy(supervisor->arena, path);
+        *ARRAY_ADD(supervisor->arena, supervisor->spawns) = started;
     }
 }
 
@@ -213,32 +222,62 @@ static void write_checkpoint(struct supervisor *supervisor) {
                        (fair_ns > CHECKPOINT_MS * MILLISECOND_NS ? fair_ns : CHECKPOINT_MS * MILLISECOND_NS);
 }
 
-static bool has_ledger(const struct supervisor *supervisor, const struct spawn *spawn) {
-    uint64_t start = map_get(&supervisor->image_starts, (uint64_t)spawn->pid);
-    return start && since_origin(supervisor, start) > spawn->time_ns;
-}
-
 static bool awaits_stragglers(const struct supervisor *supervisor) {
     ARRAY_EACH(spawn, supervisor->spawns)
         if (!has_ledger(supervisor, spawn) && pid_is_alive(spawn->pid)) return true;
     return supervisor->watched;
 }
 
-static void note_unwatched(struct supervisor *supervisor) {
+static void note_unwatched(struct supervisor *supervisor, const struct spawn *spawn) {
     struct arena *arena = supervisor->arena;
-    struct capture *capture = &supervisor->recording->capture;
-    ARRAY_EACH(spawn, supervisor->spawns) {
-        if (has_ledger(supervisor, spawn)) continue;
-        const char *path = launch_find(arena, spawn->path);
-        bool is_side_program = spawn->pid != supervisor->child.pid && path && path_is_installed(path);
-        add_gap(arena, ROW(capture->processes, spawn->parent), is_side_program,
-                arena_format(arena, "%s could not be watched: it is static or setuid, or ended at once",
-                             spawn->path));
+    struct process *parent = ROW(supervisor->recording->capture.processes, spawn->parent);
+    if (!*spawn->path) {
+        /* A fork that failed to make a ledger has left a gap of its own, and one killed at once did nothing.
+         */
+        if (pid_is_alive(spawn->pid))
+            add_gap(arena, parent, false,
+                    "a forked child was still running, unwatched, when the program ended");
+        return;
     }
+    const char *path = launch_find(arena, spawn->path);
+    bool is_closed = path && launch_obstacle(path);
+    add_gap(arena, parent, is_closed && spawn->pid != supervisor->child.pid && path_is_installed(path),
+            arena_format(arena, "%s could not be watched: %s", spawn->path,
+                         is_closed ? "it is static, setuid or built for another processor"
+                                   : "it ended at once, runs as another user, or could not make a ledger"));
+}
+
+/* Stands for a program whose agent could not make its ledger, so that there is a report with a gap. */
+static void add_unrecorded_program(struct supervisor *supervisor) {
+    struct process *process = ARRAY_ADD(supervisor->arena, supervisor->recording->capture.processes);
+    int status = supervisor->child.wait_status;
+    *process = (struct process){.pid = supervisor->child.pid,
+                                .parent_pid = getpid(),
+                                .rank = -1,
+                                .is_root = true,
+                                .program = supervisor->recording->command[0],
+                                .host = "",
+                                .system = "",
+                                .ending = WIFSIGNALED(status) ? END_SIGNAL : END_EXIT,
+                                .status = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status),
+                                .end_ns = since_origin(supervisor, now_ns())};
+    for (char *const *word = supervisor->recording->command; *word; word++)
+        ARRAY_ADD(supervisor->arena, process->arguments)->text = *word;
+    add_gap(supervisor->arena, process, false, "nothing was recorded of the program itself");
+}
+
+static void note_missing(struct supervisor *supervisor) {
+    struct capture *capture = &supervisor->recording->capture;
     const char *unopened = discover(supervisor);
+    while (supervisor->watched) finish(supervisor, &supervisor->watched, true);
+    ARRAY_EACH(spawn, supervisor->spawns)
+        if (!has_ledger(supervisor, spawn)) note_unwatched(supervisor, spawn);
+    if ((unopened || capture->processes.count) &&
+        !map_get(&supervisor->image_starts, (uint64_t)supervisor->child.pid))
+        add_unrecorded_program(supervisor);
     if (unopened)
-        add_gap(arena, capture->processes.items, false,
-                arena_format(arena,
+        add_gap(supervisor->arena, capture->processes.items, false,
+                arena_format(supervisor->arena,
                              "the ledger of process %ld is unreadable: the disk is full, a limit is too low, "
                              "or the program overwrote it",
                              strtol(unopened, NULL, 10)));
@@ -261,8 +300,7 @@ static void watch(struct supervisor *supervisor) {
          awaits_stragglers(supervisor) && now_ns() < deadline_ns; tend(supervisor))
         sleep_ns(MILLISECOND_NS);
     while (supervisor->watched) finish(supervisor, &supervisor->watched, true);
-    if (supervisor->recording->capture.processes.count) note_unwatched(supervisor);
-    while (supervisor->watched) finish(supervisor, &supervisor->watched, true);
+    note_missing(supervisor);
     ARRAY_SORT(supervisor->recording->capture.processes, by_start);
 }
 
@@ -281,7 +319,7 @@ int supervisor_record(struct recording *recording) {
         recording->program_status = WIFSIGNALED(ended) ? 128 + WTERMSIG(ended) : WEXITSTATUS(ended);
     }
     workspace_remove(&supervisor.workspace);
-    if (status || map_get(&supervisor.image_starts, (uint64_t)supervisor.child.pid)) return status;
+    if (status || recording->capture.processes.count) return status;
     fail("the agent never started in %s, which ended with status %d, so nothing was checked",
          recording->command[0], recording->program_status);
     return STATUS_CULEAK_FAILED;

@@ -34,10 +34,12 @@ static void remove_folder(const char *path, bool spare_the_living) {
     rmdir(path);
 }
 
-static void remove_abandoned(const char *pattern) {
+static void remove_abandoned(struct arena *arena, const char *parent) {
     enum { SETTLED_SECONDS = 5 }; /* A new folder is not locked at once. */
     glob_t found;
-    if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0) return;
+    if (glob(arena_format(arena, "%s/" LEDGER_FOLDER_PREFIX "??????", parent), GLOB_NOSORT, NULL, &found) !=
+        0)
+        return;
     for (size_t i = 0; i < found.gl_pathc; i++) {
         struct stat status;
         int fd = open(found.gl_pathv[i], O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -52,10 +54,12 @@ static void remove_abandoned(const char *pattern) {
 
 bool workspace_create(struct workspace *workspace, struct arena *arena) {
     char parent[PATH_MAX];
+    /* Both, since what is left in /dev/shm can be the very reason why it is no longer chosen. */
+    if (!getenv("TMPDIR")) remove_abandoned(arena, "/dev/shm");
+    remove_abandoned(arena, temporary_folder());
     if (realpath(parent_folder(), parent)) {
-        remove_abandoned(arena_format(arena, "%s/culeak-ledgers.??????", parent));
-        workspace->path = arena_format(arena, "%s/culeak-ledgers.XXXXXX", parent);
-        if (mkdtemp(workspace->path) &&
+        workspace->path = arena_format(arena, "%s/" LEDGER_FOLDER_PREFIX "XXXXXX", parent);
+        if (mkdtemp(workspace->path) && chmod(workspace->path, S_IRWXU) == 0 && /* Whatever the umask. */
             (workspace->fd = open(workspace->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0) {
             flock(workspace->fd, LOCK_EX);
             return true;
