@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "agent/cuda/resources.h"
 #include "agent/frames/scripts.h"
@@ -13,6 +14,7 @@
 #include "agent/heap/blocks.h"
 #include "agent/heap/emergency_pool.h"
 #include "agent/heap/mappings.h"
+#include "agent/heap/other_allocators.h"
 #include "agent/os/arch.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/os/os.h"
@@ -27,6 +29,7 @@
 
 THREAD_LOCAL struct agent_tls tls;
 uintptr_t agent_first_break;
+bool agent_is_constructed;
 
 static const int not_recording;
 const volatile int *agent_recording = &not_recording;
@@ -37,7 +40,7 @@ struct liveness {
     int claimed; /* Some thread of this process has begun, or finished, starting the agent. */
 };
 static struct liveness *liveness;
-static int first_start_claimed;
+static int allocator_claimed, first_start_claimed;
 
 void *agent_real_dlsym(void) {
     static void *real;
@@ -69,9 +72,23 @@ void agent_gap(enum gap gap, const char *detail) {
     if (detail) ledger->gap_details[gap] = ledger_add_text(detail);
 }
 
+void agent_leave_for_good(void) {
+    if (!tls.busy || !agent_owns_ledger()) return;
+    tls.is_abandoned = true;
+    lock_release_all();
+    agent_gap(GAP_HOOK_ABANDONED, NULL);
+    if (tls.deferred) agent_raise_deferred();
+}
+
+bool agent_missed_blocks(void) {
+    return LOAD(ledger->gaps) & (1u << GAP_LEDGER_FULL | 1u << GAP_NO_MEMORY | 1u << GAP_TOO_MANY_SITES |
+                                 1u << GAP_OWN_ALLOCATOR | 1u << GAP_BYPASSED | 1u << GAP_HOOK_ABANDONED);
+}
+
+static bool claim(int *flag) { return !LOAD(*flag) && !__atomic_exchange_n(flag, 1, __ATOMIC_ACQ_REL); }
+
 static void start(void) {
-    agent_first_break = (uintptr_t)OS_CALL(SYS_brk, 0);
-    allocator_init();
+    other_allocators_init();
     exec_init();
     const char *folder = getenv(LEDGER_FOLDER_VARIABLE);
     if (folder && !*folder) return;
@@ -105,10 +122,14 @@ bool agent_enter_slowly(void) {
     if (tls.busy) return false;
     tls.busy = true;
     int saved_errno = errno;
-    if (!__atomic_exchange_n(&first_start_claimed, 1, __ATOMIC_ACQ_REL))
+    if (claim(&allocator_claimed)) {
+        agent_first_break = (uintptr_t)OS_CALL(SYS_brk, 0);
+        allocator_init();
+    }
+    /* A .preinit_array, which is where sanitizers start, runs before libc has an environment. */
+    if ((environ || agent_is_constructed) && claim(&first_start_claimed))
         start();
-    else if (LOAD(agent_recording) != &not_recording &&
-             !__atomic_exchange_n(&liveness->claimed, 1, __ATOMIC_ACQ_REL))
+    else if (LOAD(agent_recording) != &not_recording && claim(&liveness->claimed))
         restart_in_child();
     if (*agent_recording && !tls.thread) thread_attach();
     errno = saved_errno;
@@ -124,6 +145,7 @@ static void after_fork_in_child(void) {
 }
 
 __attribute__((constructor)) static void agent_construct(void) {
+    agent_is_constructed = true;
     if (!agent_enter()) return;
     int saved_errno = errno;
     pthread_atfork(NULL, NULL, after_fork_in_child);

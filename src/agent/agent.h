@@ -29,6 +29,7 @@ struct agent_tls {
     struct thread *thread;
     volatile bool busy;     /* Inside the agent or the allocator: nested calls pass through. */
     volatile bool deferred; /* A signal waits for the tables to be consistent again. */
+    bool is_abandoned;      /* Busy for good, so nothing is worth waiting for. */
     bool defer_stop, defer_snapshot;
     int defer_fatal;
     uint32_t under; /* The site of the CUDA handle being created. */
@@ -43,6 +44,9 @@ extern const volatile int *agent_recording;
 
 /* The program's break before anything was allocated. */
 extern uintptr_t agent_first_break;
+
+/* Other libraries' constructors call the hooks before the agent's own has run. */
+extern bool agent_is_constructed;
 
 bool agent_enter_slowly(void);
 void agent_raise_deferred(void);
@@ -60,6 +64,13 @@ ALWAYS_INLINE void agent_leave(void) {
     tls.busy = false;
     if (UNLIKELY(tls.deferred)) agent_raise_deferred();
 }
+
+/* To be called where the thread leaves its frames for good. If a signal handler thereby tears it out of the
+ * agent, this frees the other threads and reports the gap. Safe anywhere. */
+void agent_leave_for_good(void);
+
+/* Whether the heap may have blocks that were never recorded. Safe anywhere. */
+bool agent_missed_blocks(void);
 
 /* Whether the ledger is this process's own: false in a vfork child. Safe in a signal handler. */
 bool agent_owns_ledger(void);

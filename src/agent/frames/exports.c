@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const void *find_table(const struct module *module, long tag) {
+const void *exports_table(const struct module *module, long tag) {
     for (size_t i = 0; i < module->header_count; i++) {
         if (module->headers[i].p_type != PT_DYNAMIC) continue;
         for (const ElfW(Dyn) *entry = (const void *)(module->bias + module->headers[i].p_vaddr);
@@ -18,9 +18,9 @@ static const void *find_table(const struct module *module, long tag) {
 
 /* The symbols that may have this name, as [start, end). */
 static struct range candidates(const struct module *module, const char *name) {
-    const uint32_t *table = find_table(module, DT_GNU_HASH);
+    const uint32_t *table = exports_table(module, DT_GNU_HASH);
     if (!table || !table[0]) {
-        table = find_table(module, DT_HASH);
+        table = exports_table(module, DT_HASH);
         return (struct range){0, table ? table[1] : 0};
     }
     uint32_t hash = 5381;
@@ -33,8 +33,8 @@ static struct range candidates(const struct module *module, const char *name) {
 }
 
 void *exports_find(const struct module *module, const char *name) {
-    const ElfW(Sym) *symbols = find_table(module, DT_SYMTAB);
-    const char *names = find_table(module, DT_STRTAB);
+    const ElfW(Sym) *symbols = exports_table(module, DT_SYMTAB);
+    const char *names = exports_table(module, DT_STRTAB);
     struct range range = candidates(module, name);
     for (uintptr_t i = range.start; symbols && names && i < range.end; i++)
         if (symbols[i].st_shndx != SHN_UNDEF && strcmp(names + symbols[i].st_name, name) == 0)

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/heap/other_allocators.h"
+
 enum { BOOTSTRAP_BYTES = 64 << 10, BOOTSTRAP_ALIGNMENT = 16 };
 static _Alignas(BOOTSTRAP_ALIGNMENT) char bootstrap_pool[BOOTSTRAP_BYTES];
 static size_t bootstrap_used;
@@ -42,7 +44,6 @@ size_t allocator_bootstrap_size(const void *block) {
 struct allocator allocator = {
     bootstrap_malloc,   bootstrap_calloc,         bootstrap_realloc, bootstrap_memalign,
     bootstrap_memalign, bootstrap_posix_memalign, bootstrap_free,    32};
-static bool is_glibc;
 
 void allocator_init(void) {
     struct allocator next = {
@@ -52,17 +53,14 @@ void allocator_init(void) {
         agent_dlsym(RTLD_NEXT, "free"),          32};
     /* tcmalloc defines __libc_malloc too, so ask where a function that only glibc has lies. */
     Dl_info of_malloc, of_libc;
-    is_glibc = dladdr((void *)next.malloc, &of_malloc) &&
-               dladdr(agent_dlsym(RTLD_NEXT, "gnu_get_libc_version"), &of_libc) &&
-               of_malloc.dli_fbase == of_libc.dli_fbase;
+    bool is_glibc = dladdr((void *)next.malloc, &of_malloc) &&
+                    dladdr(agent_dlsym(RTLD_NEXT, "gnu_get_libc_version"), &of_libc) &&
+                    of_malloc.dli_fbase == of_libc.dli_fbase;
     if (is_glibc) next.smallest_request_bytes = 24; /* Its header makes up the 32. */
     allocator = next;
 }
 
-bool allocator_replacement_holds(uintptr_t address) {
-    const struct module *module = is_glibc ? NULL : modules_find((uintptr_t)allocator.malloc);
-    return module && range_holds(module->span, address);
-}
+bool allocator_replacement_holds(uintptr_t address) { return range_holds(other_allocators_span, address); }
 
 void allocator_check_interposed(void) {
     /* Compare by effect: a program that is not position-independent gives malloc an address of its own. */
@@ -72,7 +70,10 @@ void allocator_check_interposed(void) {
     uint32_t sites_before = ledger_last(LEDGER_SITES);
     agent_leave();
     first_free(first_malloc(1));
-    if (agent_enter() && ledger_last(LEDGER_SITES) == sites_before) agent_gap(GAP_OWN_ALLOCATOR, NULL);
+    if (agent_enter() && ledger_last(LEDGER_SITES) == sites_before)
+        agent_gap(GAP_OWN_ALLOCATOR, other_allocators_is_sanitizer()
+                                         ? "it is a sanitizer's, so leave host leaks to LeakSanitizer"
+                                         : NULL);
 }
 
 static void clear_unless_zero(char *start, size_t size_bytes) {

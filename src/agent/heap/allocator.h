@@ -21,7 +21,7 @@ void allocator_init(void);
 /* Reports a gap if the program's malloc is not the agent's. */
 void allocator_check_interposed(void);
 
-/* Whether code belongs to an allocator that replaces glibc's. Needs agent_enter. */
+/* Whether code belongs to an allocator that replaces glibc's. Safe anywhere. */
 bool allocator_replacement_holds(uintptr_t address);
 
 /* Until allocator_init is done, blocks come from a small pool. Returns 0 for any other block. */
@@ -42,3 +42,9 @@ void allocator_clear_large(char *start, size_t size_bytes);
 /* These serve operator new and delete. An alignment of 0 is malloc's. */
 void *heap_allocate(struct caller caller, struct call *call, size_t size_bytes, size_t alignment);
 void heap_free(struct caller caller, void *block);
+
+/* For an allocator's own calls. The first clears a block past `valid_bytes`, records it and leaves the agent.
+ */
+void *heap_finish(struct caller caller, struct call *call, void *block, size_t size_bytes,
+                  size_t valid_bytes);
+void heap_forget(void *block);

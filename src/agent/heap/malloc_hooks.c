@@ -91,6 +91,13 @@ static NOINLINE void forget_unguarded(void *address) {
         sites_add(block.site, -1, -(int64_t)block.size_bytes, 0);
 }
 
+void *heap_finish(struct caller caller, struct call *call, void *block, size_t size_bytes,
+                  size_t valid_bytes) {
+    return finish(caller, call, block, size_bytes, valid_bytes);
+}
+
+void heap_forget(void *block) { forget_unguarded(block); }
+
 ALWAYS_INLINE void count_release(struct caller caller, struct call *call, struct block block) {
     if (LIKELY(block.site)) sites_count_block(block.site, block.size_bytes, false);
     if (UNLIKELY(block.size_bytes >= scripts_min_block_bytes)) scripts_notice_shutdown();

@@ -7,10 +7,10 @@
 
 #include "agent/cuda/misuse.h"
 #include "agent/heap/allocator.h"
+#include "agent/sites/stacks.h"
 
 static struct vector mappings;
 static struct lock lock;
-static THREAD_LOCAL bool holds_lock; /* A signal handler may map memory too. */
 
 const struct mapping *mappings_all(size_t *count) {
     *count = mappings.count;
@@ -49,15 +49,26 @@ static struct mapping erase_locked(struct range span) {
     return cut;
 }
 
+/* A signal handler may map memory too, or suspend the thread for a garbage collector that does. */
 static struct mapping replace(struct range span, const struct mapping *with) {
-    if (holds_lock || !*agent_recording || span.start >= span.end) return (struct mapping){0};
-    holds_lock = true;
+    if (!*agent_recording || span.start >= span.end) return (struct mapping){0};
+    uint64_t mask = os_block_signals();
     lock_acquire(&lock);
     struct mapping cut = erase_locked(span);
     if (with) insert_locked(*with, true);
     lock_release(&lock);
-    holds_lock = false;
+    os_restore_signals(mask);
     return cut;
+}
+
+/* A collector that has suspended the other threads avoids malloc for fear of its locks, but not mmap. */
+static bool can_find_site(void) {
+    static int given_up_in;
+    if (LOAD(given_up_in) == ledger->pid) return false;
+    if (!lock_is_stuck(&stacks_lock) && !lock_is_stuck(&modules_lock)) return true;
+    agent_gap(GAP_LOCK_STUCK, NULL);
+    STORE(given_up_in, ledger->pid);
+    return false;
 }
 
 static struct range pages_at(const void *start, size_t size_bytes) {
@@ -72,7 +83,8 @@ static void record(struct caller caller, struct call *call, struct range span, b
     bool entered = agent_enter();
     struct mapping mapping = {span, 0, !entered || allocator_replacement_holds(caller_pc(caller)),
                               is_reserved};
-    if (is_anonymous && !mapping.is_allocators) mapping.site = sites_of_call(caller, call, KIND_MMAP, -1, 0);
+    if (is_anonymous && !mapping.is_allocators && can_find_site())
+        mapping.site = sites_of_call(caller, call, KIND_MMAP, -1, 0);
     replace(span, is_anonymous ? &mapping : NULL);
     if (entered) agent_leave();
     errno = saved_errno;
@@ -136,6 +148,5 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
 
 void mappings_reset_in_child(void) {
     lock = (struct lock){0};
-    holds_lock = false;
     for (size_t i = 0; i < mappings.count; i++) ((struct mapping *)mappings.items)[i].site = 0;
 }

@@ -14,9 +14,9 @@ struct ledger_header *ledger;
 
 static char folder[LEDGER_PATH_BYTES - 64], path[LEDGER_PATH_BYTES];
 static size_t mapped_bytes, committed_bytes;
+static uint64_t next_try_ns;
 
-enum { FIRST_COMMIT_BYTES = 64 << 10, MAX_ARGUMENTS_BYTES = 16 << 10 };
-
+enum { FIRST_COMMIT_BYTES = 64 << 10, MAX_ARGUMENTS_BYTES = 16 << 10, RETRY_AFTER_NS = 10000000 };
 const char *ledger_folder(void) { return folder; }
 
 static bool lengthen(int fd, size_t from, size_t to) {
@@ -37,17 +37,20 @@ static bool commit(size_t needed_bytes) {
     size_t from = LOAD(committed_bytes);
     if (needed_bytes <= from) return true;
     size_t to = (needed_bytes + needed_bytes / 8 + FIRST_COMMIT_BYTES) & -(size_t)FIRST_COMMIT_BYTES;
-    if (to > mapped_bytes || to > os_limit(RLIMIT_FSIZE)) return false; /* The latter raises SIGXFSZ. */
-    int fd = os_open(path, O_WRONLY | O_APPEND);
-    if (fd < 0) return false;
-    bool done = lengthen(fd, from, to);
-    os_close(fd);
+    if (to > mapped_bytes || os_now_ns() < LOAD(next_try_ns)) return false;
+    int fd = to <= os_limit(RLIMIT_FSIZE) ? os_open(path, O_WRONLY | O_APPEND) : -1; /* Or SIGXFSZ. */
+    bool done = fd >= 0 && lengthen(fd, from, to);
+    if (fd >= 0) os_close(fd);
+    /* Trying again for each frame of each allocation would bring the program to a crawl. */
+    if (!done) STORE(next_try_ns, os_now_ns() + RETRY_AFTER_NS);
     while (
         done && from < to &&
         !__atomic_compare_exchange_n(&committed_bytes, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
         continue;
     return done;
 }
+
+void ledger_forget_failures(void) { STORE(next_try_ns, 0); }
 
 ledger_ref ledger_allocate(size_t size_bytes) {
     size_bytes = (size_bytes + 7) & ~(size_t)7;
@@ -91,12 +94,24 @@ struct ledger_moment ledger_now(void) {
     return (struct ledger_moment){os_now_ns(), os_cpu_ns(), LOAD(ledger->launches)};
 }
 
-bool ledger_is_supervised(void) {
+/* 0 if nobody holds the folder, or minus an error number. */
+static long try_folders_lock(void) {
     int fd = os_open(folder, O_RDONLY | O_DIRECTORY);
-    if (fd < 0) return false;
-    bool held = OS_CALL(SYS_flock, fd, LOCK_SH | LOCK_NB) == -EWOULDBLOCK;
+    if (fd < 0) return fd;
+    long result = OS_CALL(SYS_flock, fd, LOCK_SH | LOCK_NB);
     os_close(fd);
-    return held;
+    return result;
+}
+
+bool ledger_is_supervised(void) { return try_folders_lock() == -EWOULDBLOCK; }
+
+bool ledger_is_orphaned(void) {
+    return text_starts_with(path_file_name(folder), LEDGER_FOLDER_PREFIX) && try_folders_lock() == 0;
+}
+
+void ledger_remove(bool with_folder) {
+    OS_CALL(SYS_unlinkat, AT_FDCWD, path, 0);
+    if (with_folder) OS_CALL(SYS_unlinkat, AT_FDCWD, folder, AT_REMOVEDIR);
 }
 
 static int rank_in_job(void) {
@@ -122,12 +137,15 @@ static struct ledger_header *create_file(void) {
     int fd = os_open(path, O_RDWR | O_CREAT | O_EXCL);
     if (fd < 0) return NULL;
     OS_CALL(SYS_fchmod, fd, 0600); /* Whatever the umask. */
-    uint64_t share_bytes = os_limit(RLIMIT_AS) / 16;
+    uint64_t share_bytes = os_memory_limit() / 16;
     mapped_bytes = share_bytes < LEDGER_MAX_BYTES ? share_bytes : LEDGER_MAX_BYTES;
     committed_bytes = 0;
+    ledger_forget_failures();
     struct ledger_header *header = os_map_file(fd, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED);
     os_close(fd);
-    return header && commit(sizeof *header) ? header : NULL;
+    if (header && commit(sizeof *header)) return header;
+    os_unmap(header);
+    return NULL;
 }
 
 bool ledger_open(bool is_fork) {

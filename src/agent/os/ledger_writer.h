@@ -12,6 +12,15 @@ const char *ledger_folder(void);
 /* Whether a culeak command is still watching the folder. */
 bool ledger_is_supervised(void);
 
+/* Whether the command that made the folder was killed, so that nobody will read the ledger or remove it. */
+bool ledger_is_orphaned(void);
+
+/* The folder goes only if it is empty. */
+void ledger_remove(bool with_folder);
+
+/* After a failure the ledger does not try to grow for a while, unless this is called. */
+void ledger_forget_failures(void);
+
 /* These return 0 on failure. The space is zeroed. */
 ledger_ref ledger_allocate(size_t size_bytes);
 ledger_ref ledger_add_bytes(const void *bytes, size_t size_bytes);

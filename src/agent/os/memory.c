@@ -1,12 +1,14 @@
 /* The agent's own memory. Every mapping is listed, so that the scan never takes it for a root. */
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "agent/os/os.h"
 
 enum { MAX_REGIONS = 1 << 16 };
 static struct range regions[MAX_REGIONS];
-static size_t region_count;
+static size_t region_count, total_bytes;
 static unsigned generation;
 
 static bool failed(long result) { return result < 0 && result > -4096; }
@@ -36,12 +38,20 @@ static struct range *find_region(const void *start) {
     return NULL;
 }
 
+uint64_t os_memory_limit(void) {
+    uint64_t address_space = os_limit(RLIMIT_AS), data = os_limit(RLIMIT_DATA);
+    return address_space < data ? address_space : data;
+}
+
 void *os_map_file(int fd, size_t size_bytes, int protection, int flags) {
     size_bytes = whole_pages(size_bytes);
-    long start = OS_CALL(SYS_mmap, NULL, size_bytes, protection, flags | MAP_NORESERVE, fd, 0);
-    if (failed(start)) return NULL;
-    if (claim_region((uintptr_t)start, size_bytes)) return (void *)start;
-    OS_CALL(SYS_munmap, start, size_bytes);
+    /* Whatever the agent takes under a limit, the program's own malloc can't have. */
+    long start = ADD(total_bytes, size_bytes) <= os_memory_limit() / 4
+                     ? OS_CALL(SYS_mmap, NULL, size_bytes, protection, flags | MAP_NORESERVE, fd, 0)
+                     : -ENOMEM;
+    if (!failed(start) && claim_region((uintptr_t)start, size_bytes)) return (void *)start;
+    if (!failed(start)) OS_CALL(SYS_munmap, start, size_bytes);
+    ADD(total_bytes, -size_bytes);
     return NULL;
 }
 
@@ -60,6 +70,7 @@ void os_unmap(void *start) {
     STORE(region->end, 0);
     STORE(region->start, 0);
     OS_CALL(SYS_munmap, start, size_bytes);
+    ADD(total_bytes, -size_bytes);
     ADD(generation, 1);
 }
 

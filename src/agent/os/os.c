@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <signal.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -88,21 +89,10 @@ void os_wait(int *word, int expected, long timeout_us) {
 
 void os_wake(int *word) { OS_CALL(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX); }
 
-enum { UNLOCKED, LOCKED, CONTENDED };
-
-void lock_acquire(struct lock *lock) {
-    for (int spins = 0; spins < 200; spins++) {
-        int expected = UNLOCKED;
-        if (LOAD(lock->state) == UNLOCKED &&
-            __atomic_compare_exchange_n(&lock->state, &expected, LOCKED, false, __ATOMIC_ACQUIRE,
-                                        __ATOMIC_RELAXED))
-            return;
-    }
-    while (__atomic_exchange_n(&lock->state, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED)
-        os_wait(&lock->state, CONTENDED, 0);
+uint64_t os_block_signals(void) {
+    uint64_t all = UINT64_MAX, old = 0;
+    OS_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &all, &old, sizeof all);
+    return old;
 }
 
-void lock_release(struct lock *lock) {
-    if (__atomic_exchange_n(&lock->state, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED)
-        OS_CALL(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
-}
+void os_restore_signals(uint64_t mask) { OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask); }

@@ -38,12 +38,19 @@ bool os_thread_exists(int tid);
 void os_wait(int *word, int expected, long timeout_us);
 void os_wake(int *word);
 
+/* Blocks every signal, the scan's too. Returns the mask to restore. */
+uint64_t os_block_signals(void);
+void os_restore_signals(uint64_t mask);
+
 /* Reads up to capacity - 1 bytes and adds a NUL. Returns the length, or -1. */
 long os_read_file(const char *path, char *buffer, size_t capacity);
 
 /* These append at `end`, add a NUL and return its place. */
 char *os_put_text(char *end, const char *text);
 char *os_put_number(char *end, uint64_t number);
+
+/* The lower of `ulimit -v` and `ulimit -d`, or RLIM_INFINITY. The agent maps at most a quarter of it. */
+uint64_t os_memory_limit(void);
 
 /* Zeroed memory that the scan knows to be the agent's. NULL on failure. */
 void *os_map(size_t size_bytes);
@@ -89,3 +96,9 @@ struct lock {
 };
 void lock_acquire(struct lock *lock);
 void lock_release(struct lock *lock);
+
+/* Gives back whatever this thread holds, when it will never return to the code that took it. */
+void lock_release_all(void);
+
+/* Waits for the present holder to let go, and returns true if a few seconds go by first. */
+bool lock_is_stuck(struct lock *lock);

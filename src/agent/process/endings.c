@@ -24,7 +24,7 @@ void endings_note_shutdown(void) {
 
 static void begin_exit(uintptr_t live_sp) {
     if (!agent_owns_ledger()) return;
-    if (tls.busy) agent_gap(GAP_HOOK_ABANDONED, NULL);
+    agent_leave_for_good();
     endings_note_shutdown();
     exit_sp = live_sp;
     STORE(is_exiting, true);
@@ -33,9 +33,12 @@ static void begin_exit(uintptr_t live_sp) {
 static void end(enum ending ending, int status, struct scan_request request) {
     if (!agent_owns_ledger()) return;
     endings_note_shutdown();
-    if (ending == END_EXEC || !LOAD(ledger->scan_is_final)) {
+    request.is_final = true;
+    if (ledger_is_orphaned()) {
+        ledger_remove(ending != END_EXEC);
+    } else if (!LOAD(ledger->scan_is_final)) {
         ledger->end_ns = os_now_ns();
-        STORE(ledger->scan_is_final, scan_run(&request));
+        scan_run(&request);
     }
     ledger->status = status;
     STORE(ledger->ending, ending);
@@ -80,7 +83,6 @@ static void after_quick_exit_handlers(void) { after_exit_handlers(quick_exit_sta
 
 /* Registered before the loader registers its own handler, so it runs after every library's destructors. */
 void endings_init(void) {
-
     on_exit(after_exit_handlers, NULL);
     at_quick_exit(after_quick_exit_handlers);
 }

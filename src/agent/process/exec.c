@@ -16,9 +16,11 @@
 #include "agent/process/endings.h"
 #include "agent/scan/scan.h"
 
-#define PRELOAD "LD_PRELOAD="
+/* Variables that are lists, and must have an item of ours. */
+static struct {
+    const char *name, *item, *sign; /* A list that holds the sign is left alone. */
+} lists[] = {{"LD_PRELOAD=", NULL, NULL}, {"ASAN_OPTIONS=", LEDGER_ASAN_OPTION, LEDGER_ASAN_OPTION}};
 
-static const char *agent_path;
 static const char *const carried_names[] = {LEDGER_FOLDER_VARIABLE "=", "NVTX_INJECTION64_PATH="};
 static char carried[COUNT_OF(carried_names)][LEDGER_PATH_BYTES];
 
@@ -31,7 +33,8 @@ static const char *find_variable(char *const *environment, const char *name) {
 void exec_init(void) {
     Dl_info self;
     if (!getenv(LEDGER_FOLDER_VARIABLE) || !dladdr((void *)exec_init, &self)) return;
-    agent_path = self.dli_fname;
+    lists[0].item = self.dli_fname;
+    lists[0].sign = path_file_name(self.dli_fname);
     for (size_t i = 0; i < COUNT_OF(carried); i++) {
         const char *variable = find_variable(environ, carried_names[i]);
         if (variable && strlen(variable) < sizeof carried[i]) os_put_text(carried[i], variable);
@@ -45,36 +48,47 @@ static bool is_excused(char *const *environment) {
     return folder && !folder[sizeof LEDGER_FOLDER_VARIABLE];
 }
 
-static bool lacks_agent(const char *preload) {
-    return !preload || !strstr(preload, path_file_name(agent_path));
+static size_t most_entries(char *const *environment) {
+    size_t count = COUNT_OF(lists) + COUNT_OF(carried) + 1;
+    for (; environment && *environment; environment++) count++;
+    return count;
 }
 
 /* The bytes that with_agent needs. */
 static size_t room_for(char *const *environment) {
-    size_t count = COUNT_OF(carried) + 2;
-    for (char *const *variable = environment; variable && *variable; variable++) count++;
-    const char *preload = find_variable(environment, PRELOAD);
-    return count * sizeof(char *) + sizeof PRELOAD + 1 + (agent_path ? strlen(agent_path) : 0) +
-           (preload ? strlen(preload) : 0);
+    size_t size_bytes = most_entries(environment) * sizeof(char *);
+    for (size_t i = 0; lists[0].item && i < COUNT_OF(lists); i++) {
+        const char *variable = find_variable(environment, lists[i].name);
+        size_bytes += strlen(variable ? variable : lists[i].name) + strlen(lists[i].item) + 2;
+    }
+    return size_bytes;
 }
 
 static char **with_agent(char *const *environment, void *room) {
-    if (!agent_path || is_excused(environment)) return (char **)environment;
-    const char *preload = find_variable(environment, PRELOAD);
-    char **result = room;
+    if (!lists[0].item || is_excused(environment)) return (char **)environment;
+    char **result = room, *text = (char *)(result + most_entries(environment));
     size_t count = 0;
-    for (char *const *variable = environment; variable && *variable; variable++)
-        if (*variable != preload || !lacks_agent(preload)) result[count++] = *variable;
-    size_t unchanged_count = count;
-    for (size_t i = 0; i < COUNT_OF(carried); i++)
-        if (*carried[i] && !find_variable(environment, carried_names[i])) result[count++] = carried[i];
-    if (lacks_agent(preload)) {
-        char *text = (char *)&result[count + 2], *end = os_put_text(os_put_text(text, PRELOAD), agent_path);
-        if (preload) os_put_text(os_put_text(end, ":"), preload + strlen(PRELOAD));
-        result[count++] = text;
+    for (; environment && environment[count]; count++) result[count] = environment[count];
+    bool is_changed = false;
+    for (size_t i = 0; i < COUNT_OF(carried); i++) {
+        if (!*carried[i] || find_variable(environment, carried_names[i])) continue;
+        result[count++] = carried[i];
+        is_changed = true;
+    }
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        const char *variable = find_variable(environment, lists[i].name);
+        if (variable && strstr(variable, lists[i].sign)) continue;
+        size_t at = 0;
+        while (at < count && result[at] != variable) at++;
+        count += at == count;
+        result[at] = text;
+        text = os_put_text(os_put_text(text, lists[i].name), lists[i].item);
+        if (variable) text = os_put_text(os_put_text(text, ":"), variable + strlen(lists[i].name));
+        text++;
+        is_changed = true;
     }
     result[count] = NULL;
-    return count == unchanged_count ? (char **)environment : result;
+    return is_changed ? result : (char **)environment;
 }
 #define WITH_AGENT(environment) with_agent(environment, alloca(room_for(environment)))
 
@@ -87,6 +101,27 @@ static struct ledger_spawn *record_spawn(int pid, const char *path, uint64_t tim
                                         __ATOMIC_ACQUIRE))
         continue;
     return spawn;
+}
+
+/* A parent may end before its child has run at all, and the command must know to wait for it. */
+EXPORT pid_t fork(void) {
+    uint64_t time_ns = os_now_ns();
+    pid_t child = NEXT(fork)();
+    if (child > 0) record_spawn(child, "", time_ns);
+    return child;
+}
+
+/* libc's own would fork and end the parent where no hook sees it. */
+EXPORT int daemon(int keeps_folder, int keeps_streams) {
+    pid_t child = fork();
+    if (child > 0) _exit(0);
+    if (child < 0 || setsid() < 0) return -1;
+    if (!keeps_folder) OS_CALL(SYS_chdir, "/");
+    if (keeps_streams) return 0;
+    int null = open("/dev/null", O_RDWR);
+    for (int stream = STDIN_FILENO; null >= 0 && stream <= STDERR_FILENO; stream++) dup2(null, stream);
+    if (null > STDERR_FILENO) close(null);
+    return null < 0 ? -1 : 0;
 }
 
 /* Shells try each folder of the PATH in turn, and a scan for each would be wasted. */
@@ -177,8 +212,10 @@ static char *put_quoted(char *end, const char *text) {
 static char *command_with_agent(const char *command) {
     char **own = environ, **needed = WITH_AGENT(own);
     if (!command || needed == own) return NULL;
-    const char *variables[COUNT_OF(carried) + 1] = {find_variable(needed, PRELOAD)};
-    for (size_t i = 0; i < COUNT_OF(carried); i++) variables[i + 1] = find_variable(needed, carried_names[i]);
+    const char *variables[COUNT_OF(lists) + COUNT_OF(carried)];
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        variables[i] =
+            find_variable(needed, i < COUNT_OF(lists) ? lists[i].name : carried_names[i - COUNT_OF(lists)]);
     size_t length = strlen(command);
     for (size_t i = 0; i < COUNT_OF(variables); i++) length += variables[i] ? strlen(variables[i]) : 0;
     char *wrapped = os_map(4 * length + 64), *end = wrapped;

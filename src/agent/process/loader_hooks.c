@@ -6,7 +6,9 @@
 #include "agent/cuda/bindings.h"
 #include "agent/growth/cycles.h"
 #include "agent/heap/emergency_pool.h"
+#include "agent/heap/other_allocators.h"
 #include "agent/os/ledger_writer.h"
+#include "agent/process/deep_binding.h"
 #include "agent/unwind/modules.h"
 
 static THREAD_LOCAL void *answer;
@@ -15,25 +17,31 @@ static void *give_answer(void) { return answer; }
 
 void *route_dlsym(void *handle, const char *name, void *unused, uintptr_t caller) {
     void *substitute;
-    if (!name || tls.busy || !bindings_look_up(handle, name, caller, &substitute)) return agent_real_dlsym();
+    if (!name || tls.busy) return agent_real_dlsym();
+    if (!(substitute = other_allocators_hook_for(handle, name)) &&
+        !bindings_look_up(handle, name, caller, &substitute))
+        return agent_real_dlsym();
     answer = substitute;
     return give_answer;
 }
 
-static void note_bypass(const char *path) {
-    if (!agent_enter()) return;
-    agent_gap(GAP_BYPASSED, path);
-    agent_leave();
+static void prepare_load(const char *path, int flags) {
+    if (path && flags & RTLD_DEEPBIND && !(flags & RTLD_NOLOAD) && maker_of_module(path) != MAKER_NVIDIA)
+        deep_binding_prepare(path);
 }
 
 void *route_dlopen(const char *path, int flags) {
-    if (path && flags & RTLD_DEEPBIND && !(flags & RTLD_NOLOAD) && maker_of_module(path) != MAKER_NVIDIA)
-        note_bypass(path);
+    prepare_load(path, flags);
     return NEXT(dlopen);
 }
 
 void *route_dlmopen(Lmid_t namespace, const char *path, int flags) {
-    if (path && (namespace != LM_ID_BASE || flags & RTLD_DEEPBIND)) note_bypass(path);
+    if (namespace == LM_ID_BASE) {
+        prepare_load(path, flags);
+    } else if (path && agent_enter()) {
+        agent_gap(GAP_BYPASSED, path);
+        agent_leave();
+    }
     return NEXT(dlmopen);
 }
 
@@ -45,10 +53,12 @@ EXPORT int dlclose(void *handle) {
     emergency_pool_prove();
     agent_leave();
     int result = NEXT(dlclose)(handle);
-    if (id && agent_enter()) {
-        const struct ledger_module *record = ledger_row(LEDGER_MODULES, id);
-        if (record->unloads != unloads) cycles_end(SERIES_LOAD, path_file_name(ledger_at(record->path)));
-        agent_leave();
-    }
+    if (!agent_enter()) return result;
+    if (ledger->gaps & 1u << GAP_OWN_ALLOCATOR) modules_forget_unloaded();
+    const struct ledger_module *record =
+        id && id <= ledger_last(LEDGER_MODULES) ? ledger_row(LEDGER_MODULES, id) : NULL;
+    if (record && record->unloads != unloads)
+        cycles_end(SERIES_LOAD, path_file_name(ledger_at(record->path)));
+    agent_leave();
     return result;
 }

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <time.h>
 
 #include "agent/os/ledger_writer.h"
 #include "agent/os/os.h"
@@ -37,16 +38,28 @@ static void restore_default(int number) {
     OS_CALL(SYS_rt_sigaction, number, &by_default, NULL, sizeof by_default.mask);
 }
 
+/* The tables are consistent only outside the agent. But a handler that interrupted the agent may be raising
+ * the signal itself, or may never return, so a timer repeats the signal, and a second one does not wait. */
+static bool defer(int number, const siginfo_t *info) {
+    enum { PATIENCE_SECONDS = 2 };
+    if (!tls.busy || tls.is_abandoned || tls.defer_fatal || !can_wait(number) ||
+        (info->si_code == SI_TKILL && info->si_pid == os_pid()))
+        return false;
+    struct sigevent event = {
+        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = number, ._sigev_un._tid = os_tid()};
+    int timer = 0;
+    if (OS_CALL(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0)
+        OS_CALL(SYS_timer_settime, timer, 0, (&(struct itimerspec){.it_value.tv_sec = PATIENCE_SECONDS}),
+                NULL);
+    tls.defer_fatal = number;
+    return tls.deferred = true;
+}
+
 static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     if (can_wait(number) && os_pid() == 1) return; /* The first process of a container ignores these. */
     if (agent_owns_ledger()) {
         STORE(dying_of, number);
-        /* A second signal does not wait, in case the thread is stuck. */
-        if (tls.busy && can_wait(number) && !tls.defer_fatal) {
-            tls.defer_fatal = number;
-            tls.deferred = true;
-            return;
-        }
+        if (defer(number, info)) return;
         endings_die_of(number, context);
     }
     /* It stays blocked until this handler returns, so a core dump shows the place and cause of the fault.
@@ -58,10 +71,9 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
 
 /* Whether a signal would have killed the process by now, were it not for the agent's handler. */
 static int overtaken_signal(void) {
-    uint64_t all = UINT64_MAX, pending = 0, blocked = 0;
-    OS_CALL(SYS_rt_sigprocmask, SIG_BLOCK, &all, &blocked, sizeof all);
+    uint64_t pending = 0, blocked = os_block_signals();
     OS_CALL(SYS_rt_sigpending, &pending, sizeof pending);
-    OS_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof all);
+    os_restore_signals(blocked);
     for (pending &= ~blocked; pending && !LOAD(dying_of); pending &= pending - 1) {
         struct kernel_sigaction action = {0};
         OS_CALL(SYS_rt_sigaction, __builtin_ctzll(pending) + 1, NULL, &action, sizeof action.mask);
@@ -147,15 +159,17 @@ static sighandler_t set_handler(sighandler_t (*set)(int, sighandler_t), int numb
     return (void *)old == (void *)on_fatal_signal ? SIG_DFL : old;
 }
 
-EXPORT sighandler_t signal(int number, sighandler_t handler) {
-    return set_handler(NEXT(signal), number, handler);
-}
-EXPORT sighandler_t sysv_signal(int number, sighandler_t handler) {
-    return set_handler(NEXT(sysv_signal), number, handler);
-}
-EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
-    return set_handler(NEXT(sysv_signal), number, handler);
-}
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#define SET_HANDLER(name, next)                                                                              \
+    EXPORT sighandler_t name(int number, sighandler_t handler) {                                             \
+        return set_handler(NEXT(next), number, handler);                                                     \
+    }
+SET_HANDLER(signal, signal)
+SET_HANDLER(bsd_signal, signal)
+SET_HANDLER(ssignal, signal)
+SET_HANDLER(sysv_signal, sysv_signal)
+SET_HANDLER(__sysv_signal, sysv_signal)
+SET_HANDLER(sigset, sigset)
 
 void signals_init(void) {
     is_watching = true;

@@ -16,7 +16,7 @@ void snapshot_serve(ucontext_t *context) {
     struct ledger_call system_call = agent_owns_ledger() ? ledger->snapshot_call : (struct ledger_call){0};
     if (agent_owns_ledger() && LOAD(ledger->snapshot_step) == SNAPSHOT_CLAIMED &&
         ledger->snapshot_owner != ledger->pid) {
-        if (tls.busy)
+        if (tls.busy && !tls.is_abandoned)
             tls.defer_snapshot = tls.deferred = true;
         else if (scan_run(&(struct scan_request){.context = context, .only_if_idle = true}))
             advance(SNAPSHOT_CLAIMED, SNAPSHOT_SCANNED); /* Unless whoever asked has given up. */

@@ -1,5 +1,6 @@
 #include "agent/process/threads.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -18,6 +19,10 @@ static struct thread *threads, *retired;
 static struct vector dead_stacks;
 static pthread_key_t exit_key;
 static bool has_exit_key;
+
+/* Asking for a thread's stack allocates, which crashes a static ThreadSanitizer that has not yet met the
+ * thread. */
+static bool under_thread_sanitizer;
 
 struct thread *threads_first(void) {
     return LOAD(threads);
@@ -90,7 +95,7 @@ static void retire(struct thread *thread) {
 }
 
 static void on_thread_exit(void *unused) {
-    if (tls.busy) agent_gap(GAP_HOOK_ABANDONED, NULL);
+    agent_leave_for_good();
     if (!agent_enter()) return;
     if (tls.thread->tid != os_pid()) retire(tls.thread);
     agent_leave();
@@ -109,8 +114,7 @@ static void offer_signal_stack(struct thread *thread) {
     enum { STACK_BYTES = 8 << 20 };
     stack_t present = {0};
     if (OS_CALL(SYS_sigaltstack, NULL, &present) != 0 || !(present.ss_flags & SS_DISABLE)) return;
-    char *start =
-        thread->signal_stack.end || os_limit(RLIMIT_AS) != RLIM_INFINITY ? NULL : os_map(STACK_BYTES);
+    char *start = thread->signal_stack.end || os_memory_limit() != RLIM_INFINITY ? NULL : os_map(STACK_BYTES);
     if (start) {
         OS_CALL(SYS_mprotect, start, os_page_bytes(), PROT_NONE);
         thread->signal_stack =
@@ -119,6 +123,16 @@ static void offer_signal_stack(struct thread *thread) {
     stack_t ours = {.ss_sp = (void *)thread->signal_stack.start,
                     .ss_size = thread->signal_stack.end - thread->signal_stack.start};
     if (ours.ss_size) OS_CALL(SYS_sigaltstack, &ours, NULL);
+}
+
+/* The program is not told of the agent's signal stack: AddressSanitizer, for one, would unmap it. */
+EXPORT int sigaltstack(const stack_t *stack, stack_t *old) {
+    int result = NEXT(sigaltstack)(stack, old);
+    uintptr_t ours = tls.thread ? tls.thread->signal_stack.start : 0;
+    if (result != 0 || !ours) return result;
+    if (old && (uintptr_t)old->ss_sp == ours) *old = (stack_t){.ss_flags = SS_DISABLE};
+    if (stack) offer_signal_stack(tls.thread);
+    return 0;
 }
 
 static void bind(struct thread *thread) {
@@ -131,8 +145,11 @@ static void bind(struct thread *thread) {
 /* For the main thread, and threads that libc starts itself. Their stacks can't be asked for from here, since
  * the question takes a lock that the caller may hold. */
 void thread_attach(void) {
-    struct thread *thread = acquire();
+    enum { CALLS_BETWEEN_TRIES = 4096 }; /* A failure costs several system calls. */
+    static THREAD_LOCAL unsigned calls;
+    struct thread *thread = calls++ % CALLS_BETWEEN_TRIES ? NULL : acquire();
     if (!thread) return;
+    calls = 0;
     if (os_tid() == os_pid()) {
         thread->walk.stack = main_stack();
         thread->frames_end = (uintptr_t)__libc_stack_end;
@@ -145,13 +162,14 @@ void thread_attach(void) {
 static NOINLINE void prepare(struct thread *thread) {
     tls.busy = true;
     pthread_attr_t attributes;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    if (!under_thread_sanitizer && pthread_getattr_np(pthread_self(), &attributes) == 0) {
         void *start;
         size_t size_bytes;
         if (pthread_attr_getstack(&attributes, &start, &size_bytes) == 0)
             thread->walk.stack = (struct range){(uintptr_t)start, (uintptr_t)start + size_bytes};
         pthread_attr_destroy(&attributes);
     }
+    if (!thread->walk.stack.end) thread->frames_end = 0; /* The scan then reads the whole stack. */
     bind(thread);
     agent_leave();
 }
@@ -198,7 +216,10 @@ EXPORT int thrd_create(thrd_t *id, thrd_start_t start, void *argument) {
     return !error ? thrd_success : error == ENOMEM ? thrd_nomem : thrd_error;
 }
 
-void threads_init(void) { has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0; }
+void threads_init(void) {
+    has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+    if (!(under_thread_sanitizer = agent_dlsym(RTLD_DEFAULT, "__tsan_init"))) dlerror();
+}
 
 void threads_reset_in_child(void) {
     lock = (struct lock){0};

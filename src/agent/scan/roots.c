@@ -5,7 +5,9 @@
 
 #include "agent/cuda/resources.h"
 #include "agent/heap/mappings.h"
+#include "agent/process/deep_binding.h"
 #include "agent/scan/faults.h"
+#include "agent/scan/sparse.h"
 #include "agent/scan/state.h"
 
 struct map_line {
@@ -180,14 +182,14 @@ static void add_piece(struct scan *scan, const struct map_line *line, struct ran
         size_t count;
         const struct mapping *mappings = mappings_all(&count),
                              *mapping = clip(mappings, count, sizeof *mappings, piece);
-        if (mapping && mapping->is_allocators) return;
+        if (mapping && mapping->is_allocators && !agent_missed_blocks()) return;
         if (mapping && targets_is_nvidias(scan, mapping->site)) area.round = ROUND_NVIDIA;
         /* The driver's pinned buffers look like this, and are full of GPU addresses. */
         if (line->is_shared && text_starts_with(line->path, "/dev/zero") &&
             (!mapping || area.round == ROUND_NVIDIA))
             return;
     }
-    roots_add(scan, &scan->roots, area, piece->start, piece->end);
+    sparse_add_root(scan, area, *piece);
 }
 
 static void add_mapping(struct scan *scan, const struct map_line *line) {
@@ -202,8 +204,14 @@ bool roots_collect(struct scan *scan) {
     scan->saved_registers = os_map(scan->thread_count * sizeof *scan->saved_registers);
     if (!scan->saved_registers || !read_maps(scan)) return false;
     each_map_line(scan, find_module);
-    each_map_line(scan, exclude_heaps);
-    roots_exclude(scan, agent_first_break, (uintptr_t)OS_CALL(SYS_brk, 0)); /* An emulator names no [heap]. */
+    deep_binding_check();
+    /* Blocks that were never recorded hold pointers too. Reading the whole heap may hide leaks, for which
+     * there is a gap already; skipping it would invent some. */
+    if (!agent_missed_blocks()) {
+        each_map_line(scan, exclude_heaps);
+        roots_exclude(scan, agent_first_break,
+                      (uintptr_t)OS_CALL(SYS_brk, 0)); /* An emulator names no [heap]. */
+    }
     add_modules(scan);
     roots_add_threads(scan);
     exclude_gpu_memory(scan);

@@ -86,9 +86,12 @@ bool scan_run(const struct scan_request *request) {
 
     static struct scan scan; /* A signal stack may be too small for it. */
     scan = (struct scan){.request = request};
-    if (own_stack || (own_stack = os_map(STACK_BYTES)))
+    ledger_forget_failures();
+    /* The process may end at any moment after its final scan, and would leave another one half written. */
+    if (!LOAD(ledger->scan_is_final) && (own_stack || (own_stack = os_map(STACK_BYTES))))
         arch_call_on_stack(run_on_own_stack, &scan, own_stack + STACK_BYTES);
     bool succeeded = scan.succeeded;
+    if (succeeded && request->is_final) STORE(ledger->scan_is_final, 1);
 
     tls.busy = was_busy;
     is_running_here = false;
@@ -99,5 +102,5 @@ bool scan_run(const struct scan_request *request) {
 
 void scan_reset_in_child(void) {
     is_running = 0;
-    stop_release();
+    stop_reset_in_child();
 }

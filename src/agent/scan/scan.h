@@ -20,7 +20,7 @@
 struct scan_request {
     const ucontext_t *context; /* Of a signal handler; or NULL, and then: */
     uintptr_t live_sp;         /* where the calling thread's live frames begin. */
-    bool stack_keeps_no_resources, leave_stopped, only_if_idle;
+    bool stack_keeps_no_resources, leave_stopped, only_if_idle, is_final;
 };
 
 #define SCAN_NO_LIVE_FRAMES UINTPTR_MAX

@@ -4,22 +4,24 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "agent/os/os.h"
 #include "agent/process/signals.h"
 
 enum { ASKED, STOPPED, GONE };
-enum {
-    MAX_THREADS = 1 << 16,
-    PATIENCE_WHEN_BUSY_MS = 1000,
-    DEADLINE_MS = 3000,
-    KERNEL_WORKER_FLAGS = 0x4010
-};
+enum { MAX_THREADS = 1 << 16, KERNEL_WORKER_FLAGS = 0x4010 };
+
+/* A thread that sleeps on instead of stopping is probably waiting for a lock that a stopped one holds. So all
+ * are let go and asked again, with twice the patience each time. The last attempt stops them even inside the
+ * agent. A thread that only lacks a processor is given far longer. */
+enum { FIRST_PATIENCE_MS = 8, LAST_PATIENCE_MS = 512, PATIENCE_WHEN_RUNNABLE_MS = 10000 };
 
 static struct stopped_thread *threads;
 static size_t thread_count;
 static int round_number; /* Odd while threads are to stay stopped. */
 static int arrivals;
+static int visitors; /* Threads in the handler, which may be using the list. */
 static bool even_if_busy;
 
 static bool has_effect(int number) {
@@ -48,19 +50,21 @@ static struct stopped_thread *find(int tid) {
 }
 
 void stop_this_thread(ucontext_t *context) {
-    int round = LOAD(round_number);
+    __atomic_add_fetch(&visitors, 1, __ATOMIC_SEQ_CST);
+    int round = __atomic_load_n(&round_number, __ATOMIC_SEQ_CST);
     struct stopped_thread *self = round & 1 ? find(os_tid()) : NULL;
     struct ledger_call system_call = self ? self->system_call : (struct ledger_call){0};
-    if (self && tls.busy && !LOAD(even_if_busy)) {
+    if (self && tls.busy && !tls.is_abandoned && !LOAD(even_if_busy)) {
         tls.defer_stop = tls.deferred = true;
     } else if (self) {
         self->context = context;
-        self->tls = &tls;
+        STORE(self->tls, &tls);
         STORE(self->state, STOPPED);
         ADD(arrivals, 1);
         os_wake(&arrivals);
         while (LOAD(round_number) == round) os_wait(&round_number, round, 0);
     }
+    __atomic_sub_fetch(&visitors, 1, __ATOMIC_SEQ_CST);
     stop_resume_system_call(context, system_call);
 }
 
@@ -70,7 +74,8 @@ static bool read_task_file(int tid, const char *name, char *text, size_t capacit
     return os_read_file(path, text, capacity) > 0;
 }
 
-/* Reads the thread's name. Returns false for one that will never run the program's code again. */
+/* Reads the thread's name and whether it sleeps. Returns false for one that will never run the program's code
+ * again. */
 static bool can_run(struct stopped_thread *thread) {
     char text[512];
     if (!read_task_file(thread->tid, "/stat", text, sizeof text)) return os_thread_exists(thread->tid);
@@ -79,6 +84,7 @@ static bool can_run(struct stopped_thread *thread) {
     size_t length = (size_t)(field - name - 1) < sizeof thread->name ? (size_t)(field - name - 1)
                                                                      : sizeof thread->name - 1;
     memcpy(thread->name, name + 1, length);
+    thread->is_asleep = field[2] == 'S';
     if (field[2] == 'Z' || field[2] == 'X') return false;
     for (int skipped = 0; field && skipped < 7; skipped++) field = strchr(field + 1, ' ');
     return !field || !(strtoul(field, NULL, 10) & KERNEL_WORKER_FLAGS); /* io_uring's and vhost's. */
@@ -124,46 +130,83 @@ static long ask_new_threads(void) {
     return (long)(thread_count - count_before);
 }
 
-static void wait_for_all(uint64_t start_ns) {
+/* Returns false if some thread did not stop. */
+static bool wait_for_all(uint64_t patience_ms) {
+    uint64_t start_ns = os_now_ns(), last_stir_ns = start_ns;
     for (bool is_late = false;;) {
         int seen = LOAD(arrivals);
-        uint64_t waited_ms = (os_now_ns() - start_ns) / 1000000;
-        /* A busy thread may be waiting for an allocator's lock that a stopped one holds. */
-        bool insist = waited_ms > PATIENCE_WHEN_BUSY_MS && !even_if_busy, waiting = false;
-        if (insist) STORE(even_if_busy, true);
-        for (size_t i = 0; i < thread_count; i++) {
-            if (LOAD(threads[i].state) != ASKED) continue;
-            if (is_late && !can_run(&threads[i])) threads[i].state = GONE;
-            if (insist) ask(&threads[i]);
-            waiting = true;
+        bool is_waiting = false, all_sleep = is_late;
+        for (struct stopped_thread *thread = threads; thread < threads + thread_count; thread++) {
+            if (LOAD(thread->state) != ASKED) continue;
+            if (is_late && !can_run(thread)) thread->state = GONE;
+            all_sleep &= thread->is_asleep;
+            is_waiting = true;
         }
-        if (!waiting || waited_ms > DEADLINE_MS) return;
+        if (!is_waiting) return true;
+        uint64_t now_ns = os_now_ns();
+        if (!all_sleep) last_stir_ns = now_ns;
+        if ((now_ns - last_stir_ns) / 1000000 > patience_ms ||
+            (now_ns - start_ns) / 1000000 > PATIENCE_WHEN_RUNNABLE_MS)
+            return false;
         os_wait(&arrivals, seen, 2000);
         is_late = LOAD(arrivals) == seen;
     }
 }
 
+enum outcome { ALL_STOPPED, SOME_RAN_ON, NO_LIST };
+
+static enum outcome attempt(uint64_t patience_ms) {
+    for (int waits = 0; waits < 10000 && __atomic_load_n(&visitors, __ATOMIC_SEQ_CST) > 0; waits++)
+        os_sleep_us(100);
+    STORE(thread_count, 0);
+    add(os_tid(), STOPPED)->tls = &tls;
+    STORE(round_number, round_number + 1);
+    long added;
+    while ((added = ask_new_threads()) > 0)
+        if (!wait_for_all(patience_ms)) return SOME_RAN_ON;
+    return added < 0 ? NO_LIST : ALL_STOPPED;
+}
+
+/* In a new pid namespace with the old /proc, the listed ids are not the ones that signals take. */
+static bool proc_is_foreign(void) {
+    char pid[24] = "";
+    return OS_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self", pid, sizeof pid - 1) > 0 &&
+           strtol(pid, NULL, 10) != os_pid();
+}
+
+static bool is_alone(void) {
+    struct stat folder = {0};
+    return OS_CALL(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &folder, 0) == 0 && folder.st_nlink == 3;
+}
+
 const struct stopped_thread *stop_others(size_t *count) {
     if (!threads && !(threads = os_map(MAX_THREADS * sizeof *threads))) return NULL;
     signals_take_private_signal();
-    STORE(thread_count, 0);
-    even_if_busy = false;
-    add(os_tid(), STOPPED)->tls = &tls;
-    STORE(round_number, round_number + 1);
     uint64_t start_ns = os_now_ns();
-    long added;
-    while ((added = ask_new_threads()) > 0 && os_now_ns() - start_ns < 2000000ull * DEADLINE_MS)
-        wait_for_all(start_ns);
+    enum outcome outcome;
+    for (uint64_t patience_ms = FIRST_PATIENCE_MS;; patience_ms *= 2) {
+        STORE(even_if_busy, patience_ms >= LAST_PATIENCE_MS ||
+                                (os_now_ns() - start_ns) / 1000000 > PATIENCE_WHEN_RUNNABLE_MS);
+        if ((outcome = attempt(patience_ms)) != SOME_RAN_ON || even_if_busy) break;
+        stop_release();
+        os_sleep_us((long)patience_ms * 250);
+    }
     for (size_t i = 0; i < thread_count; i++) {
         if (LOAD(threads[i].state) == ASKED) agent_gap(GAP_THREAD_RAN_ON, threads[i].name);
         if (threads[i].state == GONE) threads[i].tid = 0;
     }
+    if (outcome == SOME_RAN_ON || (proc_is_foreign() && !is_alone())) agent_gap(GAP_THREAD_RAN_ON, NULL);
     *count = thread_count;
-    return added < 0 ? NULL : threads;
+    return outcome == NO_LIST ? NULL : threads;
 }
 
 void stop_release(void) {
     if (!(round_number & 1)) return;
-    STORE(round_number, round_number + 1);
+    __atomic_add_fetch(&round_number, 1, __ATOMIC_SEQ_CST);
     os_wake(&round_number);
+}
+
+void stop_reset_in_child(void) {
+    visitors = 0;
+    stop_release();
 }

@@ -11,6 +11,7 @@ struct stopped_thread {
     int tid;
     int state;
     struct ledger_call system_call;
+    bool is_asleep;
     char name[16];
     const ucontext_t *context;   /* NULL for the caller, and for a thread that did not stop. */
     const struct agent_tls *tls; /* NULL for a thread that did not stop. */
@@ -19,6 +20,7 @@ struct stopped_thread {
 /* Returns the threads, the caller first and finished ones with tid 0; or NULL. Only under the scan's lock. */
 const struct stopped_thread *stop_others(size_t *count);
 void stop_release(void);
+void stop_reset_in_child(void);
 
 /* These two are for the signal's handler. */
 void stop_this_thread(ucontext_t *context);

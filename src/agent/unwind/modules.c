@@ -16,7 +16,7 @@ struct range modules_loader_span;
 static struct module modules[MAX_MODULES];
 static size_t module_count;
 static uint32_t last_serial;
-static struct lock lock;
+struct lock modules_lock;
 
 /* glibc 2.35's lock-free lookup, declared here so that older headers will do. */
 struct found_object {
@@ -139,10 +139,10 @@ static struct module *add_locked(struct module module, const char *name) {
 }
 
 static struct module *add(struct module module, const char *name) {
-    lock_acquire(&lock);
+    lock_acquire(&modules_lock);
     uint32_t serial_before = last_serial;
     struct module *added = add_locked(module, name);
-    lock_release(&lock);
+    lock_release(&modules_lock);
     if (added && added->serial > serial_before) rules_forget_generated(added->span);
     return added;
 }
@@ -164,7 +164,7 @@ static bool describe_image(uintptr_t start, struct module *module) {
 
 void modules_add_mapped(uintptr_t start, const char *path) {
     struct module module = {0};
-    if (LOAD(lock.state) || modules_find_known(start) || !describe_image(start, &module)) return;
+    if (LOAD(modules_lock.state) || modules_find_known(start) || !describe_image(start, &module)) return;
     add_locked(module, path);
 }
 
@@ -217,6 +217,16 @@ void modules_notice_free(const void *block) {
     }
 }
 
+static int is_listed(struct dl_phdr_info *info, size_t size, void *module) {
+    return info->dlpi_name == ((const struct module *)module)->loader_name;
+}
+
+void modules_forget_unloaded(void) {
+    for (size_t i = 0, count = LOAD(module_count); i < count; i++)
+        if (LOAD(modules[i].span.end) && !dl_iterate_phdr(is_listed, &modules[i]))
+            modules_notice_free(modules[i].loader_name);
+}
+
 void modules_init(void) {
     /* A failed lookup would leave an error for the program's dlerror to find. */
     find_object = agent_dlsym(RTLD_DEFAULT, "_dl_find_object");
@@ -226,7 +236,7 @@ void modules_init(void) {
 }
 
 void modules_reset_in_child(void) {
-    lock = (struct lock){0};
+    modules_lock = (struct lock){0};
     for (size_t i = 0; i < module_count; i++) {
         struct module old = modules[i];
         if (!old.span.end) continue;

@@ -25,6 +25,7 @@ struct module {
 extern unsigned modules_epoch;
 extern unsigned modules_nvidia_unloads;
 extern struct range modules_loader_span;
+extern struct lock modules_lock;
 
 void modules_init(void);
 void modules_reset_in_child(void);
@@ -45,3 +46,6 @@ const char *module_path(const struct module *module);
 
 /* To be called with each block that the loader frees. */
 void modules_notice_free(const void *block);
+
+/* Asks the loader instead, for a program whose own free bypasses the agent. */
+void modules_forget_unloaded(void);

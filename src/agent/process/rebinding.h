@@ -1,0 +1,16 @@
+/* Changes what a name resolves to, where preloading can't: for a function that the agent must not export,
+ * since programs test for its presence, or one that is looked up past the agent. Works without a ledger. The
+ * thread must be busy, and hold no lock. */
+#pragma once
+
+#include "agent/unwind/modules.h"
+
+/* Fills in the span, bias and headers of the module that holds `address`. */
+bool rebinding_describe(const void *address, struct module *module);
+
+/* Returns the function to use instead, or NULL. */
+typedef void *rebinding_choice(const struct module *module, const char *name, void *function);
+
+/* Makes later lookups that end in `module` give the chosen functions. With `also_past`, it changes what
+ * loaded modules have already been given too, which is only safe at start-up. */
+void rebinding_apply(const struct module *module, rebinding_choice *choose, bool also_past);
