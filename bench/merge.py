@@ -18,6 +18,7 @@ def make_ranks(capture: Path, folder: Path, count: int) -> None:
         with closing(sqlite3.connect(shutil.copy(capture, folder / f"{rank}.db"))) as database, database:
             database.execute("PRAGMA synchronous = OFF")
             database.execute("UPDATE processes SET rank = ?, pid = pid + ?", (rank, rank))
+            database.execute("UPDATE checksum SET value = NULL")
 
 
 def main() -> None:

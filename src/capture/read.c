@@ -1,14 +1,30 @@
 #include <errno.h>
+#include <inttypes.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "capture/schema.h"
 
-static int64_t ask(sqlite3 *database, const char *question) {
+struct reader {
+    sqlite3 *database;
+    struct capture *capture;
+    const char *path;
+    int64_t
+        unread_bytes; /* Pages that share rows, or computed columns, could give far more than the file has. */
+};
+
+static bool damaged(const struct reader *reader, const char *cause) {
+    return fail("%s is damaged: %s", reader->path, cause);
+}
+
+/* Gives -1 for an error or no row, and `if_null` for NULL. */
+static int64_t ask(sqlite3 *database, const char *question, int64_t if_null) {
     sqlite3_stmt *query = NULL;
     sqlite3_prepare_v2(database, question, -1, &query, NULL);
-    int64_t answer = query && sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int64(query, 0) : -1;
+    int64_t answer = !query || sqlite3_step(query) != SQLITE_ROW    ? -1
+                     : sqlite3_column_type(query, 0) == SQLITE_NULL ? if_null
+                                                                    : sqlite3_column_int64(query, 0);
     sqlite3_finalize(query);
     return answer;
 }
@@ -20,63 +36,118 @@ static void *add_row(struct capture *capture, const struct table *table, int64_t
                      table->row_bytes);
 }
 
-static bool read_table(sqlite3 *database, struct capture *capture, const struct table *table) {
+static bool read_row(struct reader *reader, sqlite3_stmt *query, const struct table *table) {
+    struct arena *arena = &reader->capture->arena;
+    char *row = add_row(reader->capture, table, sqlite3_column_int64(query, 0));
+    if (!row) return damaged(reader, arena_format(arena, "a row of %s belongs to no process", table->name));
+    int at = 1;
+    for (const struct column *column = table->columns(); column->name; column++, reader->unread_bytes--) {
+        sqlite3_value *value = sqlite3_column_value(query, at++);
+        int type = sqlite3_value_type(value);
+        if (column->type != COLUMN_TEXT && type == SQLITE_INTEGER) {
+            *(int64_t *)(row + column->offset) = sqlite3_value_int64(value);
+        } else if (column->type == COLUMN_TEXT && type == SQLITE_TEXT) {
+            *(const char **)(row + column->offset) =
+                arena_copy(arena, (const char *)sqlite3_value_text(value));
+            reader->unread_bytes -= sqlite3_value_bytes(value);
+        } else if (column->type != COLUMN_TEXT || type != SQLITE_NULL) {
+            return damaged(reader,
+                           arena_format(arena, "a value of %s.%s is not %s", table->name, column->name,
+                                        column->type == COLUMN_TEXT ? "text" : "a whole number"));
+        }
+    }
+    return reader->unread_bytes >= 0 || damaged(reader, "its tables give more than the file can hold");
+}
+
+static bool read_table(struct reader *reader, const struct table *table) {
     SCRATCH_ARENA(arena);
     const char *columns = "process";
     for (const struct column *column = table->columns(); column->name; column++)
         columns = arena_format(&arena, "%s, %s.\"%s\"", columns, table->name, column->name);
     sqlite3_stmt *query = NULL;
     int step = sqlite3_prepare_v2(
-        database, arena_format(&arena, "SELECT %s FROM %s ORDER BY rowid", columns, table->name), -1, &query,
-        NULL);
-    for (char *row; query && (step = sqlite3_step(query)) == SQLITE_ROW &&
-                    (row = add_row(capture, table, sqlite3_column_int64(query, 0)));) {
-        int at = 1;
-        for (const struct column *column = table->columns(); column->name; column++, at++) {
-            if (column->type == COLUMN_TEXT)
-                *(const char **)(row + column->offset) =
-                    arena_copy(&capture->arena, (const char *)sqlite3_column_text(query, at));
-            else
-                *(int64_t *)(row + column->offset) = sqlite3_column_int64(query, at);
-        }
-    }
+        reader->database, arena_format(&arena, "SELECT %s FROM %s ORDER BY rowid", columns, table->name), -1,
+        &query, NULL);
+    while (query && (step = sqlite3_step(query)) == SQLITE_ROW && read_row(reader, query, table)) continue;
+    if (step != SQLITE_DONE && step != SQLITE_ROW)
+        damaged(reader, arena_format(&arena, "its table of %s can't be read (%s)", table->name,
+                                     sqlite3_errmsg(reader->database)));
     sqlite3_finalize(query);
     return step == SQLITE_DONE;
 }
 
-static bool read_database(sqlite3 *database, struct capture *capture, const char *path, int64_t size_bytes) {
-    sqlite3_db_config(database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    int64_t application = ask(database, "PRAGMA application_id");
-    if (application < 0 && sqlite3_errcode(database) == SQLITE_CORRUPT)
-        return fail("%s is damaged or cut short: %s", path, sqlite3_errmsg(database));
-    if (application != CAPTURE_APPLICATION_ID) return fail("%s is not a culeak capture", path);
-    int64_t version = ask(database, "PRAGMA user_version");
+static bool read_database(struct reader *reader) {
+    struct capture *capture = reader->capture;
+    sqlite3_db_config(reader->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_limit(reader->database, SQLITE_LIMIT_LENGTH, 8 * CAPTURE_LONGEST_TEXT_BYTES);
+    if (!read_table(reader, &process_table)) return false;
+    if (!capture->processes.count) return damaged(reader, "it has no process");
+    for (size_t i = 0; i < capture_table_count; i++)
+        if (!read_table(reader, &capture_tables[i])) return false;
+    ARRAY_EACH(process, capture->processes) {
+        const char *problem = schema_check(&capture->arena, process);
+        if (problem) return damaged(reader, problem);
+    }
+    int64_t checksum = schema_checksum(capture);
+    return ask(reader->database, "SELECT value FROM checksum", checksum) == checksum ||
+           damaged(
+               reader,
+               "its rows don't match their checksum. If you edited it, run UPDATE checksum SET value = NULL");
+}
+
+static int64_t big_endian(const unsigned char *bytes, size_t size_bytes) {
+    int64_t value = 0;
+    while (size_bytes--) value = value << 8 | *bytes++;
+    return value;
+}
+
+/* SQLite would only say "malformed", or "not a database". */
+static bool check_header(const struct reader *reader, int64_t *size_bytes) {
+    enum { PAGE_SIZE_AT = 16, PAGE_COUNT_AT = 28, VERSION_AT = 60, APPLICATION_AT = 68, HEADER_BYTES = 100 };
+    static const char signature[] = "SQLite format 3";
+    const char *path = reader->path;
+    unsigned char header[HEADER_BYTES];
+    FILE *file = fopen(path, "re");
+    size_t length = file ? fread(header, 1, sizeof header, file) : 0;
+    struct stat status = {0};
+    int error = !file || ferror(file) || fstat(fileno(file), &status) != 0 ? errno : 0;
+    *size_bytes = status.st_size;
+    if (file) fclose(file);
+    if (error) return fail("cannot read %s: %s", path, strerror(error));
+    if (!length) return fail("%s is not a culeak capture: it is empty", path);
+    if (memcmp(header, signature, length < sizeof signature ? length : sizeof signature) != 0)
+        return fail("%s is not a culeak capture. For another tool's log, use culeak explain", path);
+    if (length < sizeof header) return damaged(reader, "it is cut short");
+    if (big_endian(header + APPLICATION_AT, 4) != CAPTURE_APPLICATION_ID)
+        return fail("%s is not a culeak capture, but another program's SQLite file", path);
+    int64_t version = (int32_t)big_endian(header + VERSION_AT, 4);
     if (version > CAPTURE_FORMAT_VERSION)
-        return fail("%s has format version %lld, from a newer culeak; this one reads up to %d", path,
-                    (long long)version, CAPTURE_FORMAT_VERSION);
-    if (ask(database, "PRAGMA page_count") * ask(database, "PRAGMA page_size") > size_bytes)
-        return fail("%s is damaged: it is cut short", path);
-    const char *bad_table =
-        read_table(database, capture, &process_table) && capture->processes.count ? NULL : process_table.name;
-    for (size_t i = 0; !bad_table && i < capture_table_count; i++)
-        if (!read_table(database, capture, &capture_tables[i])) bad_table = capture_tables[i].name;
-    ARRAY_EACH(process, capture->processes)
-        if (!bad_table) bad_table = schema_check(process);
-    return !bad_table || fail("%s is damaged: its table of %s can't be read", path, bad_table);
+        return fail("%s has format version %" PRId64 ", from a newer culeak; this one reads up to %d", path,
+                    version, CAPTURE_FORMAT_VERSION);
+    if (version < 1) return damaged(reader, "it has no format version");
+    if (*size_bytes > CAPTURE_MAX_BYTES)
+        return fail("%s is larger than a capture can be (%d GiB)", path, (int)(CAPTURE_MAX_BYTES >> 30));
+    int64_t whole_bytes = big_endian(header + PAGE_SIZE_AT, 2) * big_endian(header + PAGE_COUNT_AT, 4);
+    return whole_bytes <= *size_bytes ||
+           fail("%s is damaged: it is cut short, at %" PRId64 " of %" PRId64 " bytes", path, *size_bytes,
+                whole_bytes);
 }
 
 bool capture_read(struct capture *capture, const char *path) {
     struct stat status;
-    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
-        return fail("cannot read %s: %s", path, strerror(errno));
+    if (stat(path, &status) != 0) return fail("cannot read %s: %s", path, strerror(errno));
     if (!S_ISREG(status.st_mode)) return fail("%s is not a culeak capture: it is not a file", path);
-    sqlite3 *database = NULL;
+    struct reader reader = {.capture = capture, .path = path};
+    int64_t size_bytes;
+    if (!check_header(&reader, &size_bytes)) return false;
+    /* A checkpoint may be replaced by a larger one before SQLite opens it. */
+    reader.unread_bytes = 2 * size_bytes + (64 << 20);
     /* SQLite gives names such as ":memory:" and "file:..." a meaning. */
     const char *name = *path == '/' ? path : arena_format(&capture->arena, "./%s", path);
-    bool read =
-        sqlite3_open_v2(name, &database, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, "unix-none") == SQLITE_OK
-            ? read_database(database, capture, path, status.st_size)
-            : fail("cannot read %s: %s", path, sqlite3_errmsg(database));
-    sqlite3_close(database);
+    bool read = sqlite3_open_v2(name, &reader.database, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX,
+                                "unix-none") == SQLITE_OK
+                    ? read_database(&reader)
+                    : fail("cannot read %s: %s", path, sqlite3_errmsg(reader.database));
+    sqlite3_close(reader.database);
     return read;
 }

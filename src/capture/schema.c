@@ -23,51 +23,38 @@ const struct table capture_tables[] = {
 };
 const size_t capture_table_count = COUNT_OF(capture_tables);
 
-/* Beyond this, sums of figures could overflow. */
-#define MAX_FIGURE ((int64_t)1 << 56)
-
-static bool row_is_valid(const struct process *process, const struct table *table, const char *row) {
-    for (const struct column *column = table->columns(); column->name; column++) {
-        if (column->type == COLUMN_TEXT) continue;
-        int64_t value = *(const int64_t *)(row + column->offset);
-        size_t limit =
-            column->type == COLUMN_LINK ? schema_array(process, column->limit).count + 1 : column->limit;
-        if (limit ? (uint64_t)value >= limit
-                  : (value > MAX_FIGURE || value < -MAX_FIGURE) && !strstr(column->name, "offset"))
-            return false;
-    }
-    return true;
+/* Part of the format, so it may not follow hash_number or hash_text. */
+static uint64_t fold(uint64_t sum, uint64_t value) {
+    sum = (sum ^ value) * 0x9e3779b97f4a7c15u + 1;
+    return sum ^ sum >> 29;
 }
 
-static bool span_is_valid(int64_t first, int64_t count, size_t total) {
-    return count == 0 || (first > 0 && (size_t)(first - 1 + count) <= total);
+static uint64_t fold_text(uint64_t sum, const char *text) {
+    size_t length = text ? strnlen(text, CAPTURE_LONGEST_TEXT_BYTES) : 0;
+    for (size_t at = 0; at < length; at += 8) {
+        uint64_t word = 0;
+        memcpy(&word, text + at, length - at < 8 ? length - at : 8);
+        sum = fold(sum, word);
+    }
+    return fold(sum, text ? length + 1 : 0);
 }
 
-const char *schema_check(const struct process *process) {
-    if (!row_is_valid(process, &process_table, (const char *)process) || !process->program)
-        return "processes";
-    for (const struct table *table = capture_tables; table < capture_tables + capture_table_count; table++) {
-        any_array rows = schema_array(process, table->array_offset);
-        for (size_t i = 0; i < rows.count; i++)
-            if (!row_is_valid(process, table, (const char *)rows.items + i * table->row_bytes))
-                return table->name;
+static uint64_t fold_rows(uint64_t sum, const struct table *table, any_array rows) {
+    for (size_t i = 0; i < rows.count; i++) {
+        const char *row = (const char *)rows.items + i * table->row_bytes;
+        for (const struct column *column = table->columns(); column->name; column++)
+            sum = column->type == COLUMN_TEXT ? fold_text(sum, *(const char *const *)(row + column->offset))
+                                              : fold(sum, *(const uint64_t *)(row + column->offset));
     }
-#define REQUIRE(array, condition)                                                                            \
-    ARRAY_EACH(row, process->array)                                                                          \
-        if (!(condition)) return #array
-    REQUIRE(arguments, row->text);
-    REQUIRE(gaps, row->text);
-    REQUIRE(notes, row->text);
-    REQUIRE(modules, row->path && row->build_id);
-    REQUIRE(frames, span_is_valid(row->first_line, row->line_count, process->lines.count));
-    REQUIRE(nodes, row->frame && row->parent < LINK_TO(process->nodes, row));
-    REQUIRE(sites, row->call);
-    REQUIRE(results, row->site);
-    REQUIRE(trails, row->parent < LINK_TO(process->trails, row));
-    REQUIRE(misuses, row->site);
-    REQUIRE(series, row->name && span_is_valid(row->first_sample, row->sample_count, process->samples.count));
-    REQUIRE(samples, row->series);
-    REQUIRE(points, row->site && row->sample && (row == process->points.items || row[-1].site <= row->site));
-    REQUIRE(holders, row->site);
-    return NULL;
+    return fold(sum, rows.count);
+}
+
+int64_t schema_checksum(const struct capture *capture) {
+    uint64_t sum = 0;
+    ARRAY_EACH(process, capture->processes) {
+        sum = fold_rows(sum, &process_table, (any_array){process, 1, 1});
+        for (size_t i = 0; i < capture_table_count; i++)
+            sum = fold_rows(sum, &capture_tables[i], schema_array(process, capture_tables[i].array_offset));
+    }
+    return (int64_t)(sum >> 1);
 }

@@ -3,7 +3,8 @@
 
 #include "capture/capture.h"
 
-enum { CAPTURE_APPLICATION_ID = 0x43554c4b };
+enum { CAPTURE_APPLICATION_ID = 0x43554c4b, CAPTURE_LONGEST_TEXT_BYTES = 1 << 20 };
+#define CAPTURE_MAX_BYTES (INT64_C(64) << 30)
 
 struct column {
     const char *name;
@@ -27,5 +28,8 @@ static inline any_array schema_array(const struct process *process, size_t array
     return array;
 }
 
-/* Returns the name of a table that has a bad row, or NULL. */
-const char *schema_check(const struct process *process);
+/* Returns what is wrong with its rows, or NULL. */
+const char *schema_check(struct arena *arena, const struct process *process);
+
+/* Never negative. SQLite has none of its own, and a lost row could read as a program with no leaks. */
+int64_t schema_checksum(const struct capture *capture);

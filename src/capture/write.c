@@ -1,6 +1,7 @@
-#include <sqlite3.h>
+#include <inttypes.h>
 
-#include "base/files.h"
+#include "base/replacement.h"
+#include "capture/descriptor.h"
 #include "capture/schema.h"
 
 static sqlite3_stmt *create_table(sqlite3 *database, const struct table *table) {
@@ -23,8 +24,10 @@ static bool insert_row(sqlite3_stmt *insert, const struct table *table, int64_t 
     int at = 1;
     sqlite3_bind_int64(insert, at++, process);
     for (const struct column *column = table->columns(); column->name; column++) {
+        const char *text = column->type == COLUMN_TEXT ? *(const char *const *)(row + column->offset) : NULL;
         if (column->type == COLUMN_TEXT)
-            sqlite3_bind_text(insert, at++, *(const char *const *)(row + column->offset), -1, SQLITE_STATIC);
+            sqlite3_bind_text(insert, at++, text, text ? (int)strnlen(text, CAPTURE_LONGEST_TEXT_BYTES) : 0,
+                              SQLITE_STATIC);
         else
             sqlite3_bind_int64(insert, at++, *(const int64_t *)(row + column->offset));
     }
@@ -45,27 +48,33 @@ static bool write_table(sqlite3 *database, const struct capture *capture, const 
     return written;
 }
 
-bool capture_write(const struct capture *capture, const char *path) {
+static bool write_database(sqlite3 *database, const struct capture *capture) {
+    enum { PAGE_BYTES = 1024 };
     SCRATCH_ARENA(arena);
-    struct replacement file;
-    if (!replacement_begin(&file, path)) return false;
-    /* The file is private until it is renamed, so it needs no journal, and no locks, which NFS may lack. */
-    const char *begin =
-        arena_format(&arena,
-                     "PRAGMA page_size = 1024; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;"
-                     "PRAGMA application_id = %d; PRAGMA user_version = %d",
-                     CAPTURE_APPLICATION_ID, CAPTURE_FORMAT_VERSION);
-    sqlite3 *database = NULL;
-    const char *name = *file.temporary == '/' ? file.temporary : arena_format(&arena, "./%s", file.temporary);
-    bool written = sqlite3_open_v2(name, &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-                                   "unix-none") == SQLITE_OK &&
-                   sqlite3_exec(database, begin, NULL, NULL, NULL) == SQLITE_OK &&
+    const char *begin = arena_format(
+        &arena,
+        "PRAGMA page_size = %d; PRAGMA journal_mode = OFF; PRAGMA max_page_count = %" PRId64 "; BEGIN;"
+        "PRAGMA application_id = %d; PRAGMA user_version = %d;"
+        "CREATE TABLE checksum (value INTEGER); INSERT INTO checksum VALUES (%" PRId64 ")",
+        PAGE_BYTES, CAPTURE_MAX_BYTES / PAGE_BYTES, CAPTURE_APPLICATION_ID, CAPTURE_FORMAT_VERSION,
+        schema_checksum(capture));
+    bool written = sqlite3_exec(database, begin, NULL, NULL, NULL) == SQLITE_OK &&
                    write_table(database, capture, &process_table);
     for (size_t i = 0; written && i < capture_table_count; i++)
         written = write_table(database, capture, &capture_tables[i]);
-    written = written && sqlite3_exec(database, "COMMIT", NULL, NULL, NULL) == SQLITE_OK;
-    if (!written) fail("cannot write %s: %s", path, sqlite3_errmsg(database));
-    sqlite3_close(database);
+    return written && sqlite3_exec(database, "COMMIT", NULL, NULL, NULL) == SQLITE_OK;
+}
+
+bool capture_write(const struct capture *capture, const char *path) {
+    struct replacement file;
+    struct descriptor_database target;
+    if (!replacement_begin(&file, path)) return false;
+    bool written =
+        descriptor_database_open(&target, file.fd) == SQLITE_OK && write_database(target.database, capture);
+    if (!written)
+        fail("cannot write %s: %s", path,
+             target.error ? strerror(target.error) : sqlite3_errmsg(target.database));
+    descriptor_database_close(&target);
     if (written) return replacement_commit(&file);
     replacement_abandon(&file);
     return false;

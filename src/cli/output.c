@@ -1,13 +1,14 @@
 #include "cli/output.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <glob.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/symbols.h"
-#include "base/files.h"
+#include "base/replacement.h"
 #include "cli/foreign.h"
 #include "record/supervisor.h"
 #include "report/page.h"
@@ -24,48 +25,99 @@ bool output_load(struct report *report, const char *path) {
     return read;
 }
 
-static bool load_baseline(struct report *baseline, const char *path) {
-    SCRATCH_ARENA(scratch);
-    glob_t found;
-    bool is_folder = glob(arena_format(&scratch, "%s/*.db", path), 0, NULL, &found) == 0;
-    bool read = is_folder || output_load(baseline, path);
-    for (size_t i = 0; is_folder && read && i < found.gl_pathc; i++)
-        read = output_load(baseline, found.gl_pathv[i]);
-    globfree(&found);
-    return read;
+/* Either may not exist yet. */
+static bool is_same_place(const char *path, const char *other) {
+    SCRATCH_ARENA(arena);
+    struct stat a, b;
+    const char *name = path_file_name(path), *other_name = path_file_name(other);
+    bool exists = stat(path, &a) == 0;
+    if (exists && (!S_ISREG(a.st_mode) || text_is_one_of(path, "/dev/std* /dev/fd/* /proc/*"))) return false;
+    bool are_known = exists
+                         ? stat(other, &b) == 0
+                         : text_is(name, other_name) &&
+                               stat(arena_format(&arena, "%.*s.", (int)(name - path), path), &a) == 0 &&
+                               stat(arena_format(&arena, "%.*s.", (int)(other_name - other), other), &b) == 0;
+    return are_known && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-bool output_spares(const char *path, text_array inputs) {
-    struct stat output, input;
-    ARRAY_EACH(name, inputs)
-        if (path && stat(path, &output) == 0 && S_ISREG(output.st_mode) && stat(*name, &input) == 0 &&
-            output.st_dev == input.st_dev && output.st_ino == input.st_ino)
-            return fail("the report would overwrite %s", *name);
+static bool writes_capture(const struct options *options) {
+    return options->command == COMMAND_RUN || options->command == COMMAND_PROBE ||
+           options->command == COMMAND_SNAPSHOT;
+}
+
+/* All the files that the options ask for, with that of -o last. */
+static bool list_outputs(struct options *options, text_array *paths) {
+    const char *patterns[] = {options->json_path, options->html_path, options->log_path,
+                              options->new_rules_path,
+                              writes_capture(options) && !options->no_capture ? options->output : NULL};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (patterns[i] && !(*ARRAY_ADD(&options->arena, *paths) =
+                                 capture_path_expand(&options->arena, patterns[i], getpid())))
+            return false;
+    if (options->output && !writes_capture(options)) *ARRAY_ADD(&options->arena, *paths) = options->output;
     return true;
 }
 
-bool output_check(struct options *options) {
-    const char *patterns[] = {options->json_path, options->html_path, options->log_path,
-                              options->new_rules_path};
-    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
-        if (!patterns[i]) continue;
-        const char *path = capture_path_expand(&options->arena, patterns[i], getpid());
-        if (!path || !file_check_writable(path) || !output_spares(path, options->suppression_paths) ||
-            !output_spares(path, options->baseline_paths) ||
-            (options->command != COMMAND_RUN && !output_spares(path, options->operands)))
-            return false;
+bool output_spares(struct options *options, const char *input) {
+    text_array paths = {0};
+    if (!list_outputs(options, &paths)) return false;
+    ARRAY_EACH(path, paths)
+        if (is_same_place(*path, input)) return fail("writing %s would overwrite %s", *path, input);
+    return true;
+}
+
+static bool check_paths(struct options *options) {
+    text_array paths = {0};
+    if (!list_outputs(options, &paths)) return false;
+    ARRAY_EACH(path, paths) {
+        if (!file_check_writable(*path)) return false;
+        for (const char **earlier = paths.items; earlier < path; earlier++)
+            if (is_same_place(*earlier, *path))
+                return fail("two outputs would overwrite each other in %s", *path);
     }
-    /* A new capture may replace its baseline, which is read first; a report may not. */
-    bool writes_capture = options->command == COMMAND_RUN || options->command == COMMAND_PROBE ||
-                          options->command == COMMAND_SNAPSHOT;
-    if (!output_spares(options->output, options->suppression_paths) ||
-        (!writes_capture && !output_spares(options->output, options->baseline_paths)))
-        return false;
+    ARRAY_EACH(path, options->suppression_paths)
+        if (!output_spares(options, *path)) return false;
+    return true;
+}
+
+static int is_capture_name(const struct dirent *entry) {
+    return entry->d_name[0] != '.' && text_is(strrchr(entry->d_name, '.'), ".db");
+}
+
+bool output_list_captures(struct options *options, const char *operand, text_array *paths) {
+    struct arena *arena = &options->arena;
+    struct dirent **entries;
+    size_t first = paths->count;
+    int count = scandir(operand, &entries, is_capture_name, versionsort);
+    if (count < 0) *ARRAY_ADD(arena, *paths) = operand;
+    for (int i = 0; i < count; i++) {
+        *ARRAY_ADD(arena, *paths) = arena_format(arena, "%s/%s", operand, entries[i]->d_name);
+        free(entries[i]);
+    }
+    if (count >= 0) free((void *)entries);
+    for (size_t i = first; i < paths->count; i++)
+        if (!output_spares(options, paths->items[i])) return false;
+    return count != 0 || fail("%s holds no capture: no file there ends in .db", operand);
+}
+
+/* A new capture may replace its baseline, which is read first; a report may not. */
+static bool load_baseline(struct options *options, const char *operand) {
+    text_array paths = {0};
+    const char *output = options->output;
+    if (writes_capture(options)) options->output = NULL;
+    bool read = output_list_captures(options, operand, &paths);
+    options->output = output;
+    ARRAY_EACH(path, paths) read = read && output_load(&options->baseline, *path);
+    return read;
+}
+
+bool output_check(struct options *options) {
+    if (!check_paths(options)) return false;
     ARRAY_EACH(path, options->suppression_paths)
         if (!rules_read(&options->arena, &options->rules, *path)) return false;
     options->baseline.options = options->analysis;
     ARRAY_EACH(path, options->baseline_paths)
-        if (!load_baseline(&options->baseline, *path)) return false;
+        if (!load_baseline(options, *path)) return false;
     report_finish(&options->baseline);
     return true;
 }
@@ -145,14 +197,15 @@ static bool write_stream(FILE *stream, const char *name, job_writer *write, stru
     /* In one piece, so that the reports of a job's ranks don't interleave. */
     if (stream == stderr) setvbuf(stream, NULL, _IOFBF, 1 << 16);
     write(stream, &job);
-    return (fflush(stream) == 0 && !ferror(stream)) || errno == EPIPE || errno == EBADF ||
-           fail("cannot write %s: %s", name, strerror(errno));
+    if (fflush(stream) == 0 && !ferror(stream)) return true;
+    bool nobody_listens = (stream == stdout || stream == stderr) && (errno == EPIPE || errno == EBADF);
+    return nobody_listens || fail("cannot write %s: %s", name, strerror(errno));
 }
 
 static bool write_file(const char *path, job_writer *write, struct job job) {
     struct replacement file;
     if (!path || !replacement_begin(&file, path)) return false;
-    FILE *stream = fopen(file.temporary, "we");
+    FILE *stream = fdopen(fcntl(file.fd, F_DUPFD_CLOEXEC, 0), "w");
     bool written =
         stream ? write_stream(stream, path, write, job) : fail("cannot write %s: %s", path, strerror(errno));
     if (stream && fclose(stream) != 0 && written)

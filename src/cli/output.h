@@ -3,7 +3,7 @@
 
 #include "cli/options.h"
 
-/* Before any work is done, checks that the extra files can be written, and reads the rules and the baseline.
+/* Before any work is done, checks that the files can be written, and reads the rules and the baseline.
  */
 bool output_check(struct options *options);
 
@@ -12,15 +12,18 @@ bool output_check(struct options *options);
 int output_report(struct options *options, struct report *report, struct style style, const char *path,
                   FILE *stream, int pid, int usual_status);
 
-/* Reports whether writing `path`, which may be NULL, would destroy one of the inputs. */
-bool output_spares(const char *path, text_array inputs);
+/* Reports whether one of the files that the options ask for would destroy this input. */
+bool output_spares(struct options *options, const char *input);
+
+/* Adds a capture's path, or those of a folder's captures, which the outputs must spare. Reports a failure. */
+bool output_list_captures(struct options *options, const char *operand, text_array *paths);
 
 bool output_finding_fails(const struct options *options, const struct finding *finding);
 
 /* Reads, names and adds a capture. */
 bool output_load(struct report *report, const char *path);
 
-/* `culeak run`, and the probe's part of it. `before_report` may be NULL; it returns false to give up. */
-typedef bool run_inspector(struct options *options, const struct report *report, int program_status);
+/* `culeak run`, and the probe's part of it. `before_report` may be NULL. */
+typedef void run_inspector(struct options *options, const struct report *report, int program_status);
 int run_and_report(struct options *options, char *const *command, const char *name,
                    run_inspector *before_report);

@@ -34,9 +34,8 @@ static void put_versions(struct page *page, const struct process_summary *proces
     page_end_line(page);
 }
 
-static bool sum_up(struct options *options, const struct report *report, int program_status) {
-    if (program_status == PROBE_CANNOT_RUN) return false; /* It has said why. */
-    if (options->format->write != report_write_text || program_status != 0) return true;
+static void sum_up(struct options *options, const struct report *report, int program_status) {
+    if (options->format->write != report_write_text || program_status != 0) return;
     SCRATCH_ARENA(arena);
     struct cost host = {0}, gpu = {0};
     ARRAY_EACH(finding, report->findings) {
@@ -56,7 +55,6 @@ static bool sum_up(struct options *options, const struct report *report, int pro
     if (report_main_process(report)->gpu_names.count) put_cost(&page, "GPU", gpu, options->cycles);
     put_versions(&page, report_main_process(report));
     page_end_line(&page);
-    return true;
 }
 
 int command_probe(struct options *options) {

@@ -1,35 +1,10 @@
 /* The commands that read stored captures. */
-#include <dirent.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "analysis/symbols.h"
-#include "base/files.h"
 #include "cli/output.h"
-
-static int is_capture_name(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && text_is(strrchr(entry->d_name, '.'), ".db");
-}
-
-static bool add_paths(struct arena *arena, text_array *paths, const char *operand) {
-    struct dirent **entries;
-    int count = scandir(operand, &entries, is_capture_name, versionsort);
-    if (count < 0) *ARRAY_ADD(arena, *paths) = operand;
-    for (int i = 0; i < count; i++) {
-        *ARRAY_ADD(arena, *paths) = arena_format(arena, "%s/%s", operand, entries[i]->d_name);
-        free(entries[i]);
-    }
-    if (count >= 0) free((void *)entries);
-    return count != 0 || fail("%s holds no capture: no file there ends in .db", operand);
-}
-
-static bool is_same_file(const char *path, const char *other) {
-    struct stat a, b;
-    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
 
 /* A terminal gets one line that is rewritten, and a log gets a line for each tenth. */
 static void show_progress(size_t done, size_t count) {
@@ -83,25 +58,18 @@ static bool load_operands(struct options *options, struct report *report, const 
                           size_t count) {
     text_array paths = {0};
     for (size_t i = 0; i < count; i++)
-        if (!add_paths(&options->arena, &paths, operands[i])) return false;
-    ARRAY_EACH(path, paths) {
-        if (is_same_file(*path, options->output) || is_same_file(*path, options->json_path))
-            return fail("the report would overwrite the capture %s", *path);
+        if (!output_list_captures(options, operands[i], &paths)) return false;
+    ARRAY_EACH(path, paths)
         if (access(*path, F_OK) != 0) return output_load(report, *path);
-    }
     merge_captures(report, paths);
     report_finish(report);
     return report->processes.count;
 }
 
-static bool check_outputs(struct options *options) {
-    return output_check(options) && (!options->output || file_check_writable(options->output));
-}
-
 int command_report(struct options *options) {
     struct report report = {.options = options->analysis};
     int status = STATUS_CULEAK_FAILED;
-    if (check_outputs(options) &&
+    if (output_check(options) &&
         load_operands(options, &report, options->operands.items, options->operands.count)) {
         struct style style = {.capture_path =
                                   options->operands.count == 1 ? options->operands.items[0] : NULL};
@@ -117,7 +85,7 @@ int command_diff(struct options *options) {
         return fail("usage: culeak diff [OPTIONS] BEFORE AFTER"), STATUS_CULEAK_FAILED;
     struct report before = {.options = options->analysis}, after = before;
     int status = STATUS_CULEAK_FAILED;
-    if (check_outputs(options) && load_operands(options, &before, options->operands.items, 1) &&
+    if (output_check(options) && load_operands(options, &before, options->operands.items, 1) &&
         load_operands(options, &after, options->operands.items + 1, 1)) {
         report_subtract(&after, &before);
         status = output_report(options, &after, (struct style){0}, options->output, stdout,

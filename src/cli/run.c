@@ -3,8 +3,9 @@
 
 #include "analysis/pools.h"
 #include "analysis/symbols.h"
-#include "base/files.h"
+#include "base/replacement.h"
 #include "cli/output.h"
+#include "probe/probes.h"
 #include "record/launch.h"
 #include "record/supervisor.h"
 
@@ -16,15 +17,10 @@ static int report_recording(struct options *options, struct recording *recording
     struct report report = {.options = options->analysis};
     report_add_capture(&report, &recording->capture);
     report_finish(&report);
-    int status = STATUS_CULEAK_FAILED;
-    if (!before_report || before_report(options, &report, recording->program_status)) {
-        struct style style = {.capture_path = is_saved ? recording->capture_path : NULL,
-                              .capture_is_new = true};
-        status = output_report(options, &report, style, NULL, stderr, report.processes.items->pid,
+    if (before_report) before_report(options, &report, recording->program_status);
+    struct style style = {.capture_path = is_saved ? recording->capture_path : NULL, .capture_is_new = true};
+    int status = output_report(options, &report, style, NULL, stderr, report.processes.items->pid,
                                recording->program_status);
-    } else if (is_saved) {
-        unlink(recording->capture_path);
-    }
     arena_deinit(&report.arena);
     return recording->capture_path && !is_saved ? STATUS_CULEAK_FAILED : status;
 }
@@ -43,8 +39,17 @@ int run_and_report(struct options *options, char *const *command, const char *na
             return fail("choose another place for the capture with -o, or pass --no-capture"),
                    STATUS_CULEAK_FAILED;
     }
-    if (!output_check(options)) return STATUS_CULEAK_FAILED;
+    const char *program = launch_find(&options->arena, command[0]), *pattern = recording.capture_pattern;
+    if ((program && !output_spares(options, program)) || !output_check(options)) return STATUS_CULEAK_FAILED;
+    /* A probe that can't run must leave an earlier capture alone, so it has no checkpoints. */
+    bool is_probe = options->command == COMMAND_PROBE;
+    if (is_probe) recording.capture_pattern = NULL;
     status = supervisor_record(&recording);
+    if (is_probe && recording.program_status == PROBE_CANNOT_RUN)
+        status = STATUS_CULEAK_FAILED; /* It has said why. */
+    if (is_probe && status == 0 && pattern)
+        recording.capture_path =
+            capture_path_expand(&options->arena, pattern, (int)recording.capture.processes.items->pid);
     if (status == 0) status = report_recording(options, &recording, before_report);
     arena_deinit(&recording.capture.arena);
     return status;

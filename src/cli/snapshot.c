@@ -1,8 +1,10 @@
+#include <errno.h>
 #include <limits.h>
-#include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/replacement.h"
 #include "cli/output.h"
 #include "record/remote.h"
 #include "record/supervisor.h"
@@ -25,8 +27,14 @@ static bool take(struct ledger *ledger, const char *path) {
 
 static const char *choose_path(struct options *options, const struct ledger *ledger) {
     struct arena *arena = &options->arena;
-    if (options->no_capture)
-        return arena_format(arena, "%s/culeak-snapshot.%d.db", temporary_folder(), getpid());
+    if (options->no_capture) {
+        /* The capture takes over this file's private mode. */
+        char *path = arena_format(arena, "%s/culeak-snapshot.XXXXXX", temporary_folder());
+        int fd = mkstemp(path);
+        if (fd < 0) return fail("cannot write in %s: %s", temporary_folder(), strerror(errno)), NULL;
+        close(fd);
+        return path;
+    }
     if (options->output) return capture_path_expand(arena, options->output, ledger->pid);
     const char *program = ledger_text(ledger, ledger->header->program), *path;
     for (unsigned number = 1;; number++) {
@@ -50,13 +58,14 @@ int command_snapshot(struct options *options) {
                                 : path;
     struct report report = {.options = options->analysis};
     int status = STATUS_CULEAK_FAILED;
-    if (path && file_check_writable(path) && output_check(options) && take(&ledger, full_path) &&
-        output_load(&report, path)) {
+    bool is_loaded = path && file_check_writable(path) && output_check(options) && take(&ledger, full_path) &&
+                     output_load(&report, path);
+    if (path && options->no_capture) unlink(path);
+    if (is_loaded) {
         report_finish(&report);
         struct style style = {.capture_path = options->no_capture ? NULL : path, .capture_is_new = true};
         status = output_report(options, &report, style, NULL, stdout, ledger.pid, 0);
     }
-    if (path && options->no_capture) unlink(path);
     arena_deinit(&report.arena);
     ledger_close(&ledger);
     return status;

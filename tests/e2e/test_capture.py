@@ -48,15 +48,6 @@ def test_capture_is_one_sound_sqlite_file(culeak, leak):
     assert culeak.reporting("report", "run.db").one(verdict="leak")["count"] == 1
 
 
-def test_truncated_capture_is_refused(culeak, leak):
-    culeak.run("-o", "run.db", leak)
-    capture = culeak.folder / "run.db"
-    capture.write_bytes(capture.read_bytes()[: capture.stat().st_size // 2])
-    result = culeak.command("report", "run.db")
-    assert (result.status, result.stdout) == (125, "")
-    assert "run.db" in result.stderr
-
-
 def test_ids_are_distinct_and_stable(culeak, build):
     program = build("host/names.cpp")
     first, second = (

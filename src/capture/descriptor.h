@@ -1,0 +1,15 @@
+/* Lets SQLite write a new database to a descriptor. Its own layer wants a name, and hides errno. */
+#pragma once
+
+#include <sqlite3.h>
+
+struct descriptor_database {
+    sqlite3 *database;
+    int fd;
+    int error; /* The errno of the first failure. */
+    sqlite3_vfs layer;
+};
+
+/* Returns SQLite's status, and needs the close either way. There must be no journal; one at a time. */
+int descriptor_database_open(struct descriptor_database *target, int fd);
+void descriptor_database_close(struct descriptor_database *target);
