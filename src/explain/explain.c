@@ -139,6 +139,11 @@ static const char *add_process(struct report *report, const struct log_process *
     if (!summary->program) summary->program = "the program";
     check_ending(report, process, summary);
     add_totals(report, process, summary);
+    if (process->repeated_checks)
+        *ARRAY_ADD(arena, summary->notes) = arena_format(
+            arena,
+            "the leak check was repeated %s; each stack has its figures from the last check that lists it",
+            units_of(arena, process->repeated_checks, "time"));
     if (process->other_errors)
         *ARRAY_ADD(arena, summary->notes) =
             arena_format(arena, "the log also has %s, such as an invalid access, which culeak does not judge",

@@ -82,6 +82,35 @@ static void keep(struct log *log, struct log_process *process, const struct reco
     *map_at(&log->arena, &process->record_by_key, key_of(draft)) = process->records.count;
 }
 
+static void add_bytes(int64_t *sum, int64_t bytes) {
+    struct amount amount = {0, *sum};
+    log_add_amount(&amount, (struct amount){0, bytes});
+    *sum = amount.bytes;
+}
+
+static void take_amount(struct amount *sum, struct amount amount) {
+    *sum = (struct amount){sum->count - amount.count, sum->bytes - amount.bytes};
+}
+
+static void undo_check(struct record *record) {
+    take_amount(&record->amount, record->checked);
+    record->indirect_bytes -= record->checked_indirect_bytes;
+}
+
+static void add_draft(const struct log_process *process, struct record *record) {
+    if (record->check != process->check) {
+        if (record->check >= process->first_check) undo_check(record);
+        record->check = process->check;
+        record->is_outdated = false;
+        record->checked = (struct amount){0};
+        record->checked_indirect_bytes = 0;
+    }
+    log_add_amount(&record->amount, process->draft.amount);
+    log_add_amount(&record->checked, process->draft.amount);
+    add_bytes(&record->indirect_bytes, process->draft.indirect_bytes);
+    add_bytes(&record->checked_indirect_bytes, process->draft.indirect_bytes);
+}
+
 void log_end_record(struct log *log, struct log_process *process) {
     if (!process->is_reading) return;
     struct record *draft = &process->draft;
@@ -97,12 +126,60 @@ void log_end_record(struct log *log, struct log_process *process) {
     }
     if (!link) keep(log, process, draft), link = process->records.count;
     struct record *record = ROW(process->records, link);
-    struct amount indirect = {0, record->indirect_bytes};
-    log_add_amount(&record->amount, draft->amount);
-    log_add_amount(&indirect, (struct amount){0, draft->indirect_bytes});
-    record->indirect_bytes = indirect.bytes;
+    add_draft(process, record);
     process->is_reading = false;
     arena_deinit(&process->draft_arena);
+}
+
+static void next_check(struct log_process *process) {
+    process->check++;
+    process->loss_number = process->loss_count = process->summed_reaches = 0;
+}
+
+void log_begin_check(struct log *log, struct log_process *process) {
+    log_end_record(log, process);
+    if (!process->pid) return log_end_run(log, process); /* It may as well be another process. */
+    process->repeated_checks++;
+    next_check(process);
+}
+
+void log_add_summary(struct log *log, struct log_process *process, enum reach reach, struct amount amount) {
+    log_end_record(log, process);
+    if (process->summed_reaches >> reach & 1) log_begin_check(log, process);
+    process->summed_reaches |= 1u << reach;
+    process->has_summary = true;
+    /* In an excerpt, a smaller summary may be another run's, and must not clear this one. */
+    if (!process->run_has_banner && amount.bytes < process->check_summary[reach].bytes) return;
+    take_amount(&process->summary[reach], process->check_summary[reach]);
+    process->check_summary[reach] = (struct amount){0};
+    log_add_amount(&process->summary[reach], amount);
+    log_add_amount(&process->check_summary[reach], amount);
+}
+
+/* What the last check no longer lists is gone only if its summary agrees: it may be cut, or list less. */
+static void drop_outdated(struct log_process *process) {
+    struct amount listed[REACH_COUNT] = {0};
+    ARRAY_EACH(record, process->records)
+        if (record->type < RECORD_GPU && record->check == process->check)
+            log_add_amount(&listed[record->type], record->checked);
+    ARRAY_EACH(record, process->records) {
+        if (record->type >= RECORD_GPU || record->check < process->first_check ||
+            record->check == process->check || !(process->summed_reaches >> record->type & 1) ||
+            listed[record->type].bytes < process->check_summary[record->type].bytes)
+            continue;
+        undo_check(record);
+        record->is_outdated = !record->amount.count && !record->amount.bytes;
+    }
+}
+
+void log_end_run(struct log *log, struct log_process *process) {
+    log_end_record(log, process);
+    /* In an excerpt, the checks may be those of different runs. */
+    if (process->check > process->first_check && process->run_has_banner) drop_outdated(process);
+    next_check(process);
+    process->first_check = process->check;
+    process->run_has_banner = false;
+    memset(process->check_summary, 0, sizeof process->check_summary);
 }
 
 void log_begin_record(struct log *log, struct log_process *process, struct record record) {

@@ -33,6 +33,11 @@ struct record {
     int error;
     struct log_frame *frames;
     size_t frame_count;
+
+    /* The last leak check that listed it, and that check's part of the figures above. */
+    int64_t check, checked_indirect_bytes;
+    struct amount checked;
+    bool is_outdated; /* A later check showed that it was gone. */
 };
 
 struct log_process {
@@ -46,6 +51,15 @@ struct log_process {
     bool has_banner, has_summary, has_end, hit_fatal_error, returned_error;
     int signal; /* -1 if it was killed, and the log doesn't say how. */
     int64_t other_errors;
+
+    /* A program may ask for many leak checks, and each lists what the last did again. A log may also hold
+     * several runs that had one pid, and those add up. */
+    int64_t check, first_check; /* The current one, and the first of the current run. */
+    bool run_has_banner;
+    int64_t loss_number, loss_count; /* Valgrind's "loss record 3 of 7". */
+    struct amount check_summary[REACH_COUNT];
+    unsigned summed_reaches; /* Bits for the lines of the current check's summary. */
+    int64_t repeated_checks;
 
     /* The record that is being read. */
     bool is_reading, is_past_main;
@@ -80,6 +94,11 @@ struct log_process *log_tagged(struct log *log, enum tool tool, int tag);
 void log_begin_record(struct log *log, struct log_process *process, struct record record);
 void log_end_record(struct log *log, struct log_process *process);
 void log_add_frame(struct log *log, struct log_process *process, struct log_frame frame);
+
+/* What is listed from now on replaces what the same stacks had in the run's earlier checks. */
+void log_begin_check(struct log *log, struct log_process *process);
+void log_add_summary(struct log *log, struct log_process *process, enum reach reach, struct amount amount);
+void log_end_run(struct log *log, struct log_process *process);
 
 /* Saturates, since a log may hold any number. */
 void log_add_amount(struct amount *sum, struct amount amount);

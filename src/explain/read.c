@@ -37,12 +37,16 @@ static void read_line(struct log *log, char *line) {
     if (!text) windows_read_line(log, line);
 }
 
-/* A reader may have taken a line of prose for its own, and found nothing more. */
-static void drop_empty_processes(struct log *log) {
+/* Drops a process that is empty: a reader may have taken a line of prose for its own. */
+static void finish_processes(struct log *log) {
     size_t kept = 0;
     ARRAY_EACH(item, log->processes) {
         struct log_process *process = *item;
-        log_end_record(log, process);
+        log_end_run(log, process);
+        size_t current = 0;
+        ARRAY_EACH(record, process->records)
+            if (!record->is_outdated) process->records.items[current++] = *record;
+        process->records.count = current;
         if (process->records.count || process->has_banner || process->has_summary || process->has_end ||
             process->hit_fatal_error || process->returned_error || process->signal || process->other_errors)
             log->processes.items[kept++] = process;
@@ -70,7 +74,7 @@ bool log_read(struct log *log, const char *path) {
     for (char *line; (line = lines_next(lines));)
         if (!xml_read_line(xml, lines, line) && *line && !lines->is_continuation) read_line(log, line);
     xml_reader_destroy(xml);
-    drop_empty_processes(log);
+    finish_processes(log);
     if (!lines_close(lines, path)) return false;
     bool has_leak_check = false;
     ARRAY_EACH(process, log->processes)

@@ -57,9 +57,10 @@ bool lsan_read_line(struct log *log, char *line, int pid, int tag) {
         pid ? log_begin_tagged(log, TOOL_LSAN, pid, tag) : log_tagged(log, TOOL_LSAN, tag);
     log_end_record(log, process);
     if (is_summary) {
-        log_add_amount(&process->summary[REACH_LOST], record.amount);
-        process->has_summary = process->has_end = true;
+        log_add_summary(log, process, REACH_LOST, record.amount);
+        process->has_end = true;
     } else if (strstr(line, "detected memory leaks")) {
+        if (process->has_banner) log_begin_check(log, process);
         process->has_banner = true;
     } else {
         process->hit_fatal_error = true;

@@ -14,7 +14,7 @@ static char *number_before(char *text, char *end) {
     return end + (*end == ',');
 }
 
-bool valgrind_parse_loss(char *text, struct record *record) {
+static bool parse_loss(char *text, struct record *record) {
     char *how = scan_find(text, "blocks are"), *bytes = how ? strstr(text, " bytes in ") : NULL;
     char *direct = bytes ? strstr(text, " direct,") : NULL;
     if (!bytes) return false;
@@ -24,6 +24,27 @@ bool valgrind_parse_loss(char *text, struct record *record) {
     return record->type < RECORD_GPU &&
            scan_number(number_before(text, direct ? direct : bytes), &record->amount.bytes) &&
            scan_number(scan_word(bytes, "bytes in"), &record->amount.count);
+}
+
+bool valgrind_read_loss(struct log *log, char *text, int pid) {
+    struct record record;
+    if (!parse_loss(text, &record)) return false;
+    struct log_process *process = log_process(log, TOOL_VALGRIND, pid);
+    int64_t number = 0, count = 0;
+    scan_number(scan_word(scan_number(scan_find(text, "loss record"), &number), "of"), &count);
+    bool numbers_restart =
+        count && process->loss_count && (count != process->loss_count || number <= process->loss_number);
+    if (process->summed_reaches || numbers_restart) log_begin_check(log, process);
+    process->loss_number = number;
+    process->loss_count = count;
+    log_begin_record(log, process, record);
+    return true;
+}
+
+void valgrind_read_banner(struct log *log, struct log_process *process) {
+    log_end_run(log, process);
+    process->has_banner = true;
+    process->run_has_banner = true;
 }
 
 void valgrind_set_command(struct log *log, struct log_process *process, const char *command) {
@@ -55,21 +76,21 @@ static bool read_summary(struct log *log, char *text, int pid) {
     struct amount amount;
     for (int reach = 0; reach < REACH_COUNT; reach++) {
         if (!scan_amount(scan_word(scan_find(text, reach_words[reach]), ":"), &amount)) continue;
-        struct log_process *process = log_process(log, TOOL_VALGRIND, pid);
-        log_end_record(log, process);
-        log_add_amount(&process->summary[reach], amount);
-        return process->has_summary = true;
+        log_add_summary(log, log_process(log, TOOL_VALGRIND, pid), (enum reach)reach, amount);
+        return true;
     }
-    return strstr(text, "no leaks are possible") &&
-           (log_process(log, TOOL_VALGRIND, pid)->has_summary = true);
+    if (!strstr(text, "no leaks are possible")) return false;
+    struct log_process *process = log_process(log, TOOL_VALGRIND, pid);
+    if (process->loss_count && !process->summed_reaches) log_begin_check(log, process);
+    for (int reach = 0; reach < REACH_COUNT; reach++)
+        log_add_summary(log, process, (enum reach)reach, (struct amount){0});
+    return true;
 }
 
 bool valgrind_read_line(struct log *log, char *text, int pid) {
     static const char *const other_tools[] = {"Helgrind", "drd", "Massif", "Callgrind", "Cachegrind", "DHAT"};
-    struct record record;
-    if (read_frame(log, text, pid) || read_summary(log, text, pid)) return true;
-    if (valgrind_parse_loss(text, &record))
-        return log_begin_record(log, log_process(log, TOOL_VALGRIND, pid), record), true;
+    if (read_frame(log, text, pid) || read_summary(log, text, pid) || valgrind_read_loss(log, text, pid))
+        return true;
     if (!pid) return false;
     struct log_process *process = log_process(log, TOOL_VALGRIND, pid);
     if (!*text && process->draft.frame_count) log_end_record(log, process);
@@ -77,8 +98,8 @@ bool valgrind_read_line(struct log *log, char *text, int pid) {
     int64_t signal;
     for (size_t i = 0; i < COUNT_OF(other_tools); i++)
         if (scan_word(scan_word(text, other_tools[i]), ", a")) log->other_tool = other_tools[i];
-    process->has_banner |= text_starts_with(text, "Memcheck, a");
-    process->has_end |= text_starts_with(text, "ERROR SUMMARY");
+    if (text_starts_with(text, "Memcheck, a")) valgrind_read_banner(log, process);
+    if (text_starts_with(text, "ERROR SUMMARY")) log_end_run(log, process), process->has_end = true;
     process->hit_fatal_error |= strstr(text, "memory management: out of memory") != NULL;
     if ((rest = scan_word(text, "Command:"))) valgrind_set_command(log, process, rest);
     if (scan_number(scan_find(text, "default action of signal"), &signal))

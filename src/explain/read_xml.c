@@ -78,16 +78,16 @@ static void on_end(void *data, const char *name) {
     if (!text_is_one_of(name, "frame stack error kind text what argv state signo suppcounts")) return;
 
     struct log_process *process = log_process(reader->log, TOOL_VALGRIND, reader->pid);
-    struct record record;
     if (text_is(name, "frame")) end_frame(reader, process);
     if (text_is_one_of(name, "stack error kind")) log_end_record(reader->log, process);
     if (text_is(name, "kind") && !(reader->in_leak = text_starts_with(text, "Leak_")))
         process->other_errors++;
-    if (text_is_one_of(name, "text what") && reader->in_leak && valgrind_parse_loss(text, &record))
-        log_begin_record(reader->log, process, record);
+    if (text_is_one_of(name, "text what") && reader->in_leak)
+        valgrind_read_loss(reader->log, text, reader->pid);
     if (text_is(name, "argv"))
         reader->in_arguments = false, valgrind_set_command(reader->log, process, reader->command);
     if (text_is(name, "state")) process->has_banner = true;
+    if (text_is(name, "state") && text_is(text, "RUNNING")) valgrind_read_banner(reader->log, process);
     if (text_is(name, "signo") && scan_number(text, &number)) process->signal = (int)(number & 127);
     /* XML has no leak summary, but it always lists the leaks, and this comes after them. */
     if (text_is(name, "suppcounts") && !reader->log->other_tool)

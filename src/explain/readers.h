@@ -13,7 +13,8 @@ bool sanitizer_read_line(struct log *log, char *line, int tag);
 bool windows_read_line(struct log *log, char *line);
 
 /* "8 bytes in 1 blocks are definitely lost", which the text and the XML share. */
-bool valgrind_parse_loss(char *text, struct record *record);
+bool valgrind_read_loss(struct log *log, char *text, int pid);
+void valgrind_read_banner(struct log *log, struct log_process *process);
 void valgrind_set_command(struct log *log, struct log_process *process, const char *command);
 
 struct xml_reader *xml_reader_create(struct log *log);

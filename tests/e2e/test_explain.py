@@ -116,6 +116,40 @@ def test_a_log_made_without_leak_check_is_no_all_clear(explain):
     )
 
 
+@needs_valgrind
+def test_repeated_leak_checks_are_not_summed(explain, build):
+    program = build("logs/repeated.c", "-O0")
+    text = valgrind(program)
+    result = explain(text)
+    assert (leaks(result), result.gaps) == ({("lose_one", 300, 0)}, [])
+    assert result.report["totals"]["host"]["lost"] == {"bytes": 300, "count": 3}
+    assert "the leak check was repeated 3 times" in result.stdout
+
+    # With no summary, nothing shows that the hidden block was freed later.
+    for log in valgrind(program, "-q"), valgrind(program, "--xml=yes", "--xml-fd=2"):
+        assert leaks(explain(log)) == {("lose_one", 300, 0), ("hide", 55, 0)}
+
+    two_runs = explain(text + text)
+    assert (leaks(two_runs), two_runs.gaps) == ({("lose_one", 600, 0)}, [])
+
+
+def test_repeated_checks_of_leak_sanitizer(explain, build):
+    program = build("logs/repeated.c", "-O0", "-fsanitize=address")
+    log = subprocess.run([program], capture_output=True, text=True, env={}).stderr
+    assert log.count("SUMMARY:") == 4
+    result = explain(log)
+    assert (leaks(result), result.gaps) == ({("lose_one", 300, 0), ("hide", 55, 0)}, [])
+
+
+def test_a_clean_run_with_the_same_pid_clears_no_earlier_one(explain):
+    lost = "==7== 8 bytes in 1 blocks are definitely lost in loss record 1 of 1\n==7== at 0x1: f (a.c:1)\n"
+    summary = "==7== definitely lost: 8 bytes in 1 blocks\n"
+    clean = "==7== All heap blocks were freed -- no leaks are possible\n"
+    for banner in "==7== Memcheck, a memory error detector\n", "":
+        assert leaks(explain(banner + lost + summary + banner + clean)) == {("f", 8, 0)}
+        assert "8 B lost" in explain(banner + summary + banner + clean).gaps[0]
+
+
 def each_line(pattern):
     return lambda text: "".join(pattern.format(line) for line in text.splitlines())
 
