@@ -19,9 +19,15 @@ struct request {
     uint64_t symbol_bytes;
 };
 
+struct source {
+    const char *text;
+    double modified_seconds;
+};
+
 struct namer {
     struct arena *arena, scratch;
     struct map sources, texts;
+    double built_seconds; /* Of the module at hand. */
 };
 
 static const char *intern(struct namer *namer, const char *text) {
@@ -30,17 +36,35 @@ static const char *intern(struct namer *namer, const char *text) {
     return (const char *)(uintptr_t)*copy;
 }
 
-static const char *source_line(struct namer *namer, const char *path, int64_t number) {
-    if (!path || text_starts_with(path, "/usr/include/")) return NULL;
+static double modified_seconds(const struct stat *status) {
+    return (double)status->st_mtim.tv_sec + (double)status->st_mtim.tv_nsec / SECOND_NS;
+}
+
+/* A forked child runs what its parent loaded. */
+static double start_seconds(const struct process *process) {
+    return (double)process->origin_unix_us / 1e6 +
+           (process->is_fork ? 0 : (double)process->start_ns / SECOND_NS);
+}
+
+static const struct source *read_source(struct namer *namer, const char *path) {
     uint64_t *cached = map_at(&namer->scratch, &namer->sources, hash_text(0, path));
-    if (!*cached) {
-        struct stat status;
-        const char *whole = stat(path, &status) == 0 && S_ISREG(status.st_mode)
-                                ? file_read(&namer->scratch, path, MAX_SOURCE_BYTES)
-                                : NULL;
-        *cached = (uintptr_t)(whole ? whole : "");
-    }
-    const char *text = (const char *)(uintptr_t)*cached;
+    if (*cached) return (const struct source *)(uintptr_t)*cached;
+    struct source *source = ARENA_NEW(&namer->scratch, struct source, 1);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= MAX_SOURCE_BYTES)
+        *source =
+            (struct source){file_read(&namer->scratch, path, MAX_SOURCE_BYTES), modified_seconds(&status)};
+    *cached = (uintptr_t)source;
+    return source;
+}
+
+/* A file that was edited after it was compiled, or run, has other lines now. And a relative name may mean
+ * another file here than it did there. */
+static const char *source_line(struct namer *namer, const char *path, int64_t number, double used_seconds) {
+    if (!path || *path != '/' || text_starts_with(path, "/usr/include/")) return NULL;
+    const struct source *source = read_source(namer, path);
+    const char *text = source->text;
+    if (!text || source->modified_seconds > used_seconds) return NULL;
     for (; number > 1 && *(text = strchrnul(text, '\n')); number--) text++;
     text += strspn(text, " \t");
     size_t length = strcspn(text, "\r\n");
@@ -52,7 +76,7 @@ static const char *source_line(struct namer *namer, const char *path, int64_t nu
 
 static void add_line(struct namer *namer, const struct request *request, struct line line) {
     if (!request->module->is_installed && request->module->maker == MAKER_OTHER)
-        line.source = source_line(namer, line.file, line.number);
+        line.source = source_line(namer, line.file, line.number, namer->built_seconds);
     *ARRAY_ADD(namer->arena, request->process->lines) = line;
     if (!request->frame->line_count++) request->frame->first_line = (int64_t)request->process->lines.count;
 }
@@ -157,7 +181,9 @@ static void name_frame(struct namer *namer, Dwfl_Module *module, const struct re
     if (line.function || line.file) add_line(namer, request, line);
 }
 
-static bool is_same_build(Dwfl_Module *module, const char *build_id) {
+static bool is_same_build(Dwfl_Module *module, const struct stat *file, const struct module *wanted) {
+    const char *build_id = wanted->build_id;
+    if (!*build_id) return ledger_file_stamp(file) == (uint64_t)wanted->file_stamp;
     const unsigned char *bytes;
     GElf_Addr place;
     Dwarf_Addr bias;
@@ -193,9 +219,10 @@ static void name_module(struct namer *namer, struct request *requests, size_t co
                               ? dwfl_report_elf(session, wanted->path, wanted->path, -1, 0, true)
                               : NULL;
     dwfl_report_end(session, NULL, NULL);
-    if (!module || !is_same_build(module, wanted->build_id)) {
+    if (!module || !is_same_build(module, &status, wanted)) {
         note_unnamed(namer, requests, count, module ? "has been rebuilt since it was loaded" : "is gone");
     } else {
+        namer->built_seconds = modified_seconds(&status);
         find_symbols(module, requests, count);
         /* Triton ships its debug information, and a snapshot's thousands of lines there take minutes. */
         bool may_read_lines = !wanted->is_installed || status.st_size < HUGE_MODULE_BYTES;
@@ -213,8 +240,10 @@ static void name_module(struct namer *namer, struct request *requests, size_t co
 }
 
 static int by_module(const struct request *a, const struct request *b) {
-    int order = a->module == b->module ? 0 : strcmp(a->module->path, b->module->path);
-    return order || a->module == b->module ? order : strcmp(a->module->build_id, b->module->build_id);
+    if (a->module == b->module) return 0;
+    int order = strcmp(a->module->path, b->module->path);
+    if (!order) order = strcmp(a->module->build_id, b->module->build_id);
+    return order ? order : COMPARE(a->module->file_stamp, b->module->file_stamp);
 }
 
 static int by_module_then_address(const void *left, const void *right) {
@@ -232,7 +261,7 @@ void symbols_name_frames(struct capture *capture) {
         process->is_named = true;
         ARRAY_EACH(line, process->lines)
             if (line->file && !strstr(line->file, "-packages/"))
-                line->source = source_line(&namer, line->file, line->number);
+                line->source = source_line(&namer, line->file, line->number, start_seconds(process));
         ARRAY_EACH(frame, process->frames)
             if (frame->module && frame->offset && !frame->line_count)
                 *ARRAY_ADD(&namer.scratch, requests) =

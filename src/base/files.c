@@ -39,6 +39,12 @@ uint64_t now_ns(void) {
     return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
 }
 
+int64_t unix_time_us(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
 void sleep_ns(uint64_t duration_ns) {
     nanosleep(&(struct timespec){(time_t)(duration_ns / SECOND_NS), (long)(duration_ns % SECOND_NS)}, NULL);
 }

@@ -16,4 +16,5 @@ const char *temporary_folder(void);
 #define SECOND_NS 1000000000ull
 #define MILLISECOND_NS 1000000ull
 uint64_t now_ns(void);
+int64_t unix_time_us(void);
 void sleep_ns(uint64_t duration_ns);

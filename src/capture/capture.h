@@ -17,9 +17,10 @@ enum { CAPTURE_FORMAT_VERSION = 1, CAPTURE_MAX_STACK_FRAMES = 4096 };
 #define TEXT_COLUMNS(NUMBER, TEXT, LINK) \
     TEXT(text)
 
+/* `file_stamp` is from ledger_file_stamp, for a module with no build id. */
 #define MODULE_COLUMNS(NUMBER, TEXT, LINK) \
     TEXT(path) TEXT(build_id) NUMBER(maker, MAKER_CULEAK + 1) NUMBER(is_installed, 2) \
-    NUMBER(cudart_start, 0) NUMBER(cudart_end, 0)
+    NUMBER(cudart_start, 0) NUMBER(cudart_end, 0) NUMBER(file_stamp, 0)
 
 /* An address in code or data, or a line of a script. Its `lines` run from the innermost inlined function. */
 #define FRAME_COLUMNS(NUMBER, TEXT, LINK) \
@@ -90,7 +91,8 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
     X(holders, holder, POINT_COLUMNS)                                                                        \
     X(devices, device, DEVICE_COLUMNS)
 
-/* `status` is the exit status or the signal, or -1 if unknown. `rank` is -1 outside a job. */
+/* `status` is the exit status or the signal, or -1 if unknown. `rank` is -1 outside a job.
+ * `origin_unix_us` is when the run began, by the calendar. */
 #define PROCESS_COLUMNS(NUMBER, TEXT, LINK) \
     NUMBER(pid, 0) NUMBER(parent_pid, 0) NUMBER(rank, 0) TEXT(program) NUMBER(is_root, 2) \
     NUMBER(is_fork, 2) NUMBER(ending, END_EXEC + 1) NUMBER(status, 0) TEXT(ending_gap) \
@@ -98,7 +100,7 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
     NUMBER(shutdown_ns, 0) NUMBER(shutdown_cpu_ns, 0) NUMBER(shutdown_launches, 0) \
     NUMBER(resident_bytes, 0) NUMBER(driver_version, 0) TEXT(driver_name) TEXT(nvml_problem) TEXT(host) \
     TEXT(system) LINK(out_of_memory_site, sites) NUMBER(out_of_memory_bytes, 0) \
-    NUMBER(out_of_memory_ns, 0)
+    NUMBER(out_of_memory_ns, 0) NUMBER(origin_unix_us, 0)
 // clang-format on
 
 #define NUMBER_FIELD(name, limit) int64_t name;

@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define LEDGER_MAGIC 0x31676465646c7563ull
 #define LEDGER_FOLDER_VARIABLE "CULEAK_LEDGERS"
@@ -41,7 +42,14 @@ struct ledger_module {
     uint32_t maker;
     uint32_t unloads;
     uint64_t cudart_start, cudart_end; /* Offsets of a statically linked CUDA runtime. */
+    uint64_t file_stamp;
 };
+
+/* Stands in for a build id that the linker left out. Captures store it, so it may not change. */
+static inline uint64_t ledger_file_stamp(const struct stat *file) {
+    uint64_t time_ns = (uint64_t)file->st_mtim.tv_sec * 1000000000 + (uint64_t)file->st_mtim.tv_nsec;
+    return (time_ns + (uint64_t)file->st_size * 0x9e3779b97f4a7c15u) % (1ull << 55) + 1;
+}
 
 /* A return address, or with LEDGER_SCRIPT_MODULE a ledger_script_frame's reference. Module 0 is JIT code. */
 struct ledger_frame {

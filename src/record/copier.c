@@ -26,12 +26,14 @@ int64_t copy_module(struct copier *copier, uint32_t id) {
     if (maker_of_module(path) == MAKER_NVIDIA && realpath(path, target) &&
         maker_of_module(target) == MAKER_NVIDIA)
         path = arena_copy(copier->arena, target);
-    *ARRAY_ADD(copier->arena, copier->process->modules) = (struct module){path,
-                                                                          build_id,
-                                                                          maker_of_module(path),
-                                                                          path_is_installed(path),
-                                                                          (uint32_t)module.cudart_start,
-                                                                          (uint32_t)module.cudart_end};
+    *ARRAY_ADD(copier->arena, copier->process->modules) =
+        (struct module){path,
+                        build_id,
+                        maker_of_module(path),
+                        path_is_installed(path),
+                        (uint32_t)module.cudart_start,
+                        (uint32_t)module.cudart_end,
+                        (int64_t)(module.file_stamp % (1ull << 56))};
     return (int64_t)(*map_at(copier->scratch, &copier->modules, id) = copier->process->modules.count);
 }
 

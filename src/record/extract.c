@@ -44,6 +44,7 @@ static void copy_header(struct process *process, struct arena *arena, const stru
         .uses_cuda = header->uses_cuda != 0,
         .start_ns = history_time(clock, ledger->start_ns),
         .end_ns = history_time(clock, ending == END_RUNNING ? now_ns() : header->end_ns),
+        .origin_unix_us = unix_time_us() - history_time(clock, now_ns()) / 1000,
         .shutdown_ns = history_time(clock, header->shutdown.time_ns),
         .shutdown_cpu_ns = (int64_t)(header->shutdown.cpu_ns % (1ull << 56)),
         .shutdown_launches = (int64_t)(header->shutdown.launches % (1ull << 56)),
