@@ -54,17 +54,34 @@ static const char *uri_of(struct arena *arena, const char *path) {
     return *path == '/' ? arena_format(arena, "file://%s", encoded) : encoded;
 }
 
+/* R's frames have no file, and Python's may have one such as "<string>". */
+static const char *path_of(const struct place *place) {
+    return place->file && *place->file != '<' ? place->file : place->module_path;
+}
+
+/* Code scanning refuses a result whose location is in no file. NULL stands for the program. */
+static const struct place *place_of_result(struct stack stack) {
+    const struct place *first = NULL;
+    for (const struct place *place = stack.places; place && place < stack.places + stack.count; place++) {
+        if (!path_of(place)) continue;
+        if (place->is_users) return place;
+        if (!first) first = place;
+    }
+    return first;
+}
+
 static json_object *of_location(const struct writer *writer, const struct place *place) {
     SCRATCH_ARENA(arena);
     json_object *location = json_object_new_object();
-    const char *path = !place ? writer->program : place->file ? place->file : place->module_path;
+    const char *path = place ? path_of(place) : writer->program;
     if (path && *path) {
+        bool has_line = place && path == place->file && place->line > 0;
         if (writer->root && text_starts_with(path, writer->root)) path += strlen(writer->root);
         json_object *physical = put_object(location, "physicalLocation"),
                     *artifact = put_object(physical, "artifactLocation");
         json_put_text(artifact, "uri", uri_of(&arena, path));
         if (*path != '/') json_put_text(artifact, "uriBaseId", "SRCROOT");
-        if (place && place->file && place->line > 0) {
+        if (has_line) {
             json_object *region = put_object(physical, "region");
             json_put_number(region, "startLine", place->line);
             if (place->source) json_put_text(put_object(region, "snippet"), "text", place->source);
@@ -101,7 +118,7 @@ static json_object *new_result(const struct writer *writer, int rule, const char
     json_put_text(result, "level", rules[rule].level);
     put_message(result, "message", text);
     json_append(json_put(result, "locations", json_object_new_array()),
-                of_location(writer, stack_main_place(stack)));
+                of_location(writer, place_of_result(stack)));
     return result;
 }
 

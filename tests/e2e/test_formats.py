@@ -15,6 +15,7 @@ import awkward_text
 import jsonschema
 import junitparser
 import pytest
+import script_frames
 from harness import COMMAND, PROGRAMS, line_of
 from markdown_it import MarkdownIt
 from standin_driver import MIB, needs_standin, needs_toolkit
@@ -208,6 +209,66 @@ def test_names_stay_text_in_the_bug_report(gpu, culeak):
     assert {token.type for token in inline} <= {"text", "code_inline", "strong_open", "strong_close"}
     holders = {token.type for token in tokens + inline if awkward_text.PRINTABLE in token.content}
     assert holders == {"fence", "inline", "code_inline"}
+
+
+@needs_standin("it can be told to lose memory")
+def test_python_frames(gpu, culeak):
+    capture = script_frames.record_python(gpu)
+    result = device_result(culeak, capture)
+    place = result["locations"][0]["physicalLocation"]
+    assert place["artifactLocation"] == {"uri": "train.py", "uriBaseId": "SRCROOT"}
+    assert place["region"] == {"startLine": 4, "snippet": {"text": "device.allocate(4096)"}}
+    frames = {
+        frame["location"]["logicalLocations"][0]["fullyQualifiedName"]: frame["location"]
+        for frame in result["stacks"][0]["frames"]
+    }
+    assert "physicalLocation" not in frames["<lambda>"], "<string> is no file"
+
+    assert re.search(r"load_batch +train.py:4", device_case(culeak, capture, "load_batch").system_out)
+
+    profile = render(culeak, "pprof", capture)
+    assert pprof_bytes(profile, "gpu_space", "load_batch") == 4096
+    assert re.search(
+        r"4kB +4:\s+device.allocate\(4096\)", pprof(profile, "-list=load_batch", "-sample_index=gpu_space")
+    )
+    assert_issue_hides_the_script(culeak, capture, "load_batch", "train.py")
+
+
+@needs_standin("it can be told to lose memory")
+def test_r_frames(gpu, culeak):
+    capture = script_frames.record_r(gpu)
+    result = device_result(culeak, capture)
+    assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].endswith("compute.c")
+    names = [
+        frame["location"]["logicalLocations"][0]["fullyQualifiedName"]
+        for frame in result["stacks"][0]["frames"]
+    ]
+    assert names[:3] == ["forgets", "fit_model", "analyse"]
+
+    assert "analyse" in device_case(culeak, capture, "fit_model").system_out
+
+    assert pprof_bytes(render(culeak, "pprof", capture), "gpu_space", "analyse") == 4
+    assert_issue_hides_the_script(culeak, capture, "fit_model", "analyse")
+
+
+def device_result(culeak, capture):
+    (result,) = [r for r in sarif(culeak, "--all", capture)["results"] if r["properties"]["kind"] == "device"]
+    return result
+
+
+def device_case(culeak, capture, function):
+    (case,) = [
+        c for c in junit(culeak, "--all", capture) if c.name.startswith(f"device memory from {function}")
+    ]
+    return case
+
+
+def assert_issue_hides_the_script(culeak, capture, function, *others):
+    assert culeak.reporting("report", capture).findings(function, verdict="upstream", owner="nvidia")
+    text = render(culeak, "issue", capture).read_text()
+    assert "5,720 B" in text and "libcuda.so.1+0x" in text
+    for name in function, *others, "generated code":
+        assert name not in text
 
 
 def test_names_stay_text_for_tools(culeak, build):

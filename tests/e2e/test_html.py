@@ -4,6 +4,7 @@ import shutil
 
 import awkward_text
 import pytest
+import script_frames
 from harness import line_of
 from playwright.sync_api import expect, sync_playwright
 
@@ -69,6 +70,26 @@ def test_growth_is_drawn_with_its_cycles_and_source(gpu, show):
     assert finding.locator(".plot .line").bounding_box()["height"] > 50
     finding.locator(".plot").press("End")
     expect(finding.locator(".legend")).to_contain_text("at ")
+
+
+@pytest.mark.parametrize(
+    ("record_script", "language", "words"),
+    [
+        (script_frames.record_python, "python", ["load_batch", "train.py:4", "device.allocate(4096)"]),
+        (script_frames.record_r, "r", ["fit_model"]),
+    ],
+    ids=["python", "r"],
+)
+def test_script_frames(gpu, show, record_script, language, words):
+    page = show(record_script(gpu))
+    page.get_by_label("Kind").select_option("device")
+    page.get_by_label("Width").select_option(label="GPU bytes")
+    page.locator(".finding").first.evaluate("row => { row.open = true; }")
+    frame = page.locator(".finding").first.locator(".stack .users").first
+    expect(frame.locator(".tag")).to_have_text(language)
+    for word in words:
+        expect(frame).to_contain_text(word)
+    expect(page.locator("#flame")).to_contain_text(words[0])
 
 
 def test_running_out_of_memory_is_marked(gpu, show):
