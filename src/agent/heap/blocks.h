@@ -23,10 +23,9 @@ enum {
 #define BLOCK_SIZE_CONTINUES 0x40000000u
 
 struct block_window {
-    uint32_t entries[BLOCK_WINDOW_ENTRIES + 2]; /* The last block's size may spill over. */
     uint8_t used_pages[BLOCK_WINDOW_ENTRIES / BLOCK_PAGE_ENTRIES];
-    /* The scan's own. */
-    uint8_t covered_pages[BLOCK_WINDOW_ENTRIES / BLOCK_PAGE_ENTRIES];
+    uint8_t covered_pages[BLOCK_WINDOW_ENTRIES / BLOCK_PAGE_ENTRIES]; /* The scan's own, like `marks`. */
+    uint32_t entries[BLOCK_WINDOW_ENTRIES + 2]; /* The last block's size may spill over. */
     uint8_t marks[BLOCK_WINDOW_ENTRIES];
 };
 
@@ -58,12 +57,12 @@ ALWAYS_INLINE bool blocks_is_start(uint32_t entry) { return (int32_t)entry > 0; 
 /* `granule` is any address in the 32 bytes that the entry stands for. */
 ALWAYS_INLINE struct block blocks_decode(const uint32_t *entry, uintptr_t granule) {
     uint32_t site = *entry >> 8;
-    size_t size_bytes = *entry & BLOCK_SIZE_FOLLOWS;
-    if (size_bytes == BLOCK_SIZE_FOLLOWS) {
-        size_bytes = entry[1] % (1u << BLOCK_SIZE_BITS);
-        if (UNLIKELY(entry[1] & BLOCK_SIZE_CONTINUES))
-            size_bytes |= (size_t)(entry[2] & ~BLOCK_SIZE_PART) << BLOCK_SIZE_BITS;
-    }
+    /* Without a branch, since sizes come in no order that a processor could predict. */
+    uint32_t follows = ((*entry & BLOCK_SIZE_FOLLOWS) + 1) / (BLOCK_SIZE_FOLLOWS + 1);
+    uint32_t part = entry[follows] & (BLOCK_SIZE_FOLLOWS | (-follows & ~BLOCK_SIZE_PART));
+    size_t size_bytes = part;
+    if (UNLIKELY(part & BLOCK_SIZE_CONTINUES))
+        size_bytes = (part & ~BLOCK_SIZE_CONTINUES) | (size_t)(entry[2] & ~BLOCK_SIZE_PART) << BLOCK_SIZE_BITS;
     return (struct block){(granule & -(1 << BLOCK_GRANULE_BITS)) + (uintptr_t)(*entry >> 6 & 3) * 8,
                           size_bytes, site > blocks_site_base ? site - blocks_site_base : 0};
 }
@@ -83,15 +82,14 @@ ALWAYS_INLINE bool blocks_insert(struct block block) {
     if (UNLIKELY(!window->used_pages[index / BLOCK_PAGE_ENTRIES]))
         window->used_pages[index / BLOCK_PAGE_ENTRIES] = 1;
     uint32_t *entry = &window->entries[index];
-    size_t size_bytes = block.size_bytes;
-    if (size_bytes >= BLOCK_SIZE_FOLLOWS) {
-        entry[1] = BLOCK_SIZE_PART | (uint32_t)(size_bytes % (1u << BLOCK_SIZE_BITS));
-        if (UNLIKELY(size_bytes >> BLOCK_SIZE_BITS)) {
-            entry[1] |= BLOCK_SIZE_CONTINUES;
-            entry[2] = BLOCK_SIZE_PART | (uint32_t)(size_bytes >> BLOCK_SIZE_BITS);
-        }
-        size_bytes = BLOCK_SIZE_FOLLOWS;
+    /* For a small block this goes to its own entry, and is overwritten. */
+    size_t size_bytes = block.size_bytes, follows = (BLOCK_SIZE_FOLLOWS - 1 - size_bytes) >> 63;
+    entry[follows] = BLOCK_SIZE_PART | (uint32_t)(size_bytes % (1u << BLOCK_SIZE_BITS));
+    if (UNLIKELY(size_bytes >> BLOCK_SIZE_BITS)) {
+        entry[1] |= BLOCK_SIZE_CONTINUES;
+        entry[2] = BLOCK_SIZE_PART | (uint32_t)(size_bytes >> BLOCK_SIZE_BITS);
     }
+    size_bytes = (size_bytes | -follows) & BLOCK_SIZE_FOLLOWS;
     STORE(*entry, (block.site + blocks_site_base) << 8 | (uint32_t)(block.address % 32 / 8) << 6 |
                       (uint32_t)size_bytes);
     return true;

@@ -108,16 +108,15 @@ uint32_t sites_move_to_twin(uint32_t site, enum site_flags flag, uint64_t size_b
     return id;
 }
 
-static uint32_t walk_after_miss(struct caller caller, struct memo_miss miss) {
+static uint32_t walk_after_miss(struct caller caller) {
     uint32_t stack = walk_stack(&tls.thread->walk, caller);
-    memo_offer(&tls.thread->memo, caller, miss, &tls.thread->walk);
+    memo_offer(&tls.thread->memo, caller, &tls.thread->walk);
     return stack;
 }
 
 uint32_t sites_stack_of(struct caller caller) {
-    struct memo_miss miss;
-    const struct memo_run *run = memo_find(&tls.thread->memo, caller, &miss);
-    return run ? run->stack : walk_after_miss(caller, miss);
+    const struct memo_stack *known = memo_find(&tls.thread->memo, &tls.thread->walk, caller);
+    return known ? known->stack : walk_after_miss(caller);
 }
 
 uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, int device, unsigned flags) {
@@ -126,13 +125,12 @@ uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, 
     return sites_find((struct site_key){stack, scripts_stack(), call, kind, device, flags});
 }
 
-uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_run *run,
-                               struct memo_miss miss) {
-    uint32_t stack = run ? run->stack : walk_after_miss(caller, miss);
+uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_stack *known) {
+    uint32_t stack = known ? known->stack : walk_after_miss(caller);
     uint32_t site = sites_find((struct site_key){stack, 0, call, KIND_HOST, -1, 0});
-    if (run) {
-        run->call = call;
-        run->site = site;
+    if (known) {
+        known->call = sites_call_tag(call);
+        known->site = site;
     }
     return site;
 }

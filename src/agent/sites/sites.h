@@ -34,17 +34,18 @@ uint32_t sites_stack_of(struct caller caller);
 /* The site of a GPU resource or a mapping, with the interpreter's frames if there are any. */
 uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, int device, unsigned flags);
 
-uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_run *run,
-                               struct memo_miss miss);
+uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_stack *known);
 
 /* Set when this thread asks the driver for memory. A pool's hook clears it. */
 extern THREAD_LOCAL bool sites_asked_for_gpu_memory;
 
+/* All calls lie in the agent's image, so the low bits tell them apart. Never 0. */
+ALWAYS_INLINE uint32_t sites_call_tag(const struct call *call) { return (uint32_t)(uintptr_t)call | 1; }
+
 ALWAYS_INLINE uint32_t sites_of_block(struct caller caller, struct call *call, size_t size_bytes) {
     if (UNLIKELY(size_bytes >= scripts_min_block_bytes)) return sites_of_call(caller, call, KIND_HOST, -1, 0);
-    struct memo_miss miss;
-    struct memo_run *run = memo_find(&tls.thread->memo, caller, &miss);
-    return LIKELY(run && run->call == call) ? run->site : sites_of_block_slowly(caller, call, run, miss);
+    struct memo_stack *known = memo_find(&tls.thread->memo, &tls.thread->walk, caller);
+    return LIKELY(known && known->call == sites_call_tag(call)) ? known->site : sites_of_block_slowly(caller, call, known);
 }
 
 /* Changes the shared totals. Safe anywhere. */

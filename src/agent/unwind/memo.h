@@ -1,73 +1,153 @@
 /* One thread's memo of its frequent stacks. A walk is a chain of dependent loads; the memo keeps the words
- * that a walk read and checks them with independent ones. They form a radix trie: a run of checks,
- * then a word that picks the next run by hashing, which the processor need not predict.
- * Its size is fixed, and only stacks seen several times get in. Needs agent_enter. */
+ * that a walk read, and checks them with independent ones.
+ *
+ * A guess comes first: the stack that followed the last one before, or else the end of a trie whose forks are
+ * the words at which known stacks differ. Every word of the guess is then checked, so a wrong one costs only
+ * time. The size is bounded, and only stacks seen several times get in. Needs agent_enter. */
 #pragma once
 
 #include "agent/os/index.h"
 #include "agent/unwind/modules.h"
 #include "agent/unwind/walk.h"
 
-enum { MEMO_SLOTS = 1 << 16, MEMO_ARENA_WORDS = 1 << 19, MEMO_SIGHTINGS = 1 << 13, MEMO_SLOTS_BELOW_SP = 64 };
+enum { MEMO_CHECKS = 6, MEMO_STRIDE = 4, MEMO_LINE_BYTES = 64, MEMO_SIGHTINGS = 1 << 13 };
 
-struct memo_run {
-    uint64_t key;
-    uint16_t length, capacity;
-    uint16_t fork; /* The place of the word that picks the next run, or 0 if the stack ends here. */
-    union {
-        uint32_t fork_id;
-        uint32_t stack;
-    };
-    uint32_t site;
-    const void *call;  /* With `site`, the last answer for this stack. */
-    uint64_t checks[]; /* The expected word << 16 | its place, in words from MEMO_SLOTS_BELOW_SP below sp. */
+/* Checks, from the inside out. Stacks share their outer segments. */
+struct memo_segment {
+    uintptr_t words[MEMO_CHECKS];
+    int16_t places[MEMO_CHECKS]; /* In words from the segment's base. */
+    uint32_t outer_count;        /* Only in a stack's own segment. */
 };
 
+struct memo_link {
+    uint16_t segment;
+    int16_t advance; /* From the base before to this segment's. The first base is sp. */
+};
+
+/* It takes as many cache lines as it needs, and its row is that of the first. */
+struct memo_stack {
+    uintptr_t origin, pc;
+    uint32_t stack, site;
+    uint32_t call;         /* With `site`, the last answer for this stack. */
+    uint16_t next;         /* The stack that followed it last time, */
+    bool is_next_repeated; /* and the time before. */
+    struct memo_segment inner;
+    struct memo_link outer[]; /* A list, since following a chain would make each load wait for the last. */
+};
+
+/* A fork reads the word at `place`, and `stack` is any below it. With place 0 the node is that stack. */
+union memo_node {
+    uint32_t word;
+    struct {
+        uint16_t stack;
+        int16_t place;
+    };
+};
+
+struct memo_slot {
+    uint32_t hash;
+    union memo_node node;
+};
+
+/* Row 0 of `stacks` and `segments` stands for none. */
 struct memo {
     unsigned epoch;
-    uint32_t entries, used_words, refusals;
-    /* A slot is some bits of a key, then its run's place in the arena. Only as many are used as are needed,
-     * so that they stay in the first-level cache. */
-    uint32_t slot_mask, slots[MEMO_SLOTS];
+    uint32_t slot_mask; /* 0 until the tables exist. */
+    struct memo_slot *slots;
+    char *stacks;
+    struct memo_stack *last;
+    struct memo_segment *segments;
+    uint16_t *segments_by_content;
+    uint32_t capacity, line_count, segment_count, refusals;
     uint32_t sightings[MEMO_SIGHTINGS];
-    uint64_t arena[MEMO_ARENA_WORDS];
 };
 
-/* Where a search ended: at a key that has no run, or at a failed check of that key's run. */
-struct memo_miss {
-    uint64_t key;
-    size_t checked; /* The words that were read before that run. */
-};
-
-ALWAYS_INLINE uint64_t memo_key(uintptr_t place, uintptr_t word) {
-    return place * 0xd6e8feb86659fd93ull + word * 0x9e3779b97f4a7c15ull;
+/* A hook's own frame is among the words, and its size differs from hook to hook. */
+ALWAYS_INLINE uintptr_t memo_origin(struct caller caller) {
+    return caller.sp ^ (caller.sp - (uintptr_t)caller.frame) << 48;
 }
 
-ALWAYS_INLINE uint32_t memo_hash(uint64_t key) { return (uint32_t)(key >> 32); }
-
-ALWAYS_INLINE struct memo_run *memo_run_of(struct memo *memo, uint64_t key) {
-    uint32_t hash = memo_hash(key);
-    for (uint32_t at = hash, slot; (slot = memo->slots[at & memo->slot_mask]); at++) {
-        struct memo_run *run = (struct memo_run *)&memo->arena[slot % MEMO_ARENA_WORDS];
-        if (LIKELY((slot ^ hash) < MEMO_ARENA_WORDS && run->key == key)) return run;
-    }
-    return NULL;
+ALWAYS_INLINE uint32_t memo_hash(uintptr_t node, uintptr_t word) {
+    return (uint32_t)((node * 0xd6e8feb86659fd93ull + word) * 0x9e3779b97f4a7c15ull >> 32);
 }
 
-ALWAYS_INLINE struct memo_run *memo_find(struct memo *memo, struct caller caller, struct memo_miss *miss) {
-    const uintptr_t *base = (const uintptr_t *)caller.sp - MEMO_SLOTS_BELOW_SP;
-    *miss = (struct memo_miss){memo_key(caller.sp, caller.frame[1]), 0};
-    if (UNLIKELY(memo->epoch != LOAD(modules_epoch) || !memo->entries)) return NULL;
-    for (struct memo_run *run; (run = memo_run_of(memo, miss->key));) {
-        const uint64_t *check = run->checks, *end = check + run->length;
-        for (; check < end; check++)
-            if (UNLIKELY(base[(uint16_t)*check] != *check >> 16)) return NULL;
-        if (!run->fork) return run;
-        miss->key = memo_key(run->fork_id, base[run->fork]);
-        miss->checked += run->length + 1u;
+/* Stacks with one origin and pc never differ in this word, so it can be the forks' place 0. */
+ALWAYS_INLINE const uintptr_t *memo_fork_base(uintptr_t sp) { return (const uintptr_t *)sp - 1; }
+
+/* The slot with this hash, or the empty one where it belongs. */
+ALWAYS_INLINE struct memo_slot *memo_slot_of(const struct memo *memo, uint32_t hash) {
+    for (uint32_t at = hash >> 12;; at++) {
+        struct memo_slot *slot = &memo->slots[at & memo->slot_mask];
+        if (LIKELY(slot->hash == hash) || !slot->node.word) return slot;
     }
-    return NULL;
+}
+
+ALWAYS_INLINE struct memo_stack *memo_stack_at(const struct memo *memo, size_t row) {
+    return (struct memo_stack *)(memo->stacks + row * MEMO_LINE_BYTES);
+}
+
+ALWAYS_INLINE bool memo_segment_matches(const struct memo_segment *segment, const uintptr_t *base) {
+#pragma GCC unroll 6
+    for (int i = 0; i < MEMO_CHECKS; i++)
+        if (UNLIKELY(base[segment->places[i]] != segment->words[i])) return false;
+    return true;
+}
+
+/* In this order each word is one that a walk would read, so it is safe on any stack. */
+ALWAYS_INLINE bool memo_matches(const struct memo *memo, const struct memo_stack *known,
+                                struct caller caller) {
+    const uintptr_t *base = (const uintptr_t *)caller.sp;
+    if (known->origin != memo_origin(caller) || known->pc != caller.frame[1] ||
+        !memo_segment_matches(&known->inner, base))
+        return false;
+    for (const struct memo_link *link = known->outer; link < known->outer + known->inner.outer_count; link++)
+        if (!memo_segment_matches(&memo->segments[link->segment], base += link->advance)) return false;
+    return true;
+}
+
+/* Follows the forks. They come in strides, in which a step from the end stays there: a branch on reaching it
+ * would be mispredicted, and all that follows would wait for these dependent loads.
+ * A fork's word need not be one of this stack's, so it is read only where memory is known to be mapped. */
+ALWAYS_INLINE union memo_node memo_descend(const struct memo *memo, struct caller caller, struct range mapped,
+                                           union memo_node *last_fork) {
+    uint32_t hash = memo_hash(memo_origin(caller), caller.frame[1]);
+    union memo_node node = memo_slot_of(memo, hash)->node;
+    while (node.place) {
+#pragma GCC unroll 4
+        for (int step = 0; step < MEMO_STRIDE; step++) {
+            const uintptr_t *word = memo_fork_base(caller.sp) + node.place;
+            if (UNLIKELY(!range_holds(mapped, (uintptr_t)word)) && !os_is_readable((uintptr_t)word))
+                return (union memo_node){0};
+            uint32_t stays = (uint32_t)((int32_t)((uint16_t)node.place - 1) >> 31);
+            if (node.place) *last_fork = node;
+            hash = (hash & stays) | (memo_hash(node.word, *word) & ~stays);
+            node = memo_slot_of(memo, hash)->node;
+        }
+    }
+    return node;
+}
+
+ALWAYS_INLINE struct range memo_mapped(const struct walk *walk, struct caller caller) {
+    uintptr_t end = LIKELY(range_holds(walk->stack, caller.sp)) ? walk->stack.end : (caller.sp | 4095) + 1;
+    return (struct range){(uintptr_t)caller.frame, end};
+}
+
+ALWAYS_INLINE struct memo_stack *memo_find(struct memo *memo, const struct walk *walk, struct caller caller) {
+    if (UNLIKELY(memo->epoch != LOAD(modules_epoch) || !memo->slot_mask)) return NULL;
+    struct memo_stack *last = memo->last, *found = memo_stack_at(memo, last->next);
+    if (!last->is_next_repeated || !memo_matches(memo, found, caller)) {
+        union memo_node node = memo_descend(memo, caller, memo_mapped(walk, caller), &(union memo_node){0});
+        found = memo_stack_at(memo, node.stack);
+        if (UNLIKELY(!memo_matches(memo, found, caller))) return NULL;
+        last->is_next_repeated = last->next == node.stack;
+        last->next = node.stack;
+    }
+    /* The program's own work will have pushed it out of the cache. */
+    const struct memo_stack *next = memo_stack_at(memo, found->next);
+    __builtin_prefetch(next);
+    __builtin_prefetch(next->outer);
+    return memo->last = found;
 }
 
 /* Offers the stack that `walk` has just taken after a miss. */
-void memo_offer(struct memo *memo, struct caller caller, struct memo_miss miss, const struct walk *walk);
+void memo_offer(struct memo *memo, struct caller caller, const struct walk *walk);

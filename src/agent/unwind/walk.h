@@ -4,7 +4,7 @@
 #include "agent/os/os.h"
 
 /* Of a deeper stack the innermost frames are kept. */
-enum { WALK_MAX_FRAMES = 2048 };
+enum { WALK_MAX_FRAMES = 2048, WALK_WORDS_PER_FRAME = 3 };
 
 /* Where a hook was called from. The agent is built with frame pointers, so `frame` is {fp, return address}.
  */
