@@ -2,10 +2,8 @@
  * interpreter's: a thread's own frames can't change while it is inside a hook. Needs agent_enter. */
 #pragma once
 
+#include "agent/frames/scripts.h"
 #include "agent/unwind/modules.h"
-
-/* Of a deeper stack the innermost frames are kept. */
-enum { SCRIPT_MAX_FRAMES = 128 };
 
 /* These return whether the module is an interpreter that can be read. */
 bool python_attach(const struct module *module);

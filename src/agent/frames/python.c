@@ -8,20 +8,21 @@
 
 enum { OLDEST_MINOR = 9, NAME_BYTES = 128, FILE_BYTES = 512 };
 
-/* Byte offsets in 64-bit builds with the GIL. 0 for `owner`, `is_entry` and `bytecode` means none. */
+/* Byte offsets in 64-bit builds with the GIL. 0 for `owner`, `is_entry`, `bytecode` and `serial` means none. */
 static const struct layout {
     uint8_t current;   /* In the thread state. */
     int8_t in_c_frame; /* Or -1, where the thread state points straight at the frame. */
     uint8_t previous, code, instruction, owner, is_entry; /* In a frame. */
     uint8_t first_line, file, name, bytecode;             /* In a code object. */
     uint8_t ascii_text, wide_text;                        /* In a string. */
+    uint8_t serial;                                       /* In a code object. */
 } layouts[] = {
-    {24, -1, 24, 32, 104, 0, 0, 40, 104, 112, 0, 48, 72},   /* 3.9 */
-    {24, -1, 24, 32, 96, 0, 0, 40, 104, 112, 0, 48, 72},    /* 3.10 */
-    {56, 8, 48, 32, 56, 69, 68, 72, 112, 120, 184, 48, 72}, /* 3.11 */
-    {56, 0, 8, 0, 56, 70, 0, 68, 112, 120, 192, 40, 56},    /* 3.12 */
-    {72, -1, 8, 0, 56, 70, 0, 68, 112, 120, 200, 40, 56},   /* 3.13 */
-    {72, -1, 8, 0, 56, 74, 0, 68, 112, 120, 208, 40, 56},   /* 3.14 */
+    {24, -1, 24, 32, 104, 0, 0, 40, 104, 112, 0, 48, 72, 0},   /* 3.9 */
+    {24, -1, 24, 32, 96, 0, 0, 40, 104, 112, 0, 48, 72, 0},    /* 3.10 */
+    {56, 8, 48, 32, 56, 69, 68, 72, 112, 120, 184, 48, 72, 0}, /* 3.11 */
+    {56, 0, 8, 0, 56, 70, 0, 68, 112, 120, 192, 40, 56, 92},    /* 3.12 */
+    {72, -1, 8, 0, 56, 70, 0, 68, 112, 120, 200, 40, 56, 92},   /* 3.13 */
+    {72, -1, 8, 0, 56, 74, 0, 68, 112, 120, 208, 40, 56, 92},   /* 3.14 */
 };
 
 enum { OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_HASH = 24, STRING_STATE = 32 };
@@ -109,6 +110,10 @@ static NOINLINE uint32_t describe(const char *code, int offset, bool is_entry) {
 
 /* A dead code object's address is soon another's, so the address alone won't do. */
 static uint64_t fingerprint(const char *code, int offset, bool is_entry) {
+    uint64_t serial = python.at.serial ? FIELD(uint32_t, code, python.at.serial) : 0;
+    /* The serial numbers stop at their largest, or at 0. */
+    if (LIKELY(serial - 1 < UINT32_MAX - 1))
+        return scripts_mix(scripts_mix((uintptr_t)code, is_entry), serial << 32 | (uint32_t)offset);
     const char *file = FIELD(char *, code, python.at.file), *name = FIELD(char *, code, python.at.name);
     struct string path = string_of(file);
     uint64_t tail = path.length >= 8 ? FIELD(uint64_t, path.units, path.length * path.unit_bytes - 8)

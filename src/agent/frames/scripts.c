@@ -7,6 +7,7 @@
 #include "agent/os/index.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/process/endings.h"
+#include "agent/process/threads.h"
 #include "agent/sites/stacks.h"
 
 /* CPython keeps smaller objects in its own arenas, so smaller blocks are mostly native code's. */
@@ -22,6 +23,7 @@ struct interpreter {
 static struct interpreter python, r;
 static bool python_is_program;
 static uint32_t modules_seen;
+static unsigned generation; /* Of the ledger. */
 static struct index frames_by_content, texts;
 static uint64_t cache[CACHE_SLOTS];
 
@@ -60,14 +62,26 @@ void scripts_notice_shutdown(void) {
         endings_note_shutdown();
 }
 
+/* Only the frames inside those that it shares with the last stack are looked up. */
+static uint32_t intern_stack(struct script_path *last, const uint32_t *frames, size_t count) {
+    size_t depth = 0, known = last->generation == generation ? last->depth : 0;
+    while (depth < known && depth < count && last->frames[depth] == frames[count - 1 - depth]) depth++;
+    for (; depth < count; depth++) {
+        last->frames[depth] = frames[count - 1 - depth];
+        last->nodes[depth] = stacks_child(depth ? last->nodes[depth - 1] : 0, last->frames[depth]);
+    }
+    last->depth = count;
+    last->generation = generation;
+    return last->nodes[count - 1];
+}
+
 uint32_t scripts_stack(void) {
     if (LIKELY(scripts_min_block_bytes == SIZE_MAX)) return 0;
-    uint32_t frames[SCRIPT_MAX_FRAMES], node = 0;
+    uint32_t frames[SCRIPT_MAX_FRAMES];
     size_t count = is_loaded(&python) ? python_read_frames(frames) : 0;
     if (!count && is_loaded(&r)) count = r_read_frames(frames);
     if (!count) scripts_notice_shutdown();
-    while (count-- > 0) node = stacks_child(node, frames[count]);
-    return node;
+    return count ? intern_stack(&tls.thread->script_path, frames, count) : 0;
 }
 
 static uint64_t hash_of(const char *text) {
@@ -116,5 +130,6 @@ void scripts_reset_in_child(void) {
     /* The modules have been listed anew, and may have moved. */
     python = r = (struct interpreter){0};
     modules_seen = 0;
+    generation++;
     scripts_notice_modules();
 }

@@ -3,6 +3,16 @@
 
 #include "agent/agent.h"
 
+/* Of a deeper stack the innermost frames are kept. */
+enum { SCRIPT_MAX_FRAMES = 128 };
+
+/* A thread's last script stack, from the outermost frame. */
+struct script_path {
+    unsigned generation;
+    size_t depth;
+    uint32_t frames[SCRIPT_MAX_FRAMES], nodes[SCRIPT_MAX_FRAMES];
+};
+
 /* Host blocks of at least this size get script frames. SIZE_MAX while no interpreter is known. */
 extern size_t scripts_min_block_bytes;
 

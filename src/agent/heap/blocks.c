@@ -1,5 +1,9 @@
 #include "agent/heap/blocks.h"
 
+#include <string.h>
+
+#include "agent/os/dense.h"
+
 struct block_window **blocks_groups[BLOCK_GROUPS];
 uint32_t blocks_site_base;
 
@@ -12,6 +16,10 @@ static void *install(void **slot, size_t size_bytes) {
     return present;
 }
 
+static bool is_full(const struct block_window *window) {
+    return window && !memchr(window->used_pages, 0, sizeof window->used_pages - 1);
+}
+
 struct block_window *blocks_add_window(uintptr_t address) {
     uintptr_t window = address >> BLOCK_WINDOW_BITS;
     if (window >> BLOCK_GROUP_BITS >= BLOCK_GROUPS) {
@@ -20,7 +28,13 @@ struct block_window *blocks_add_window(uintptr_t address) {
     }
     void **group =
         install((void **)&blocks_groups[window >> BLOCK_GROUP_BITS], sizeof(void *) << BLOCK_GROUP_BITS);
-    return group ? install(&group[window % (1 << BLOCK_GROUP_BITS)], sizeof(struct block_window)) : NULL;
+    struct block_window *added =
+        group ? install(&group[window % (1 << BLOCK_GROUP_BITS)], sizeof(struct block_window)) : NULL;
+    /* A heap that has filled the window beside this one will most likely fill this too. */
+    uintptr_t span = (uintptr_t)1 << BLOCK_WINDOW_BITS;
+    if (added && (is_full(blocks_window(address - span)) || is_full(blocks_window(address + span))))
+        dense_use_huge_pages(added, sizeof *added);
+    return added;
 }
 
 void blocks_each_window(void (*visit)(struct block_window *window, uintptr_t start, void *state),

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "agent/os/os.h"
+#include "agent/os/dense.h"
 
 static size_t table_bytes(size_t slots) {
     return sizeof(struct index_table) + slots * sizeof(struct index_entry);
@@ -21,6 +21,8 @@ static bool grow(struct index *index) {
     size_t slots = old ? (old->mask + 1) * 2 : 1024;
     struct index_table *table = os_map(table_bytes(slots));
     if (!table) return false;
+    if (table_bytes(slots) >= 2 << 20) dense_use_huge_pages(table, table_bytes(slots));
+    dense_fill_now(table, table_bytes(slots));
     table->mask = slots - 1;
     for (size_t i = 0; old && i <= old->mask; i++)
         if (old->entries[i].value) insert(table, old->entries[i].key, old->entries[i].value);

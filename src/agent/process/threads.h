@@ -1,6 +1,7 @@
 /* Each thread's working memory, and what the scan must know of threads living and dead. */
 #pragma once
 
+#include "agent/frames/scripts.h"
 #include "agent/unwind/memo.h"
 
 struct thread {
@@ -13,6 +14,7 @@ struct thread {
     struct range signal_stack; /* So that a stack overflow still gets its scan. May be empty. */
     void *(*start)(void *);
     void *argument; /* A root until the thread has it. */
+    struct script_path script_path;
     struct walk walk;
     struct memo memo;
 };

@@ -5,7 +5,7 @@
 #include "agent/scan/state.h"
 #include "agent/unwind/modules.h"
 
-enum { PENDING = 16, SPARE_TRAILS = 1 << 16, COMPACT_AFTER = 4096 };
+enum { PENDING = 16, SPARE_TRAILS = 1 << 16, COMPACT_AFTER = 4096, NEAR_BYTES = 4096 };
 
 /* A word that may be a pointer, and how it was reached. */
 struct pointer {
@@ -25,6 +25,8 @@ struct marker {
     unsigned pending_head, pending_tail;
     const struct root_area *last_root;
     uint32_t last_root_trail;
+    bool filter_is_stale;
+    size_t searches; /* For resources, since the filter was built. */
 };
 
 static uint32_t trail_of(struct marker *marker, const struct pointer *pointer) {
@@ -66,10 +68,23 @@ ALWAYS_INLINE uint32_t note(struct marker *marker, const struct pointer *pointer
     return site->trail = ledger_append(LEDGER_TRAILS, &step);
 }
 
-ALWAYS_INLINE void enqueue(struct marker *marker, struct range span, uint32_t trail, bool is_certain) {
+ALWAYS_INLINE void enqueue(struct marker *marker, const struct pointer *pointer, struct range span, uint32_t trail, bool is_certain) {
     if (span.end - span.start < sizeof(uintptr_t)) return;
-    SCAN_PUSH(marker->scan, is_certain ? &marker->scan->queue : &marker->scan->uncertain, struct work, span,
-              trail, is_certain);
+    struct scan *scan = marker->scan;
+    /* A list's next node adds no step to the path. If it is near, it is best read while its page is warm. */
+    bool goes_first = is_certain && trail == pointer->trail && marker->queue_head &&
+                      span.start - pointer->slot + NEAR_BYTES < 2UL * NEAR_BYTES;
+    struct work *work = goes_first ? (struct work *)scan->queue.items + --marker->queue_head
+                                   : vector_push(is_certain ? &scan->queue : &scan->uncertain, sizeof *work);
+    if (UNLIKELY(!work)) {
+        scan->out_of_memory = true;
+        return;
+    }
+    /* Field by field: a whole copy goes through the stack, and stalls there. */
+    work->span.start = span.start;
+    work->span.end = span.end;
+    work->trail = trail;
+    work->is_certain = is_certain;
 }
 
 ALWAYS_INLINE void reach_block(struct marker *marker, const struct pointer *pointer, struct block block) {
@@ -101,7 +116,7 @@ ALWAYS_INLINE void reach_block(struct marker *marker, const struct pointer *poin
     const uint32_t *rows = scan->sites[block.site].rows;
     if ((*mark & MARK_STATE) == POSSIBLE) scan_count(rows[false], -1, block.size_bytes, false);
     *mark = state;
-    enqueue(marker, (struct range){block.address, block.address + block.size_bytes},
+    enqueue(marker, pointer, (struct range){block.address, block.address + block.size_bytes},
             note(marker, pointer, result), state == REACHABLE);
     scan_count(rows[state == REACHABLE], 1, block.size_bytes, false);
 }
@@ -122,11 +137,12 @@ static void reach_resource(void *state, struct scanned_resource *resource, uintp
     bool is_interior = offset && !any_offset_will_do, is_certain = pointer->is_certain && !is_interior;
     if (resource->mark >= (is_certain ? REACHABLE : POSSIBLE)) return;
     resource->mark = is_certain ? REACHABLE : POSSIBLE;
+    marker->filter_is_stale |= is_certain;
     struct ledger_result result = {.site = resource->site,
                                    .reach = is_certain ? REACH_REACHABLE : REACH_POSSIBLE,
                                    .interior = is_interior ? INTERIOR_UNKNOWN : INTERIOR_NONE,
                                    .interior_offset = is_interior ? offset : 0};
-    enqueue(marker, resource->contents, note(marker, pointer, result), is_certain);
+    enqueue(marker, pointer, resource->contents, note(marker, pointer, result), is_certain);
 }
 
 ALWAYS_INLINE void follow_oldest(struct marker *marker) {
@@ -145,6 +161,11 @@ ALWAYS_INLINE void read_words(void *state, const uintptr_t *word, const uintptr_
                                       marker->from.is_certain};
             targets_each_resource_at(marker->scan, value, pointer.slot, reach_resource,
                                      &(struct resource_reach){marker, &pointer});
+            /* Most words that pass the filter point at what has been reached: an interpreter's arenas, say. */
+            if (++marker->searches > marker->scan->filter_cost && marker->filter_is_stale) {
+                targets_build_filter(marker->scan);
+                marker->searches = marker->filter_is_stale = 0;
+            }
         }
         if (value < 4096 || !targets_may_be_block(value)) continue;
         const struct block_window *window = blocks_window(value);
@@ -226,8 +247,9 @@ static void settle_resources(struct marker *marker) {
         const struct ledger_site *site = ledger_site(resource->site);
         if (site->flags & SITE_UNSCANNABLE || targets_is_nvidias(scan, resource->site)) {
             resource->mark = REACHABLE;
-            enqueue(marker, resource->contents,
-                    note(marker, &(struct pointer){0},
+            const struct pointer none = {0};
+            enqueue(marker, &none, resource->contents,
+                    note(marker, &none,
                          (struct ledger_result){.site = resource->site, .reach = REACH_REACHABLE}),
                     true);
         } else if (kind_has(site->kind, KIND_LIBRARY_HANDLE) && blocks_entry_at(resource->value)) {

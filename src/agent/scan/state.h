@@ -70,7 +70,8 @@ struct scan {
     struct vector large_blocks; /* struct range */
     struct vector root_blocks;  /* struct block: the loader's, ignored and inherited ones */
     struct vector resources, keys[LAYER_COUNT];
-    uint64_t *resource_filter;
+    uint64_t *resource_filter; /* Passes every word that may refer to a resource not yet reached. */
+    size_t filter_cost;        /* Of building it, in searches. */
     struct site_scan *sites;
 
     struct vector module_spans, roots, maps_text, excluded, labels, nvidia_tls;
@@ -98,6 +99,7 @@ struct scan {
 
 /* targets.c: what a pointer can lead to. */
 bool targets_collect(struct scan *scan);
+void targets_build_filter(struct scan *scan);
 void targets_free(struct scan *scan);
 void targets_each_block(void (*visit)(struct scan *, struct block, uint8_t *mark), struct scan *scan,
                         enum mark only);

@@ -131,15 +131,30 @@ static void add_key(struct scan *scan, enum layer layer, uintptr_t start, uint64
                     size_t resource) {
     SCAN_PUSH(scan, &scan->keys[layer], struct resource_key, {start, start + (size_bytes ? size_bytes : 1)},
               resource);
-    uint64_t steps = (size_bytes >> 16) + 2;
-    if (steps > RESOURCE_FILTER_BITS) {
-        memset(scan->resource_filter, 0xff, RESOURCE_FILTER_BITS / 8);
-        return;
+}
+
+void targets_build_filter(struct scan *scan) {
+    enum { STEPS_PER_SEARCH = 8 };
+    const struct scanned_resource *resources = scan->resources.items;
+    size_t steps = RESOURCE_FILTER_BITS / 64;
+    memset(scan->resource_filter, 0, RESOURCE_FILTER_BITS / 8);
+    for (const struct vector *layer = scan->keys; layer < scan->keys + LAYER_COUNT; layer++) {
+        const struct resource_key *keys = layer->items;
+        for (size_t i = 0; i < layer->count; i++, steps++) {
+            if (resources[keys[i].resource].mark == REACHABLE) continue;
+            uintptr_t first = keys[i].span.start >> 16, last = (keys[i].span.end - 1) >> 16;
+            if (last - first >= RESOURCE_FILTER_BITS) {
+                memset(scan->resource_filter, 0xff, RESOURCE_FILTER_BITS / 8);
+                steps += RESOURCE_FILTER_BITS / 64;
+                continue;
+            }
+            for (; first <= last; first++, steps++) {
+                size_t bit = targets_filter_bit(first << 16);
+                scan->resource_filter[bit / 64] |= 1ull << bit % 64;
+            }
+        }
     }
-    for (uint64_t step = 0; step < steps; step++) {
-        size_t bit = targets_filter_bit(start + (step << 16));
-        scan->resource_filter[bit / 64] |= 1ull << bit % 64;
-    }
+    scan->filter_cost = steps / STEPS_PER_SEARCH;
 }
 
 bool targets_is_alive(const struct scan *scan, int tid) {
@@ -204,6 +219,7 @@ bool targets_collect(struct scan *scan) {
     if (!scan->sites || !scan->resource_filter) return false;
     blocks_each_window(index_window, scan);
     index_resources(scan);
+    if (!scan->out_of_memory) targets_build_filter(scan);
     return !scan->out_of_memory;
 }
 

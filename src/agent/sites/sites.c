@@ -70,7 +70,9 @@ static uint32_t find_or_add(struct ledger_site wanted) {
     if (id) return id;
     scripts_notice_modules();
     struct origin origin = {0};
-    if (wanted.kind == KIND_HOST) stacks_each_frame(wanted.stack, inspect_frame, &origin);
+    if (wanted.kind == KIND_HOST &&
+        walk_may_pass_through(&tls.thread->walk, wanted.stack, modules_loader_span, CONSTRUCTOR_DEPTH))
+        stacks_each_frame(wanted.stack, inspect_frame, &origin);
     lock_acquire(&stacks_lock);
     if (!(id = search(*first, &wanted, &key))) {
         wanted.flags |= (uint16_t)origin.flags;

@@ -2,6 +2,7 @@
  * to be rebuilt, and a new stack's nodes lie side by side. */
 #include "agent/sites/stacks.h"
 
+#include "agent/os/dense.h"
 #include "agent/os/ledger_writer.h"
 
 struct links {
@@ -20,9 +21,12 @@ ALWAYS_INLINE struct links *links_of(uint32_t node) {
 
 static bool make_room_locked(uint32_t node) {
     size_t chunk = node / LINKS_PER_CHUNK;
-    if (chunk < MAX_CHUNKS && !chunks[chunk])
-        STORE(chunks[chunk], os_map(LINKS_PER_CHUNK * sizeof(struct links)));
-    return chunk < MAX_CHUNKS && chunks[chunk];
+    if (chunk >= MAX_CHUNKS || chunks[chunk]) return chunk < MAX_CHUNKS;
+    struct links *fresh = os_map(LINKS_PER_CHUNK * sizeof *fresh);
+    /* A small program never fills the first. */
+    if (fresh && chunk > 0) dense_use_huge_pages(fresh, LINKS_PER_CHUNK * sizeof *fresh);
+    STORE(chunks[chunk], fresh);
+    return fresh;
 }
 
 /* Returns the node, or 0 with the empty link where it belongs. */

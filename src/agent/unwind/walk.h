@@ -33,3 +33,6 @@ struct walk {
 };
 
 uint32_t walk_stack(struct walk *walk, struct caller caller);
+
+/* False only if `stack` is the last one walked, and none of its innermost frames lies in `code`. */
+bool walk_may_pass_through(const struct walk *walk, uint32_t stack, struct range code, size_t frames);
