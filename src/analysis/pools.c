@@ -111,6 +111,8 @@ bool pools_is_self_limiting(const struct origin *origin, enum kind kind) {
     } records[] = {
         /* The cache's records of its blocks follow the tensors, and it drops them unfreed at exit. */
         {"c10::cuda::CUDACachingAllocator::*", 3},
+        /* Autograd's queue of ready work is as long as the widest graph so far, and never shrinks. */
+        {"torch::autograd::ReadyQueue::push*", 4},
         /* A ring of the latest collectives, which takes thousands of steps to fill. */
         {"c10d::FlightRecorder*", SIZE_MAX},
         /* The events that the user asked the profiler to keep until it stops. */

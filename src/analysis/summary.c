@@ -19,17 +19,31 @@ static struct memory_figures figures_of(const struct sample *sample, bool of_gpu
     return figures;
 }
 
+/* What a program loads before its loop is start-up, however long that takes. */
+static int64_t loop_start_ns(const struct process *process) {
+    int64_t start_ns = INT64_MAX;
+    ARRAY_EACH(series, process->series) {
+        if (series->source == SERIES_TIME || series->source == SERIES_BEAT ||
+            series->cycles < TREND_MIN_CYCLES || !series->sample_count)
+            continue;
+        int64_t time_ns = ROW(process->samples, series->first_sample)->time_ns;
+        if (time_ns < start_ns) start_ns = time_ns;
+    }
+    return start_ns == INT64_MAX ? 0 : start_ns;
+}
+
 /* All from one moment, so that they add up: the scan, or the last sample that has the outside figure. */
 static struct memory_figures memory_of(const struct process *process, bool of_gpu) {
     const struct series *time = growth_time_series(process);
     struct memory_figures figures = {0, 0, -1, -1, {0}};
     struct trend_point points[TREND_MAX_POINTS];
     size_t count = 0;
+    int64_t start_ns = loop_start_ns(process);
     for (int64_t i = 0; time && i < time->sample_count && count < TREND_MAX_POINTS; i++) {
         const struct sample *sample = ROW(process->samples, time->first_sample + i);
         struct memory_figures now = figures_of(sample, of_gpu);
         if (now.measured_bytes >= 0 || figures.measured_bytes < 0) figures = now;
-        if (now.measured_bytes >= 0)
+        if (now.measured_bytes >= 0 && sample->time_ns >= start_ns)
             points[count++] = (struct trend_point){seconds(sample->time_ns), seconds(sample->time_ns), 1,
                                                    (double)now.other_bytes + 1};
     }

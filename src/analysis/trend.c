@@ -62,10 +62,11 @@ static struct trend_fit fit_steps(struct series series) {
     const struct trend_point *points = series.points, *end = &points[series.count - 1];
     const struct trend_point *last = points, *settled = NULL; /* The last step, and the first past warm-up. */
     size_t steps = 0;
-    double longest_gap = 0, last_factor = 1;
+    double longest_gap = 0, last_gap = 0, last_factor = 1;
     for (size_t i = 1; i < series.count; i++) {
         if (y_at(series, i) == y_at(series, i - 1)) continue;
-        longest_gap = fmax(longest_gap, points[i].x - last->x);
+        last_gap = points[i].x - last->x;
+        longest_gap = fmax(longest_gap, last_gap);
         last_factor = y_at(series, i) / y_at(series, i - 1);
         last = &points[i];
         if (!settled && last->x >= x_at_share(series, 0.25)) settled = last;
@@ -75,8 +76,10 @@ static struct trend_fit fit_steps(struct series series) {
     /* One block that is reallocated ever larger waits longer for each step, in proportion. */
     bool is_geometric = end->count == points->count && last_factor >= 1.4 &&
                         y_at(series, series.count - 1) >= 8 * y_at(series, 0);
-    bool is_overdue = is_geometric ? flat > (last->x - points->x) * fmin(last_factor - 1, 1) * 1.1
-                                   : flat > span / 4 || (flat > 3 * longest_gap && flat > span / 8);
+    double geometric_wait =
+        fmin((last->x - points->x) * fmin(last_factor - 1, 1) * 1.1, 2 * last_gap * last_factor);
+    bool is_overdue =
+        is_geometric ? flat > geometric_wait : flat > span / 4 || (flat > 3 * longest_gap && flat > span / 8);
     if (is_overdue || steps == 0) return (struct trend_fit){.trend = TREND_BOUNDED};
     if (steps + is_geometric < MIN_STEPS) return (struct trend_fit){.trend = TREND_UNKNOWN};
     double second = y_at_share(series, 0.5) - y_at_share(series, 0.25),

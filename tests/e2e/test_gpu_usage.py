@@ -1,5 +1,8 @@
 """Running out of GPU memory, and figures that add up to NVML's."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from harness import functions
 from standin_driver import MIB, needs_standin
@@ -65,3 +68,17 @@ def test_growth_that_no_hook_sees_has_its_own_trend(gpu, nvml):
     # NVML is sampled by time, and a trend by time needs ten seconds.
     env = {**nvml, "STANDIN_HIDE_PER_LAUNCH": 2 * MIB, "CYCLES": 220, "PAUSE_US": 50_000}
     assert gpu_figures(gpu.run("growth", "launch_loop", env=env))["not_attributed_trend"] == "rising"
+
+
+@KNOWN_NVML
+@pytest.mark.parametrize(("twin", "rises"), [([], True), (["clean"], False)])
+def test_a_long_start_up_is_not_growth(gpu, nvml, tmp_path, twin, rises):
+    env = {**nvml, "STANDIN_HIDE_PER_LAUNCH": 2 * MIB}
+    gpu.run("growth", *twin, "launches_then_loop", options=["-o", "run.db"], env=env)
+    with closing(sqlite3.connect(tmp_path / "run.db")) as capture, capture:
+        # Stretches the run to 20 s.
+        capture.execute(
+            "UPDATE samples SET time_ns = time_ns * 20000 / (SELECT max(time_ns) / 1000000 FROM samples)"
+        )
+    trend = gpu_figures(gpu.culeak.reporting("report", "run.db"))["not_attributed_trend"]
+    assert (trend == "rising") == rises

@@ -52,7 +52,10 @@ def test_the_totals_are_pytorchs_own(culeak, variant, setting):
     result = run(culeak, PYTHON, SCRIPTS / "totals.py", variant, env={"PYTORCH_CUDA_ALLOC_CONF": setting})
     result.assert_clean()
     totals = json.loads(result.stdout)
-    findings = culeak.reporting("report", "snapshot.db").report["findings"]
+    snapshot = culeak.reporting("report", "snapshot.db")
+    findings = [finding for finding in snapshot.report["findings"] if finding["state"] != "released"]
+    tensors = snapshot.report["totals"]["tensor"]
+    assert sum(column["bytes"] for column in tensors.values()) == totals["allocated"], tensors
     assert amount(findings, "tensor")[0] == totals["allocated"]
     pools = [finding["pool"] for finding in findings if finding["pool"]]
     assert sum(pool["in_use_bytes"] for pool in pools) == totals["allocated"]

@@ -48,6 +48,10 @@ static double fills(struct run *run, double x) {
 static double saturates(struct run *run, double x) {
     return ceil(1000 * (1 - exp(-x / (run->cycles * between(0.02, 0.3, run->a)))));
 }
+static double doubles_in_a_burst(struct run *run, double x) {
+    double share = x / run->cycles - between(0.4, 0.55, run->a);
+    return -exp2(floor(fmin(fmax(share * 25, 0), 4)));
+}
 static double noise(struct run *run, double x) { return 1000 + 100 * uniform(); }
 static double wanders(struct run *run, double x) {
     return 1000 + (run->state = run->state * between(0.5, 0.9, run->a) + 100 * (uniform() - 0.5));
@@ -87,13 +91,21 @@ static void misses_and_false_alarms_are_rare(void **state) {
         bool rises;
         double limit_percent;
     } shapes[] = {
-        SHAPE(steady, true, 0),         SHAPE(occasional, true, 0),
-        SHAPE(at_random, true, 2),      SHAPE(after_warm_up, true, 0),
-        SHAPE(doubling, true, 1),       SHAPE(under_noise, true, 5),
-        SHAPE(under_sawtooth, true, 5), SHAPE(flat, false, 0),
-        SHAPE(fills, false, 0),         SHAPE(saturates, false, 0),
-        SHAPE(noise, false, 0.1),       SHAPE(wanders, false, 2),
-        SHAPE(sawtooth, false, 0.5),    SHAPE(fills_noisily, false, 0.5),
+        SHAPE(steady, true, 0),
+        SHAPE(occasional, true, 0),
+        SHAPE(at_random, true, 2),
+        SHAPE(after_warm_up, true, 0),
+        SHAPE(doubling, true, 1),
+        SHAPE(under_noise, true, 5),
+        SHAPE(under_sawtooth, true, 5),
+        SHAPE(flat, false, 0),
+        SHAPE(fills, false, 0),
+        SHAPE(saturates, false, 0),
+        SHAPE(noise, false, 0.1),
+        SHAPE(wanders, false, 2),
+        SHAPE(sawtooth, false, 0.5),
+        SHAPE(fills_noisily, false, 0.5),
+        SHAPE(doubles_in_a_burst, false, 1),
     };
     int failures = 0;
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
@@ -102,7 +114,7 @@ static void misses_and_false_alarms_are_rare(void **state) {
         for (int series = 0; series < SERIES_PER_SHAPE; series++)
             wrong += (judge(shapes[i].shape) == TREND_RISING) != shapes[i].rises;
         double percent = 100.0 * wrong / SERIES_PER_SHAPE;
-        printf("%-16s %-12s %.2f%%\n", shapes[i].name, shapes[i].rises ? "missed" : "false alarm", percent);
+        printf("%-18s %-12s %.2f%%\n", shapes[i].name, shapes[i].rises ? "missed" : "false alarm", percent);
         failures += percent > shapes[i].limit_percent;
     }
     assert_int_equal(failures, 0);

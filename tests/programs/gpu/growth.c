@@ -154,6 +154,18 @@ CASE(launch_loop) {
     CHECK(cuModuleUnload(module));
 }
 
+/* The clean twin launches only while it starts up. */
+CASE(launches_then_loop) {
+    CUmodule module;
+    CHECK(cuModuleLoadData(&module, idle_ptx));
+    for (int i = 0; i < 100; i++) {
+        if (i < 90 || !clean) launch_kernel(module);
+        if (i >= 90 || !clean) culeak_mark("step");
+        usleep(10000);
+    }
+    CHECK(cuModuleUnload(module));
+}
+
 /* Stops after each five results, so that a test can take snapshots. */
 CASE(in_two_stages) {
     for (volatile int stage = 0; stage < 2; stage++) {
