@@ -8,7 +8,8 @@
 
 enum { OLDEST_MINOR = 9, NAME_BYTES = 128, FILE_BYTES = 512 };
 
-/* Byte offsets in 64-bit builds with the GIL. 0 for `owner`, `is_entry`, `bytecode` and `serial` means none. */
+/* Byte offsets in 64-bit builds with the GIL. 0 for `owner`, `is_entry`, `bytecode` and `serial` means none.
+ */
 static const struct layout {
     uint8_t current;   /* In the thread state. */
     int8_t in_c_frame; /* Or -1, where the thread state points straight at the frame. */
@@ -20,9 +21,9 @@ static const struct layout {
     {24, -1, 24, 32, 104, 0, 0, 40, 104, 112, 0, 48, 72, 0},   /* 3.9 */
     {24, -1, 24, 32, 96, 0, 0, 40, 104, 112, 0, 48, 72, 0},    /* 3.10 */
     {56, 8, 48, 32, 56, 69, 68, 72, 112, 120, 184, 48, 72, 0}, /* 3.11 */
-    {56, 0, 8, 0, 56, 70, 0, 68, 112, 120, 192, 40, 56, 92},    /* 3.12 */
-    {72, -1, 8, 0, 56, 70, 0, 68, 112, 120, 200, 40, 56, 92},   /* 3.13 */
-    {72, -1, 8, 0, 56, 74, 0, 68, 112, 120, 208, 40, 56, 92},   /* 3.14 */
+    {56, 0, 8, 0, 56, 70, 0, 68, 112, 120, 192, 40, 56, 92},   /* 3.12 */
+    {72, -1, 8, 0, 56, 70, 0, 68, 112, 120, 200, 40, 56, 92},  /* 3.13 */
+    {72, -1, 8, 0, 56, 74, 0, 68, 112, 120, 208, 40, 56, 92},  /* 3.14 */
 };
 
 enum { OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_HASH = 24, STRING_STATE = 32 };

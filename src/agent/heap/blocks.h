@@ -62,7 +62,8 @@ ALWAYS_INLINE struct block blocks_decode(const uint32_t *entry, uintptr_t granul
     uint32_t part = entry[follows] & (BLOCK_SIZE_FOLLOWS | (-follows & ~BLOCK_SIZE_PART));
     size_t size_bytes = part;
     if (UNLIKELY(part & BLOCK_SIZE_CONTINUES))
-        size_bytes = (part & ~BLOCK_SIZE_CONTINUES) | (size_t)(entry[2] & ~BLOCK_SIZE_PART) << BLOCK_SIZE_BITS;
+        size_bytes = (part & ~BLOCK_SIZE_CONTINUES) | (size_t)(entry[2] & ~BLOCK_SIZE_PART)
+                                                          << BLOCK_SIZE_BITS;
     return (struct block){(granule & -(1 << BLOCK_GRANULE_BITS)) + (uintptr_t)(*entry >> 6 & 3) * 8,
                           size_bytes, site > blocks_site_base ? site - blocks_site_base : 0};
 }

@@ -68,7 +68,8 @@ ALWAYS_INLINE uint32_t note(struct marker *marker, const struct pointer *pointer
     return site->trail = ledger_append(LEDGER_TRAILS, &step);
 }
 
-ALWAYS_INLINE void enqueue(struct marker *marker, const struct pointer *pointer, struct range span, uint32_t trail, bool is_certain) {
+ALWAYS_INLINE void enqueue(struct marker *marker, const struct pointer *pointer, struct range span,
+                           uint32_t trail, bool is_certain) {
     if (span.end - span.start < sizeof(uintptr_t)) return;
     struct scan *scan = marker->scan;
     /* A list's next node adds no step to the path. If it is near, it is best read while its page is warm. */
@@ -161,7 +162,8 @@ ALWAYS_INLINE void read_words(void *state, const uintptr_t *word, const uintptr_
                                       marker->from.is_certain};
             targets_each_resource_at(marker->scan, value, pointer.slot, reach_resource,
                                      &(struct resource_reach){marker, &pointer});
-            /* Most words that pass the filter point at what has been reached: an interpreter's arenas, say. */
+            /* Most words that pass the filter point at what has been reached: an interpreter's arenas, say.
+             */
             if (++marker->searches > marker->scan->filter_cost && marker->filter_is_stale) {
                 targets_build_filter(marker->scan);
                 marker->searches = marker->filter_is_stale = 0;
@@ -248,10 +250,10 @@ static void settle_resources(struct marker *marker) {
         if (site->flags & SITE_UNSCANNABLE || targets_is_nvidias(scan, resource->site)) {
             resource->mark = REACHABLE;
             const struct pointer none = {0};
-            enqueue(marker, &none, resource->contents,
-                    note(marker, &none,
-                         (struct ledger_result){.site = resource->site, .reach = REACH_REACHABLE}),
-                    true);
+            enqueue(
+                marker, &none, resource->contents,
+                note(marker, &none, (struct ledger_result){.site = resource->site, .reach = REACH_REACHABLE}),
+                true);
         } else if (kind_has(site->kind, KIND_LIBRARY_HANDLE) && blocks_entry_at(resource->value)) {
             *targets_mark_of(resource->value) |= MARK_BARRED;
         }

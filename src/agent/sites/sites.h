@@ -45,7 +45,8 @@ ALWAYS_INLINE uint32_t sites_call_tag(const struct call *call) { return (uint32_
 ALWAYS_INLINE uint32_t sites_of_block(struct caller caller, struct call *call, size_t size_bytes) {
     if (UNLIKELY(size_bytes >= scripts_min_block_bytes)) return sites_of_call(caller, call, KIND_HOST, -1, 0);
     struct memo_stack *known = memo_find(&tls.thread->memo, &tls.thread->walk, caller);
-    return LIKELY(known && known->call == sites_call_tag(call)) ? known->site : sites_of_block_slowly(caller, call, known);
+    return LIKELY(known && known->call == sites_call_tag(call)) ? known->site
+                                                                : sites_of_block_slowly(caller, call, known);
 }
 
 /* Changes the shared totals. Safe anywhere. */

@@ -6,7 +6,8 @@
 enum { SIGHTINGS_NEEDED = 3, REFUSALS_BEFORE_FLUSH = 1 << 15 };
 enum { FIRST_CAPACITY = 64, MAX_CAPACITY = 1 << 14, GROWTH = 4 };
 
-/* Per stack of capacity, at the least. A stack adds at most two slots, so no table is ever more than half full. */
+/* Per stack of capacity, at the least. A stack adds at most two slots, so no table is ever more than half
+ * full. */
 enum { LINES = 2, SEGMENTS = 1, SLOTS = 4, CONTENT_SLOTS = 2 };
 
 static void flush(struct memo *memo) {
@@ -23,8 +24,8 @@ static void flush(struct memo *memo) {
 /* What was known is soon learnt again. Most threads never need more than the first size. */
 static void enlarge(struct memo *memo) {
     size_t capacity = memo->capacity ? (size_t)memo->capacity * GROWTH : FIRST_CAPACITY;
-    size_t row_bytes = (size_t)LINES * MEMO_LINE_BYTES + SEGMENTS * sizeof *memo->segments + SLOTS * sizeof *memo->slots +
-                       CONTENT_SLOTS * sizeof(uint16_t);
+    size_t row_bytes = (size_t)LINES * MEMO_LINE_BYTES + SEGMENTS * sizeof *memo->segments +
+                       SLOTS * sizeof *memo->slots + CONTENT_SLOTS * sizeof(uint16_t);
     void *tables = os_map_file(-1, capacity * row_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
     if (!tables) return;
     os_unmap(memo->stacks);
@@ -69,7 +70,7 @@ static uint16_t share(struct memo *memo, const struct memo_segment *segment) {
     for (int i = 0; i < MEMO_CHECKS; i++) hash = memo_hash(hash, segment->words[i]);
     for (;; hash++) {
         uint16_t *row = &memo->segments_by_content[hash & (CONTENT_SLOTS * memo->capacity - 1)];
-        if (!*row) memo->segments[*row = (uint16_t)memo->segment_count++] = *segment;
+        if (!*row) memo->segments[ *row = (uint16_t)memo->segment_count++] = *segment;
         if (memcmp(&memo->segments[*row], segment, sizeof *segment) == 0) return *row;
     }
 }
@@ -121,7 +122,8 @@ static uint16_t add_stack(struct memo *memo, struct caller caller, const struct 
     if (!checks) return 0;
     uint32_t link_count = (checks - 1) / MEMO_CHECKS;
     struct memo_stack *added = memo_stack_at(memo, row);
-    struct packer packer = {.memo = memo, .link = added->outer + link_count, .end = added->outer + link_count};
+    struct packer packer = {
+        .memo = memo, .link = added->outer + link_count, .end = added->outer + link_count};
     for (const struct walk_frame *frame = walk->path; frame < end; frame++) {
         add_check(&packer, frame->return_slot);
         add_check(&packer, frame->cfa_slot);

@@ -150,7 +150,9 @@ uint32_t walk_stack(struct walk *walk, struct caller caller) {
 }
 
 bool walk_may_pass_through(const struct walk *walk, uint32_t stack, struct range code, size_t frames) {
-    if (!walk->depth || walk->path[walk->depth - 1].id != stack || walk->epoch != LOAD(modules_epoch) || !code.end) return true;
+    if (!walk->depth || walk->path[walk->depth - 1].id != stack || walk->epoch != LOAD(modules_epoch) ||
+        !code.end)
+        return true;
     for (size_t i = walk->depth; i-- > 0 && frames-- > 0;)
         if (range_holds(code, walk->path[i].pc)) return true;
     return false;
