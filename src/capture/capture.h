@@ -9,7 +9,7 @@
 #include "ledger/format.h"
 #include "ledger/kinds.h"
 
-enum { CAPTURE_FORMAT_VERSION = 1, CAPTURE_MAX_STACK_FRAMES = 4096 };
+enum { CAPTURE_FORMAT_VERSION = 1, CAPTURE_MAX_STACK_FRAMES = 4096, CAPTURE_MAX_TRAIL_STEPS = 32 };
 
 // clang-format off
 /* NUMBER(name, limit) is an int64_t below `limit`, if that is not 0. LINK(name, table) is a row of `table`.

@@ -79,5 +79,9 @@ const char *schema_check(struct arena *arena, const struct process *process) {
     ARRAY_EACH(node, process->nodes)
         if ((depths[LINK_TO(process->nodes, node)] = depths[node->parent] + 1) > CAPTURE_MAX_STACK_FRAMES)
             return arena_format(arena, "a stack is deeper than %d frames", CAPTURE_MAX_STACK_FRAMES);
+    uint8_t *steps = ARENA_NEW(&scratch, uint8_t, process->trails.count + 1);
+    ARRAY_EACH(trail, process->trails)
+        if ((steps[LINK_TO(process->trails, trail)] = steps[trail->parent] + 1) > CAPTURE_MAX_TRAIL_STEPS)
+            return arena_format(arena, "a path from a root has over %d steps", CAPTURE_MAX_TRAIL_STEPS);
     return NULL;
 }

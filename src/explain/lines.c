@@ -3,8 +3,10 @@
 #include <errno.h>
 
 static bool refill(struct lines *lines) {
+    if (lines->limit_bytes && lines->read_bytes > lines->limit_bytes) return false;
     lines->next = 0;
     lines->end = fread(lines->block, 1, sizeof lines->block, lines->file);
+    lines->read_bytes += (int64_t)lines->end;
     if (ferror(lines->file) && !lines->error) lines->error = errno;
     return lines->end;
 }

@@ -14,6 +14,7 @@ struct lines {
     unsigned char block[64 << 10];
     size_t next, end;
     bool after_return;
+    int64_t read_bytes, limit_bytes; /* Reading stops once it is past the limit, if the caller sets one. */
 
     char text[LINES_LONGEST_BYTES + 8];
     int64_t number;

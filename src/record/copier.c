@@ -5,7 +5,7 @@
 
 #include "record/extract.h"
 
-enum { MAX_TRAIL_STEPS = 12, MAX_NESTING = 16, MAX_RELEASE_BYTES = 256 };
+enum { NEAREST_STEPS = 12, MAX_NESTING = 16, MAX_RELEASE_BYTES = 256 };
 
 static const char *copy_text(struct copier *copier, ledger_ref ref) {
     uint64_t *copy = map_at(copier->scratch, &copier->texts, ref);
@@ -157,30 +157,36 @@ static int64_t add_trail(struct copier *copier, int64_t parent, const struct led
     return (int64_t)copier->process->trails.count;
 }
 
-/* Of a long path, the root and the steps nearest the end are kept, with an empty step between them. */
+/* Of a long path, the root and the steps nearest the end are kept, with an empty step between them. A copied
+ * step is remembered as its depth and its link, so that paths that build on each other stay short too. */
 int64_t copy_trail(struct copier *copier, uint32_t id) {
     struct {
         uint32_t id;
         struct ledger_trail trail;
-    } fresh[MAX_TRAIL_STEPS];
+    } fresh[NEAREST_STEPS];
     size_t count = 0;
     int64_t link = 0;
-    struct ledger_trail trail, root;
-    while (!(link = (int64_t)map_get(&copier->trails, id)) &&
-           LEDGER_READ(copier->ledger, LEDGER_TRAILS, id, &trail)) {
-        if (count == MAX_TRAIL_STEPS) {
+    uint64_t depth = 0;
+    for (struct ledger_trail trail, root; LEDGER_READ(copier->ledger, LEDGER_TRAILS, id, &trail);
+         id = trail.parent < id ? trail.parent : 0) {
+        uint64_t copied = map_get(&copier->trails, id);
+        if (copied && (copied >> 32) + count <= CAPTURE_MAX_TRAIL_STEPS) {
+            link = (uint32_t)copied;
+            depth = copied >> 32;
+            break;
+        }
+        if (count == NEAREST_STEPS) {
             if (LEDGER_READ(copier->ledger, LEDGER_TRAILS, trail.parent ? trail.first : id, &root))
-                link = add_trail(copier, 0, &root);
-            if (trail.parent) link = add_trail(copier, link, &(struct ledger_trail){0});
+                link = add_trail(copier, 0, &root), depth++;
+            if (trail.parent) link = add_trail(copier, link, &(struct ledger_trail){0}), depth++;
             break;
         }
         fresh[count].id = id;
         fresh[count++].trail = trail;
-        id = trail.parent < id ? trail.parent : 0;
     }
     while (count-- > 0) {
         link = add_trail(copier, link, &fresh[count].trail);
-        *map_at(copier->scratch, &copier->trails, fresh[count].id) = (uint64_t)link;
+        *map_at(copier->scratch, &copier->trails, fresh[count].id) = ++depth << 32 | (uint64_t)link;
     }
     return link;
 }

@@ -34,10 +34,10 @@ static const char *probe_of_call(const char *call) {
 static const char *shell_word(struct arena *arena, const char *text) {
     if (!text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-")])
         return text;
-    const char *quoted = "";
-    for (const char *quote; (quote = strchr(text, '\'')); text = quote + 1)
-        quoted = arena_format(arena, "%s%.*s'\\''", quoted, (int)(quote - text), text);
-    return arena_format(arena, "'%s%s'", quoted, text);
+    char *escaped = arena_allocate(arena, 4 * strlen(text) + 1);
+    for (char *end = escaped; *text; text++)
+        end = *text == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, text, 1);
+    return arena_format(arena, "'%s'", escaped);
 }
 
 static const char *load_command(struct arena *arena, const char *library) {

@@ -24,21 +24,25 @@ static bool glob_matches(const char *glob, const char *text) {
 
 /* Part of a mangled name can't be demangled, but its identifiers can be picked out, up to the parameters. */
 static const char *identifiers_glob(struct arena *arena, const char *glob) {
-    const char *at = glob + strspn(glob, "_ZNKL"), *plain = isdigit((unsigned char)*at) ? "" : "*", *gap = "";
-    bool is_nested = *plain || memchr(glob, 'N', (size_t)(at - glob));
-    while (*at && !(*gap && (*at == 'E' || *at == 'I' || !is_nested))) {
+    const char *at = glob + strspn(glob, "_ZNKL");
+    /* Each identifier's length makes room for the star after it. */
+    char *plain = arena_allocate(arena, strlen(glob) + 2), *end = plain;
+    if (!isdigit((unsigned char)*at)) *end++ = '*';
+    bool is_nested = *plain || memchr(glob, 'N', (size_t)(at - glob)), has_identifier = false;
+    while (*at && !(has_identifier && (*at == 'E' || *at == 'I' || !is_nested))) {
         if (!isdigit((unsigned char)*at)) {
             at++;
             continue;
         }
         char *name;
-        size_t length = strtoul(at, &name, 10), known = strcspn(name, "*");
-        if (known > length) known = length;
-        plain = arena_format(arena, "%s%s%.*s", plain, gap, (int)known, name);
-        gap = "*";
+        size_t length = strtoul(at, &name, 10), known = 0;
+        while (known < length && name[known] && name[known] != '*') known++;
+        end = mempcpy(end, name, known);
+        *end++ = '*';
+        has_identifier = true;
         at = name + known;
     }
-    return *gap ? arena_format(arena, "%s*", plain) : arena_copy(arena, glob);
+    return has_identifier ? plain : arena_copy(arena, glob);
 }
 
 const char *rule_plain_glob(struct arena *arena, const char *glob) {

@@ -5,10 +5,13 @@
 #include "explain/lines.h"
 #include "suppress/rules.h"
 
+enum { MAX_FILE_MIB = 16, MAX_RULE_FRAMES = 1000 };
+
 struct reader {
     struct arena *arena;
     struct lines *lines;
     const char *path;
+    bool is_past_limit;
 };
 
 static bool reject(const struct reader *reader, const char *expected, const char *line) {
@@ -16,14 +19,24 @@ static bool reject(const struct reader *reader, const char *expected, const char
                 line);
 }
 
+static bool check_limits(const struct reader *reader) {
+    const struct lines *lines = reader->lines;
+    if (lines->read_bytes > lines->limit_bytes)
+        return fail("%s is larger than a file of rules can be (%d MiB)", reader->path, MAX_FILE_MIB);
+    return !lines->is_unfinished || fail("%s:%" PRId64 ": a line must be shorter than %d KiB", reader->path,
+                                         lines->number, LINES_LONGEST_BYTES >> 10);
+}
+
 /* Rules that were copied out of a Valgrind log may have kept its prefix. */
 static char *next_line(struct reader *reader) {
-    for (char *line; (line = lines_next(reader->lines));) {
+    for (;;) {
+        char *line = lines_next(reader->lines);
+        reader->is_past_limit = !check_limits(reader);
+        if (!line || reader->is_past_limit) return NULL;
         int prefix_length = 0;
         if (sscanf(line, "==%*[0-9]==%n", &prefix_length) == 0) line = text_trim(line + prefix_length);
         if (*line && *line != '#') return line;
     }
-    return NULL;
 }
 
 static char *after(char *line, const char *prefix) {
@@ -66,6 +79,9 @@ static bool read_scope(struct rule *rule, const char *word) {
 static bool read_frame(struct reader *reader, struct rule *rule, char *line) {
     struct frame_pattern pattern = {.type = PATTERN_ANY_FRAMES};
     char *glob = NULL, *colon;
+    if (rule->frames.count == MAX_RULE_FRAMES)
+        return fail("%s:%" PRId64 ": a rule can have at most %d frames", reader->path, reader->lines->number,
+                    MAX_RULE_FRAMES);
     if ((glob = after(line, "fun:"))) {
         pattern =
             (struct frame_pattern){PATTERN_FUNCTION, .plain_glob = rule_plain_glob(reader->arena, glob)};
@@ -119,6 +135,7 @@ static bool read_block(struct reader *reader, rule_array *rules) {
             return false;
         }
     }
+    if (reader->is_past_limit) return false;
     return fail("%s:%" PRId64 ": the rule that begins here has no closing }", reader->path, first_line);
 }
 
@@ -148,8 +165,9 @@ static bool read_one_liner(struct reader *reader, rule_array *rules, char *line)
 }
 
 bool rules_read(struct arena *arena, rule_array *rules, const char *path) {
-    struct reader reader = {arena, lines_open(arena, path), path};
+    struct reader reader = {.arena = arena, .lines = lines_open(arena, path), .path = path};
     if (!reader.lines) return false;
+    reader.lines->limit_bytes = MAX_FILE_MIB << 20;
     bool is_good = true;
     for (char *line; is_good && (line = next_line(&reader));) {
         /* compute-sanitizer's XML has rules for API errors, races and uninitialised reads, and none for
@@ -158,5 +176,5 @@ bool rules_read(struct arena *arena, rule_array *rules, const char *path) {
         if (text_starts_with(line, "<?xml")) continue;
         is_good = text_is(line, "{") ? read_block(&reader, rules) : read_one_liner(&reader, rules, line);
     }
-    return lines_close(reader.lines, path) && is_good;
+    return lines_close(reader.lines, path) && is_good && !reader.is_past_limit;
 }

@@ -92,6 +92,9 @@ NONSENSE = {
     "UPDATE results SET count = 1 << 62": "results.count is 4611686018427387904, which is out of range",
     f"{repeat(200)} INSERT INTO holders SELECT 1, 1, 0, 1, 1 << 56, 0 FROM n": "their sum impossibly large",
     f"{repeat(4097)} INSERT INTO nodes SELECT 1, (SELECT count(*) FROM nodes) + i - 1, 1 FROM n": "deeper than 4096",
+    f"{repeat(33)} INSERT INTO trails SELECT 1, (SELECT count(*) FROM trails) + i - 1, 0, 0, 0, NULL FROM n": (
+        "over 32 steps"
+    ),
     "UPDATE arguments SET text = hex(zeroblob(5 << 20))": "too big",
     f"""DROP TABLE notes; CREATE TABLE notes (process, text AS (hex(zeroblob(1 << 20))));
         {repeat(100)} INSERT INTO notes SELECT 1 FROM n""": "more than the file can hold",

@@ -29,6 +29,13 @@ static NOINLINE void make_ring(void) {
     use(first);
 }
 
+/* Each node has a stack of its own. */
+static NOINLINE struct node *make_list_by_recursion(int length) {
+    struct node *node = make_head();
+    if (length > 1) node->next = make_list_by_recursion(length - 1);
+    return use(node);
+}
+
 static NOINLINE void make_long_list(void) {
     struct node *head = NULL;
     for (int i = 0; i < 300000; i++) {
@@ -76,6 +83,7 @@ static NOINLINE void build(const char *argument) {
     if (is_case("empty")) cursor = malloc(0);
     if (is_case("ring")) make_ring();
     if (is_case("long-list")) make_long_list();
+    if (is_case("recursive-list")) registry = make_list_by_recursion(atoi(argument));
     if (is_case("stale")) leave_stale_pointer();
     if (is_case("last")) lose_last_block(atoi(argument));
     if (is_case("self")) {

@@ -1,0 +1,98 @@
+"""Input up to a limit of docs/limits.md is read, and input past one is refused or cut, as it says there."""
+
+import resource
+
+import pytest
+from harness import COMMAND, functions
+
+KIB, MIB = 1 << 10, 1 << 20
+
+
+def little_memory():
+    """ASan needs more address space than any useful limit would leave."""
+    if b"__asan_init" not in COMMAND.read_bytes():
+        resource.setrlimit(resource.RLIMIT_AS, (512 * MIB, 512 * MIB))
+
+
+def rule(*frames):
+    return "\n".join(["{", "a name", "Memcheck:Leak", *frames, "}\n"])
+
+
+def record(*names, pid=5):
+    lines = [f"   by 0x{at}: {name} (app.c:{at})" for at, name in enumerate(names, 1)]
+    lines = ["8 bytes in 1 blocks are definitely lost", "   at 0x1: malloc", *lines]
+    return "".join(f"=={pid}== {line}\n" for line in lines)
+
+
+@pytest.fixture
+def explain(culeak):
+    def explain(log):
+        (culeak.folder / "app.log").write_text(log)
+        return culeak.reporting("explain", "app.log")
+
+    return explain
+
+
+@pytest.fixture
+def apply_rules(culeak):
+    def apply_rules(text, path="app.supp"):
+        (culeak.folder / "app.supp").write_text(text)
+        (culeak.folder / "app.log").write_text(record("load", "main"))
+        return culeak.command("explain", "--suppressions", path, "app.log", preexec_fn=little_memory)
+
+    return apply_rules
+
+
+def comments(size_bytes):
+    return ("#" * 99 + "\n") * (size_bytes // 100) + "\n" * (size_bytes % 100)
+
+
+@pytest.mark.parametrize(
+    ("make", "limit", "message"),
+    [
+        (
+            lambda size: comments(size - 10) + "leak:load\n",
+            16 * MIB,
+            " is larger than a file of rules can be (16 MiB)",
+        ),
+        (lambda size: rule("..." + " " * (size - 3)), 64 * KIB - 1, ":4: a line must be shorter than 64 KiB"),
+        (lambda count: rule(*["..."] * count), 1000, ":1004: a rule can have at most 1000 frames"),
+    ],
+    ids=["file", "line", "frames"],
+)
+def test_rules_at_a_limit_and_past_it(apply_rules, make, limit, message):
+    assert "suppressed 1 finding" in apply_rules(make(limit)).stdout
+    refused = apply_rules(make(limit + 1))
+    assert (refused.status, refused.stderr) == (125, f"culeak: app.supp{message}\n")
+
+
+def test_rules_that_never_end(apply_rules):
+    refused = apply_rules("", "/dev/zero")
+    assert refused.status == 125 and "/dev/zero is larger" in refused.stderr
+
+
+def test_a_rule_with_thousands_of_identifiers(apply_rules):
+    assert "suppressed nothing" in apply_rules(rule("fun:_ZN" + "1a" * 30000 + "*")).stdout
+
+
+def test_a_logs_stacks_and_names_are_cut(explain):
+    finding = explain(record("x" * 70 * KIB, "y" * 2000, *["step"] * 100)).one(bytes=8)
+    assert len(finding["stack"]) <= 64
+    assert {len(name) for name in functions(finding["stack"])} == {1000, len("step")}
+
+
+def test_a_log_of_too_many_processes(explain):
+    result = explain("".join(record("load", "main", pid=pid) for pid in range(1, 301)))
+    assert len(result.report["processes"]) == 256 + 1
+    assert result.one("load")["count"] == 300
+
+
+def test_a_long_path_from_a_root_keeps_its_ends(culeak, build):
+    """Were every path whole, memory would grow with the cube of the list's length."""
+    result = culeak.run("--all", "-o", "run.db", build("host/reach.c"), "recursive-list", 100)
+    paths = [finding["held_by"] for finding in result.findings("make_head")]
+    assert {path["root"]["name"] for path in paths} == {"registry"}
+    steps = [functions(path["through"]) for path in paths]
+    assert (len(steps), max(map(len, steps))) == (100, 31)
+    assert sum(names[:2] == ["", "make_head"] for names in steps) == 100 - 32
+    assert culeak.reporting("report", "--all", "run.db").report == result.report
