@@ -4,7 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { BLOCK_BYTES = 64 << 10, ALIGNMENT = 16 };
+/* The fuzzers make this 0, so that ASan sees the end of each allocation. */
+#ifndef ARENA_BLOCK_BYTES
+#define ARENA_BLOCK_BYTES (64 << 10)
+#endif
+
+enum { BLOCK_BYTES = ARENA_BLOCK_BYTES, ALIGNMENT = 16 };
 
 struct arena_block {
     struct arena_block *next;
