@@ -45,7 +45,8 @@ static int get_size(sqlite3_file *file, sqlite3_int64 *size_bytes) {
     return SQLITE_OK;
 }
 
-/* Nobody else can see the file yet, so there is nothing to lock or to sync. */
+/* A file is written before anyone else can see it, and never again, so there is nothing to lock or to sync.
+ */
 static int do_nothing(sqlite3_file *file) { return 0; }
 static int ignore_level(sqlite3_file *file, int level) { return SQLITE_OK; }
 static int is_reserved(sqlite3_file *file, int *answer) { return *answer = 0; }

@@ -1,4 +1,4 @@
-/* Lets SQLite write a new database to a descriptor. Its own layer wants a name, and hides errno. */
+/* Gives SQLite a descriptor as its database. Its own layer wants a name, and hides errno. */
 #pragma once
 
 #include <sqlite3.h>

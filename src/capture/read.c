@@ -1,17 +1,18 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <sqlite3.h>
-#include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "capture/descriptor.h"
 #include "capture/schema.h"
 
 struct reader {
     sqlite3 *database;
     struct capture *capture;
     const char *path;
-    int64_t
-        unread_bytes; /* Pages that share rows, or computed columns, could give far more than the file has. */
+    /* Pages that share rows, or computed columns, could give far more than the file has. */
+    int64_t unread_bytes;
 };
 
 static bool damaged(const struct reader *reader, const char *cause) {
@@ -102,18 +103,14 @@ static int64_t big_endian(const unsigned char *bytes, size_t size_bytes) {
 }
 
 /* SQLite would only say "malformed", or "not a database". */
-static bool check_header(const struct reader *reader, int64_t *size_bytes) {
+static bool check_header(const struct reader *reader, int fd, int64_t size_bytes) {
     enum { PAGE_SIZE_AT = 16, PAGE_COUNT_AT = 28, VERSION_AT = 60, APPLICATION_AT = 68, HEADER_BYTES = 100 };
     static const char signature[] = "SQLite format 3";
     const char *path = reader->path;
     unsigned char header[HEADER_BYTES];
-    FILE *file = fopen(path, "re");
-    size_t length = file ? fread(header, 1, sizeof header, file) : 0;
-    struct stat status = {0};
-    int error = !file || ferror(file) || fstat(fileno(file), &status) != 0 ? errno : 0;
-    *size_bytes = status.st_size;
-    if (file) fclose(file);
-    if (error) return fail("cannot read %s: %s", path, strerror(error));
+    ssize_t got = pread(fd, header, sizeof header, 0);
+    if (got < 0) return fail("cannot read %s: %s", path, strerror(errno));
+    size_t length = (size_t)got;
     if (!length) return fail("%s is not a culeak capture: it is empty", path);
     if (memcmp(header, signature, length < sizeof signature ? length : sizeof signature) != 0)
         return fail("%s is not a culeak capture. For another tool's log, use culeak explain", path);
@@ -125,29 +122,34 @@ static bool check_header(const struct reader *reader, int64_t *size_bytes) {
         return fail("%s has format version %" PRId64 ", from a newer culeak; this one reads up to %d", path,
                     version, CAPTURE_FORMAT_VERSION);
     if (version < 1) return damaged(reader, "it has no format version");
-    if (*size_bytes > CAPTURE_MAX_BYTES)
+    if (size_bytes > CAPTURE_MAX_BYTES)
         return fail("%s is larger than a capture can be (%d GiB)", path, (int)(CAPTURE_MAX_BYTES >> 30));
     int64_t whole_bytes = big_endian(header + PAGE_SIZE_AT, 2) * big_endian(header + PAGE_COUNT_AT, 4);
-    return whole_bytes <= *size_bytes ||
-           fail("%s is damaged: it is cut short, at %" PRId64 " of %" PRId64 " bytes", path, *size_bytes,
+    return whole_bytes <= size_bytes ||
+           fail("%s is damaged: it is cut short, at %" PRId64 " of %" PRId64 " bytes", path, size_bytes,
                 whole_bytes);
 }
 
-bool capture_read(struct capture *capture, const char *path) {
+static bool read_file(struct reader *reader, int fd) {
     struct stat status;
-    if (stat(path, &status) != 0) return fail("cannot read %s: %s", path, strerror(errno));
-    if (!S_ISREG(status.st_mode)) return fail("%s is not a culeak capture: it is not a file", path);
-    struct reader reader = {.capture = capture, .path = path};
-    int64_t size_bytes;
-    if (!check_header(&reader, &size_bytes)) return false;
-    /* A checkpoint may be replaced by a larger one before SQLite opens it. */
-    reader.unread_bytes = 2 * size_bytes + (64 << 20);
-    /* SQLite gives names such as ":memory:" and "file:..." a meaning. */
-    const char *name = *path == '/' ? path : arena_format(&capture->arena, "./%s", path);
-    bool read = sqlite3_open_v2(name, &reader.database, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX,
-                                "unix-none") == SQLITE_OK
-                    ? read_database(&reader)
-                    : fail("cannot read %s: %s", path, sqlite3_errmsg(reader.database));
-    sqlite3_close(reader.database);
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return fail("%s is not a culeak capture: it is not a file", reader->path);
+    if (!check_header(reader, fd, status.st_size)) return false;
+    struct descriptor_database source;
+    bool is_open = descriptor_database_open(&source, fd) == SQLITE_OK;
+    reader->database = source.database;
+    reader->unread_bytes = 2 * status.st_size;
+    bool read = is_open ? read_database(reader) : damaged(reader, sqlite3_errmsg(source.database));
+    if (!read && source.error) fail("cannot read %s: %s", reader->path, strerror(source.error));
+    descriptor_database_close(&source);
+    return read;
+}
+
+/* The file is opened once, since a newer checkpoint may take its name at any moment. */
+bool capture_read(struct capture *capture, const char *path) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0) return fail("cannot read %s: %s", path, strerror(errno));
+    bool read = read_file(&(struct reader){.capture = capture, .path = path}, fd);
+    close(fd);
     return read;
 }

@@ -63,6 +63,12 @@ def repeat(count):
     return f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})"
 
 
+def chain(table, count, values):
+    """Adds rows whose parent is the row before."""
+    parent = f"(SELECT count(*) FROM {table}) + i - 1"
+    return f"{repeat(count)} INSERT INTO {table} SELECT 1, {parent}, {values} FROM n"
+
+
 NONSENSE = {
     "PRAGMA user_version = 2; DROP TABLE sites": "format version 2, from a newer culeak",
     "PRAGMA user_version = 0": "no format version",
@@ -81,7 +87,7 @@ NONSENSE = {
     "UPDATE series SET sample_count = 4000": "samples that don't exist",
     "UPDATE nodes SET parent = rowid": "a row of nodes comes before its parent",
     "UPDATE nodes SET parent = 2 WHERE rowid = 1": "a row of nodes comes before its parent",
-    "INSERT INTO trails VALUES (1, (SELECT count(*) + 1 FROM trails), 0, 0, 0, NULL)": "a row of trails comes before",
+    "INSERT INTO trails VALUES (1, (SELECT count(*) + 1 FROM trails), 0, 0, 0, NULL)": "as in a cycle",
     "UPDATE sites SET kind = 200": "sites.kind is 200, which is out of range",
     "UPDATE results SET reach = 'lost'": "results.reach is not a whole number",
     "UPDATE results SET count = NULL": "results.count is not a whole number",
@@ -91,10 +97,8 @@ NONSENSE = {
     "UPDATE results SET bytes = -5": "a row of results has a negative figure",
     "UPDATE results SET count = 1 << 62": "results.count is 4611686018427387904, which is out of range",
     f"{repeat(200)} INSERT INTO holders SELECT 1, 1, 0, 1, 1 << 56, 0 FROM n": "their sum impossibly large",
-    f"{repeat(4097)} INSERT INTO nodes SELECT 1, (SELECT count(*) FROM nodes) + i - 1, 1 FROM n": "deeper than 4096",
-    f"{repeat(33)} INSERT INTO trails SELECT 1, (SELECT count(*) FROM trails) + i - 1, 0, 0, 0, NULL FROM n": (
-        "over 32 steps"
-    ),
+    chain("nodes", 4097, "1"): "deeper than 4096",
+    chain("trails", 33, "0, 0, 0, NULL"): "over 32 steps",
     "UPDATE arguments SET text = hex(zeroblob(5 << 20))": "too big",
     f"""DROP TABLE notes; CREATE TABLE notes (process, text AS (hex(zeroblob(1 << 20))));
         {repeat(100)} INSERT INTO notes SELECT 1 FROM n""": "more than the file can hold",

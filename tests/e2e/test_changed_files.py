@@ -1,4 +1,4 @@
-"""A module or a source file that has changed since it was used gives no names or lines, rather than wrong ones."""
+"""A module or source file that changed after its use gives no names or lines, rather than wrong ones."""
 
 import os
 import shutil
