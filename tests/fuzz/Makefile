@@ -3,7 +3,7 @@ ROOT := $(abspath ../..)
 BUILD ?= $(ROOT)/build/fuzz
 CLANG ?= clang
 TARGETS := $(patsubst fuzz_%.c,%,$(wildcard fuzz_*.c))
-PACKAGES := libdw libelf json-c expat zlib
+PACKAGES := libdw libelf sqlite3 json-c expat zlib
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS := -std=gnu11 -O1 -gline-tables-only -fno-omit-frame-pointer $(SANITIZERS) -fsanitize=fuzzer-no-link \
@@ -12,9 +12,9 @@ FLAGS := -std=gnu11 -O1 -gline-tables-only -fno-omit-frame-pointer $(SANITIZERS)
 # The depth of the stack depends on its address, and would make a seeded run vary.
 FLAGS += -fno-sanitize-coverage=stack-depth
 
-PRODUCT := $(wildcard $(addprefix $(ROOT)/src/,$(addsuffix /*.c,base ledger analysis explain suppress report))) \
+PRODUCT := $(wildcard $(addprefix $(ROOT)/src/,$(addsuffix /*.c,base ledger capture analysis explain suppress report))) \
     $(addprefix $(ROOT)/src/record/,copier.c extract.c history.c installed.c ledger_reader.c timeline.c) \
-    $(addprefix $(ROOT)/src/capture/,check.c schema.c) $(wildcard $(ROOT)/src/agent/unwind/cfi*.c)
+    $(wildcard $(ROOT)/src/agent/unwind/cfi*.c)
 SHARED := $(abspath $(filter-out fuzz_%.c,$(wildcard *.c)))
 OBJECTS := $(patsubst $(ROOT)/%.c,$(BUILD)/%.o,$(PRODUCT) $(SHARED))
 
