@@ -9,7 +9,10 @@
 
 #include "base/files.h"
 
-static bool cannot_write(const char *path) { return fail("cannot write %s: %s", path, strerror(errno)); }
+static bool cannot_write(const char *path) {
+    fail("cannot write %s: %s", path, strerror(errno));
+    return false;
+}
 
 static const char *folder_of(struct arena *arena, const struct replacement *file) {
     const char *slash = strrchr(file->path, '/');
