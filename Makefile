@@ -10,7 +10,7 @@ TYPED_PYTHON = $(shell find bench examples scripts src -name '*.py')
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test tools strict lint format check check-sanitized install dist deb gpu-cases gpu-kit usable-kit \
-        test-gpu bench bench-gpu clean
+        fuzz test-gpu bench bench-gpu clean
 
 all:
 	cmake -S . -B build $(CMAKE_FLAGS)
@@ -21,7 +21,7 @@ demo:
 	$(MAKE) all
 	scripts/demo
 
-test: lint check check-sanitized
+test: lint check check-sanitized fuzz
 
 tools:
 	scripts/install-packages build test
@@ -51,6 +51,9 @@ check-sanitized: tools
 	cmake --build build/sanitize -j $(JOBS)
 	cd build/sanitize && ../../scripts/with-sanitizer-logs ctest --output-on-failure -j $(JOBS)
 	CULEAK_COMMAND=$(CURDIR)/build/sanitize/bin/culeak scripts/with-sanitizer-logs $(PYTEST)
+
+fuzz: tools
+	JOBS=$(JOBS) scripts/fuzz
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"
