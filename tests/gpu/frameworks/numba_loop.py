@@ -1,8 +1,8 @@
 """numba_loop.py clean|history: a loop over Numba's arrays; `history` keeps a 4 MiB array per step."""
 
 import sys
-import time
 
+import culeak
 import numpy
 from numba import cuda
 
@@ -13,5 +13,5 @@ for _ in range(100):
     assert state.copy_to_host()[-1] == 1
     if sys.argv[1] == "history":
         history.append(cuda.device_array_like(ones))
-    time.sleep(0.01)
+    culeak.mark("step")
 print("done")
