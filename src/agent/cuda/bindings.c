@@ -6,14 +6,13 @@
 
 #include "agent/cuda/cudart.h"
 #include "agent/cuda/driver.h"
-
-enum { MAX_NAME_BYTES = 64, NEWEST_KNOWN_VERSION = 13000 };
+#include "agent/cuda/newer_calls.h"
 
 struct binding {
     struct call_row *row;
     void *real;
     bool via_cudart;
-    char name[MAX_NAME_BYTES];
+    char name[MAX_CALL_NAME_BYTES];
 };
 
 /* Filled without a lock. Two threads may bind one function twice, which is harmless. */
@@ -22,15 +21,6 @@ static unsigned binding_count;
 
 static struct index exports; /* (calling module's serial, row) to the real function. */
 static unsigned exports_epoch;
-
-static struct call_row *row_named(const char *name) {
-    if (!text_starts_with(name, "cu") && !text_starts_with(name, "nv") && !text_starts_with(name, "nccl") &&
-        !text_starts_with(name, "__nv"))
-        return NULL;
-    for (size_t i = 0; i < call_row_count; i++)
-        if (strcmp(call_rows[i].call.name, name) == 0) return &call_rows[i];
-    return NULL;
-}
 
 static struct module *module_at(uintptr_t address) {
     if (!agent_enter()) return NULL;
@@ -85,6 +75,7 @@ static void *resolve_export(unsigned row, uintptr_t pc) {
     if (real) return real;
     int saved_errno = errno;
     real = find_anywhere(caller, call_rows[row].call.name);
+    if (caller) newer_calls_check_imports(caller);
     errno = saved_errno;
     if (real && module_at((uintptr_t)real) &&
         agent_enter()) { /* Once its module is known, so is its unloading. */
@@ -132,7 +123,7 @@ static void *bind(struct call_row *row, void *real, bool via_cudart, const char 
         index++;
     if (index == count && (index = ADD(binding_count, 1) - 1) < ARCH_BOUND_STUBS) {
         bindings[index] = (struct binding){.row = row, .via_cudart = via_cudart};
-        if (name) strncpy(bindings[index].name, name, MAX_NAME_BYTES - 1);
+        if (name) strncpy(bindings[index].name, name, MAX_CALL_NAME_BYTES - 1);
         STORE(bindings[index].real, real);
     }
     if (index < ARCH_BOUND_STUBS) return (void *)(arch_bound_stubs + (size_t)index * ARCH_STUB_BYTES);
@@ -140,28 +131,11 @@ static void *bind(struct call_row *row, void *real, bool via_cudart, const char 
     return real;
 }
 
-/* The length of a symbol without _vN and _ptsz, which is the name that cuGetProcAddress takes. */
-static size_t base_length(const char *symbol) { return strcspn(symbol, "_"); }
-
-static bool has_base(const struct call_row *row, const char *base, size_t length) {
-    return row->version && base_length(row->call.name) == length &&
-           strncmp(row->call.name, base, length) == 0;
-}
-
 static struct call_row *unknown_row(void) { return &call_rows[call_row_count - 1]; }
 
-/* cuMemAlloc_v3, say. The unsuffixed calls that the table lacks are CUDA 2's. */
-static bool is_newer_version(const char *symbol) {
-    size_t length = base_length(symbol);
-    if (!text_starts_with(symbol, "cu") || !text_starts_with(symbol + length, "_v")) return false;
-    for (size_t i = 0; i < call_row_count; i++)
-        if (has_base(&call_rows[i], symbol, length) && call_rows[i].handler != on_launch) return true;
-    return false;
-}
-
 bool bindings_look_up(void *handle, const char *name, uintptr_t pc, void **answer) {
-    struct call_row *row = row_named(name);
-    if (!row && (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !is_newer_version(name))) return false;
+    struct call_row *row = calls_row_named(name);
+    if (!row && (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !newer_calls_include(name))) return false;
     if (!agent_enter()) return false;
     const struct module *caller = modules_find(pc);
     agent_leave();
@@ -184,7 +158,7 @@ void *bindings_driver_function(uintptr_t *cache, const char *name) {
     if (LOAD(cache[1]) != (uintptr_t)epoch + 1) {
         void *function = find_in("libcuda.so.1", name);
         cache[0] = (uintptr_t)(function ? function : find_for_caller(NULL, name));
-        STORE(cache[1], (uintptr_t)epoch + 1);
+        if (cache[0]) STORE(cache[1], (uintptr_t)epoch + 1); /* The driver may yet be loaded. */
     }
     return (void *)cache[0];
 }
@@ -195,12 +169,16 @@ static struct call_row *identify(void *function, const char *base, int version, 
     struct call_row *by_version = NULL;
     bool is_hooked = false;
     for (struct call_row *row = call_rows; row < unknown_row(); row++) {
-        if (!has_base(row, base, strlen(base))) continue;
+        if (!newer_calls_has_base(row, base, strlen(base))) continue;
         is_hooked = true;
         if (find_in("libcuda.so.1", row->call.name) == function) return row;
         bool is_per_thread = strstr(row->call.name, "_ptsz");
         if (row->version <= version && (!is_per_thread || flags == DRIVER_LOOKUP_PER_THREAD))
             by_version = row;
+    }
+    if (!is_hooked && version > NEWEST_KNOWN_VERSION && newer_calls_include(base)) {
+        *name = base;
+        return unknown_row();
     }
     if (!is_hooked || (by_version && by_version->handler == on_launch)) return NULL;
     Dl_info symbol;

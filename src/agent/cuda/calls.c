@@ -1,5 +1,7 @@
 #include "agent/cuda/calls.h"
 
+#include <string.h>
+
 #include "agent/cuda/bindings.h"
 #include "agent/cuda/driver.h"
 #include "agent/cuda/misuse.h"
@@ -19,6 +21,15 @@ __asm__(".set culeak_row, 0\n"
 #include "agent/cuda/calls.def"
 #undef CALL
 );
+
+struct call_row *calls_row_named(const char *name) {
+    if (!text_starts_with(name, "cu") && !text_starts_with(name, "nv") && !text_starts_with(name, "nccl") &&
+        !text_starts_with(name, "__nv"))
+        return NULL;
+    for (size_t i = 0; i < call_row_count; i++)
+        if (strcmp(call_rows[i].call.name, name) == 0) return &call_rows[i];
+    return NULL;
+}
 
 uintptr_t hooked_word(const struct hooked *hooked, int index) {
     return index == NONE ? 0 : hooked->arguments->word[index];

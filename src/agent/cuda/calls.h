@@ -30,6 +30,9 @@ struct call_row {
 extern struct call_row call_rows[];
 extern const size_t call_row_count;
 
+/* NULL for a symbol that is not hooked. */
+struct call_row *calls_row_named(const char *name);
+
 /* One call in progress. */
 struct hooked {
     struct call_row *row;

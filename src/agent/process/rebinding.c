@@ -6,6 +6,9 @@
 
 enum { MAX_CHANGES = 96 };
 
+/* The dynamic tags of each table of relocations, and of its size. */
+static const long tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
+
 struct changes {
     size_t count;
     struct {
@@ -100,7 +103,6 @@ static void change_slot(const struct module *module, uintptr_t slot, const struc
 }
 
 static int change_imports(struct dl_phdr_info *info, size_t size, void *changes) {
-    static const long tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
     struct module module = describe(info);
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         const ElfW(Rela) *entries = exports_table(&module, tables[i][0]);
@@ -133,4 +135,17 @@ void rebinding_apply(const struct module *module, rebinding_choice *choose, bool
         changes.items[changes.count++].to = to;
     }
     if (also_past && changes.count) dl_iterate_phdr(change_imports, &changes);
+}
+
+void rebinding_list_imports(const struct module *module, void (*visit)(const char *name)) {
+    const ElfW(Sym) *symbols = exports_table(module, DT_SYMTAB);
+    const char *names = exports_table(module, DT_STRTAB);
+    for (size_t i = 0; symbols && names && i < COUNT_OF(tables); i++) {
+        const ElfW(Rela) *entries = exports_table(module, tables[i][0]);
+        for (size_t left = entries ? dynamic_number(module, tables[i][1]) / sizeof *entries : 0;
+             left-- > 0;) {
+            const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(entries[left].r_info)];
+            if (symbol->st_name && symbol->st_shndx == SHN_UNDEF) visit(names + symbol->st_name);
+        }
+    }
 }

@@ -14,3 +14,7 @@ typedef void *rebinding_choice(const struct module *module, const char *name, vo
 /* Makes later lookups that end in `module` give the chosen functions. With `also_past`, it changes what
  * loaded modules have already been given too, which is only safe at start-up. */
 void rebinding_apply(const struct module *module, rebinding_choice *choose, bool also_past);
+
+/* Gives the name of each symbol that `module` takes from another, perhaps more than once. This one takes no
+ * lock. */
+void rebinding_list_imports(const struct module *module, void (*visit)(const char *name));

@@ -45,6 +45,7 @@ static void *find_call(void *driver, const char *symbol, const char *name, int v
 #else
     /* Like cudart, ask for the empty name first, and have cuGetProcAddress look itself up. */
     __typeof__(cuGetProcAddress_v2) first = dlsym(driver, "cuGetProcAddress_v2");
+    if (!first) first = dlsym(driver, "cuGetProcAddress"); /* A driver of CUDA 11. */
     void *look_up, *function = NULL;
     first("", &look_up, 0, 0, NULL);
 #ifdef ROUTE_LOOKUP

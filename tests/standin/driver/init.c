@@ -46,7 +46,8 @@ CUresult cuInit(unsigned flags) {
 }
 
 CUresult cuDriverGetVersion(int *version) {
-    *version = 13000;
+    int chosen = (int)fault_setting("STANDIN_VERSION");
+    *version = chosen ? chosen : 13000;
     return CUDA_SUCCESS;
 }
 

@@ -6,6 +6,7 @@
  *   STANDIN_LOSE_PER_HANDLE    host memory that cublasCreate loses, and cublasDestroy doesn't free
  *   STANDIN_LOSE_PER_USE       host memory that cublasSetStream loses
  *   STANDIN_HIDE_PER_LAUNCH    device memory that each launch takes, seen by NVML alone
+ *   STANDIN_VERSION            the release of CUDA that the driver claims, and answers lookups for
  *   STANDIN_NO_DEVICE          cuInit finds no GPU
  *   STANDIN_NVML_BROKEN        nvmlInit fails
  *   STANDIN_NVML_FOLDER        where the driver tells NVML its usage; without it NVML sees no process
