@@ -69,7 +69,7 @@ static const char *advice_for(const unsigned char *start) {
 bool log_read(struct log *log, const char *path) {
     struct lines *lines = lines_open(&log->arena, path);
     if (!lines) return false;
-    const char *advice = advice_for(lines->block);
+    const char *advice = lines->read_bytes ? advice_for(lines->block) : "It is empty.";
     struct xml_reader *xml = xml_reader_create(log);
     for (char *line; (line = lines_next(lines));)
         if (!xml_read_line(xml, lines, line) && *line && !lines->is_continuation) read_line(log, line);

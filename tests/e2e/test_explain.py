@@ -313,7 +313,7 @@ def test_names_stay_text(explain):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (b"", "is not a log"),
+        (b"", "It is empty"),
         (b"Title\n=========\nDear all! My program leaks 10 bytes.\n==12== hm\n", "is not a log"),
         (b'<?xml version="1.0"?>\n<project><a/></project>\n', "is not a log"),
         (bytes(range(256)) * 999, "is not a log"),
