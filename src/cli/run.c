@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,6 +26,12 @@ static int report_recording(struct options *options, struct recording *recording
     return recording->capture_path && !is_saved ? STATUS_CULEAK_FAILED : status;
 }
 
+/* Each checkpoint needs tables as large as the last one did. Fresh pages would cost more than the work. */
+static void keep_freed_memory(void) {
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
+}
+
 int run_and_report(struct options *options, char *const *command, const char *name,
                    run_inspector *before_report) {
     struct recording recording = {.command = command, .keep_all_sites = options->lists_all};
@@ -44,6 +51,7 @@ int run_and_report(struct options *options, char *const *command, const char *na
     /* A probe that can't run must leave an earlier capture alone, so it has no checkpoints. */
     bool is_probe = options->command == COMMAND_PROBE;
     if (is_probe) recording.capture_pattern = NULL;
+    keep_freed_memory();
     status = supervisor_record(&recording);
     if (is_probe && recording.program_status == PROBE_CANNOT_RUN)
         status = STATUS_CULEAK_FAILED; /* It has said why. */

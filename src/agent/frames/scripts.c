@@ -66,13 +66,14 @@ void scripts_notice_shutdown(void) {
 static uint32_t intern_stack(struct script_path *last, const uint32_t *frames, size_t count) {
     size_t depth = 0, known = last->generation == generation ? last->depth : 0;
     while (depth < known && depth < count && last->frames[depth] == frames[count - 1 - depth]) depth++;
+    struct stack_builder builder = {.node = depth ? last->nodes[depth - 1] : 0};
     for (; depth < count; depth++) {
         last->frames[depth] = frames[count - 1 - depth];
-        last->nodes[depth] = stacks_child(depth ? last->nodes[depth - 1] : 0, last->frames[depth]);
+        last->nodes[depth] = stacks_push(&builder, last->frames[depth]);
     }
     last->depth = count;
     last->generation = generation;
-    return last->nodes[count - 1];
+    return stacks_finish(&builder);
 }
 
 uint32_t scripts_stack(void) {

@@ -14,5 +14,6 @@ static inline void dense_use_huge_pages(void *start, size_t size_bytes) {
 /* One call instead of a fault per page, or two where a page is read before it is written. */
 static inline void dense_fill_now(void *start, size_t size_bytes) {
     enum { POPULATE_WRITE = 23 }; /* Older headers lack its name. */
-    os_advise(start, size_bytes, POPULATE_WRITE);
+    uintptr_t first = (uintptr_t)start & -os_page_bytes();
+    os_advise((void *)first, (uintptr_t)start + size_bytes - first, POPULATE_WRITE);
 }

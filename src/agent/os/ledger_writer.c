@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "agent/os/os.h"
+#include "agent/os/dense.h"
 
 struct ledger_header *ledger;
 
@@ -73,21 +73,21 @@ ledger_ref ledger_add_bytes(const void *bytes, size_t size_bytes) {
 
 ledger_ref ledger_add_text(const char *text) { return ledger_add_bytes(text, strlen(text)); }
 
-uint32_t ledger_append(enum ledger_table_id table, const void *row) {
+bool ledger_prepare_rows(enum ledger_table_id table, uint32_t id) {
+    enum { BULK_ROWS = 4096 };
     struct ledger_table *rows = &ledger->tables[table];
-    uint32_t id = rows->last + 1;
     unsigned chunk = ledger_chunk_of(id);
     if (chunk >= LEDGER_CHUNKS) {
         agent_gap(GAP_LEDGER_FULL, NULL);
-        return 0;
+        return false;
     }
     if (!rows->chunks[chunk])
         rows->chunks[chunk] =
             ledger_allocate(((size_t)LEDGER_FIRST_CHUNK_ROWS << chunk) * ledger_row_bytes(table));
-    if (!rows->chunks[chunk]) return 0;
-    memcpy(ledger_row(table, id), row, ledger_row_bytes(table));
-    STORE(rows->last, id);
-    return id;
+    if (!rows->chunks[chunk]) return false;
+    if (id > BULK_ROWS / 2 && ledger_row_in_chunk(id, chunk) % BULK_ROWS == 0)
+        dense_fill_now(ledger_row(table, id), BULK_ROWS * ledger_row_bytes(table));
+    return true;
 }
 
 struct ledger_moment ledger_now(void) {

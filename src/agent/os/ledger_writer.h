@@ -25,7 +25,7 @@ void ledger_forget_failures(void);
 ledger_ref ledger_allocate(size_t size_bytes);
 ledger_ref ledger_add_bytes(const void *bytes, size_t size_bytes);
 ledger_ref ledger_add_text(const char *text);
-uint32_t ledger_append(enum ledger_table_id table, const void *row);
+bool ledger_prepare_rows(enum ledger_table_id table, uint32_t id);
 
 ALWAYS_INLINE void *ledger_at(ledger_ref ref) { return (uint64_t *)ledger + ref; }
 
@@ -33,6 +33,16 @@ ALWAYS_INLINE void *ledger_row(enum ledger_table_id table, uint32_t id) {
     unsigned chunk = ledger_chunk_of(id);
     return (char *)ledger_at(ledger->tables[table].chunks[chunk]) +
            ledger_row_in_chunk(id, chunk) * ledger_row_bytes(table);
+}
+
+/* Returns the row's id, or 0. */
+ALWAYS_INLINE uint32_t ledger_append(enum ledger_table_id table, const void *row) {
+    uint32_t id = ledger->tables[table].last + 1;
+    bool may_begin_chunk = id == 1 || id % LEDGER_FIRST_CHUNK_ROWS == 0;
+    if (UNLIKELY(may_begin_chunk) && !ledger_prepare_rows(table, id)) return 0;
+    __builtin_memcpy(ledger_row(table, id), row, ledger_row_bytes(table));
+    STORE(ledger->tables[table].last, id);
+    return id;
 }
 
 ALWAYS_INLINE struct ledger_site *ledger_site(uint32_t id) { return ledger_row(LEDGER_SITES, id); }

@@ -19,9 +19,9 @@ ALWAYS_INLINE struct links *links_of(uint32_t node) {
     return &chunks[node / LINKS_PER_CHUNK][node % LINKS_PER_CHUNK];
 }
 
-static bool make_room_locked(uint32_t node) {
+ALWAYS_INLINE bool make_room_locked(uint32_t node) {
     size_t chunk = node / LINKS_PER_CHUNK;
-    if (chunk >= MAX_CHUNKS || chunks[chunk]) return chunk < MAX_CHUNKS;
+    if (LIKELY(chunk >= MAX_CHUNKS || chunks[chunk])) return chunk < MAX_CHUNKS;
     struct links *fresh = os_map(LINKS_PER_CHUNK * sizeof *fresh);
     /* A small program never fills the first. */
     if (fresh && chunk > 0) dense_use_huge_pages(fresh, LINKS_PER_CHUNK * sizeof *fresh);
@@ -39,16 +39,18 @@ ALWAYS_INLINE uint32_t search(uint32_t parent, uint32_t frame, uint32_t **link) 
     return 0;
 }
 
-uint32_t stacks_child(uint32_t parent, uint32_t frame) {
-    uint32_t *link, node = LOAD(chunks[0]) ? search(parent, frame, &link) : 0;
-    if (node) return node;
-    lock_acquire(&stacks_lock);
+uint32_t stacks_push(struct stack_builder *builder, uint32_t frame) {
+    uint32_t *link, parent = builder->node, node = 0;
+    if (!builder->is_locked) {
+        if (LOAD(chunks[0]) && (node = search(parent, frame, &link))) return builder->node = node;
+        lock_acquire(&stacks_lock);
+        builder->is_locked = true;
+    }
     if (make_room_locked(ledger_last(LEDGER_NODES) + 1) && !(node = search(parent, frame, &link))) {
         node = ledger_append(LEDGER_NODES, &(struct ledger_node){parent, frame});
         STORE(*link, node);
     }
-    lock_release(&stacks_lock);
-    return node;
+    return builder->node = node;
 }
 
 uint32_t *stacks_first_site(uint32_t stack) { return LOAD(chunks[0]) ? &links_of(stack)->first_site : NULL; }

@@ -6,8 +6,19 @@
 /* Guards the ledger's frames, nodes and sites, and the indexes over them. */
 extern struct lock stacks_lock;
 
-/* The stack that is `parent` with one more frame inside it. */
-uint32_t stacks_child(uint32_t parent, uint32_t frame);
+/* A stack that is being lengthened. Its first new frame takes stacks_lock, for all that follow. */
+struct stack_builder {
+    uint32_t node;
+    bool is_locked;
+};
+
+/* Adds a frame inside the others, and returns the new stack. */
+uint32_t stacks_push(struct stack_builder *builder, uint32_t frame);
+
+ALWAYS_INLINE uint32_t stacks_finish(struct stack_builder *builder) {
+    if (builder->is_locked) lock_release(&stacks_lock);
+    return builder->node;
+}
 
 /* A word that belongs to a stack, for the head of its list of sites. NULL on failure. */
 uint32_t *stacks_first_site(uint32_t stack);

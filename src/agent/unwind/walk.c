@@ -43,14 +43,14 @@ static bool read_word(void *reader, uintptr_t address, uintptr_t *word) {
 }
 
 static uint32_t intern(struct walk *walk, size_t kept, size_t fresh) {
-    uint32_t node = kept ? walk->path[kept - 1].id : 0;
+    struct stack_builder builder = {.node = kept ? walk->path[kept - 1].id : 0};
     walk->depth = kept + fresh;
     while (fresh-- > 0) {
-        node = stacks_child(node, walk->fresh[fresh].id);
+        uint32_t node = stacks_push(&builder, walk->fresh[fresh].id);
         walk->path[kept] = walk->fresh[fresh];
         walk->path[kept++].id = node;
     }
-    return node;
+    return stacks_finish(&builder);
 }
 
 /* Starts inside the agent, since only there are all the registers known. */
