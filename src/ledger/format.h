@@ -336,6 +336,7 @@ struct ledger_header {
     struct ledger_table tables[LEDGER_TABLE_COUNT];
     struct ledger_device devices[LEDGER_MAX_DEVICES];
     struct ledger_call snapshot_call; /* What a request's signal will cut short. */
+    uint32_t snapshot_is_brief;       /* Quiet host sites are summed per module. */
     char snapshot_path[LEDGER_PATH_BYTES];
     uint64_t launches; /* Apart from the fields that every thread reads. */
 };

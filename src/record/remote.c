@@ -142,6 +142,7 @@ const char *remote_scan(struct ledger *ledger, const char *path, uint64_t patien
         sleep_ns(MILLISECOND_NS);
     }
     header->snapshot_owner = getpid();
+    header->snapshot_is_brief = false;
     snprintf(header->snapshot_path, sizeof header->snapshot_path, "%s", path ? path : "");
     for (unsigned polls = 0; __atomic_load_n(&header->snapshot_step, __ATOMIC_SEQ_CST) == SNAPSHOT_CLAIMED;
          polls++) {

@@ -3,7 +3,7 @@
 #include "record/extract.h"
 #include "record/supervisor.h"
 
-/* Every site is kept, so that any two snapshots can be compared. */
+/* Unless it is brief, every site is kept, so that any two snapshots can be compared. */
 bool snapshot_write(struct ledger *ledger, const struct timeline *timeline, const char *path) {
     enum { TRIES = 600 };
     if (!ledger_header_is_sound(ledger))
@@ -17,7 +17,8 @@ bool snapshot_write(struct ledger *ledger, const struct timeline *timeline, cons
         struct capture capture = {0};
         struct process *process = ARRAY_ADD(&capture.arena, capture.processes);
         extract_process(process, &capture.arena, ledger,
-                        (struct extraction){timeline, ledger->start_ns, SIZE_MAX, true});
+                        (struct extraction){timeline, ledger->start_ns,
+                                            ledger->header->snapshot_is_brief ? 0 : SIZE_MAX, true});
         process->is_root = true;
         /* The process may have ended meanwhile, and scanned again. */
         bool is_whole = sequence == __atomic_load_n(&ledger->header->scan_sequence, __ATOMIC_ACQUIRE);

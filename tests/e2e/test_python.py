@@ -101,6 +101,15 @@ def test_the_module_does_nothing_outside_culeak(monkeypatch):
     assert not module.is_running() and not module.snapshot()
 
 
+def test_a_brief_snapshot_has_the_same_totals_in_fewer_findings(culeak):
+    code = "import culeak; assert culeak.snapshot('brief.db', brief=True) and culeak.snapshot('whole.db')"
+    assert culeak.run(sys.executable, "-c", code).status == 0
+    brief, whole = (culeak.reporting("report", "--all", name).report for name in ("brief.db", "whole.db"))
+    assert len(brief["findings"]) < len(whole["findings"]) / 4
+    reachable = [report["totals"]["host"]["reachable"]["bytes"] for report in (brief, whole)]
+    assert reachable[0] == pytest.approx(reachable[1], rel=0.01)
+
+
 def test_the_pytest_plugin(gpu, tmp_path):
     for name in ("device.py", "leaking_tests.py"):
         shutil.copy(SCRIPTS / name, tmp_path)
@@ -108,4 +117,4 @@ def test_the_pytest_plugin(gpu, tmp_path):
     for outcome in ("clean PASSED", "device FAILED", "host FAILED", "excused PASSED"):
         assert f"test_{outcome}" in result.stdout
     assert f"leaking_tests.py:{line_of('scripts/leaking_tests.py', 'allocate(4)')}" in result.stdout
-    assert not result.gaps
+    assert not result.gaps and "Warning" not in result.stdout

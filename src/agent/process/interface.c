@@ -13,6 +13,8 @@ static void mark(const char *name) {
     agent_leave();
 }
 
+static int snapshot(const char *path) { return snapshot_take(path, false); }
+
 static void ignore(const void *resource) {
     if (!resource || !agent_enter()) return;
     const uint32_t *entry = blocks_entry_at((uintptr_t)resource);
@@ -44,7 +46,7 @@ static void pool_alloc(const void *address, size_t size_bytes) {
 }
 
 EXPORT long fpathconf(int fd, int name) {
-    static const struct culeak_interface interface = {sizeof interface, mark,       snapshot_take,
+    static const struct culeak_interface interface = {sizeof interface, mark,       snapshot,
                                                       ignore,           pool_alloc, pool_free};
     if (fd != -1 || name != CULEAK_INTERFACE_QUERY || !agent_enter()) return NEXT(fpathconf)(fd, name);
     agent_leave();

@@ -50,12 +50,13 @@ static bool claim(void) {
     return false;
 }
 
-int snapshot_take(const char *path) {
+int snapshot_take(const char *path, bool is_brief) {
     SCAN_SAVE_REGISTERS();
     if (!agent_enter()) return -1;
     agent_leave();
     if (!claim()) return -1;
     ledger->snapshot_owner = ledger->pid;
+    ledger->snapshot_is_brief = is_brief;
     if (name_capture(path) && scan_run(&(struct scan_request){.live_sp = scan_live_sp()})) {
         STORE(ledger->snapshot_step, SNAPSHOT_SCANNED);
         while (LOAD(ledger->snapshot_step) == SNAPSHOT_SCANNED && ledger_is_supervised()) os_sleep_us(1000);

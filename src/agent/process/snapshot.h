@@ -2,6 +2,7 @@
  * the agent scans; the culeak command writes the capture; the one who asked frees the claim. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -9,4 +10,4 @@
 void snapshot_serve(ucontext_t *context);
 
 /* culeak_snapshot. */
-int snapshot_take(const char *path);
+int snapshot_take(const char *path, bool is_brief);

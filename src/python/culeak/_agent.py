@@ -14,7 +14,6 @@ class _Interface(ctypes.Structure):
     _fields_ = (
         ("size", ctypes.c_size_t),
         ("mark", ctypes.PYFUNCTYPE(None, ctypes.c_char_p)),
-        ("snapshot", ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_char_p)),
     )
 
 
@@ -25,3 +24,4 @@ interface = None if _address == -1 else _Interface.from_address(_address)
 if interface is not None:
     process.culeak_python_array_made.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
     process.culeak_python_array_freed.argtypes = (ctypes.c_size_t,)
+    process.culeak_python_snapshot.argtypes = (ctypes.c_char_p, ctypes.c_bool)

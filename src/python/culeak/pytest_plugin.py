@@ -25,7 +25,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def _snapshot(path: Path) -> None:
     gc.collect()
-    if not culeak.snapshot(path):
+    if not culeak.snapshot(path, brief=True):
         pytest.fail("culeak could not take a snapshot, so the test went unchecked", pytrace=False)
 
 
