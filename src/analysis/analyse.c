@@ -7,7 +7,7 @@
 #include "analysis/summary.h"
 #include "base/files.h"
 
-enum { STATE_COUNT = STATE_UNSCANNED + 1, MAX_NESTING = 16 };
+enum { STATE_COUNT = STATE_UNSCANNED + 1, MAX_NESTING = 16, MAX_PATH_STEPS = 16 };
 
 struct site_view {
     const struct site *site;
@@ -42,7 +42,10 @@ static struct root_path path_of(struct analyser *analyser, int64_t link) {
     for (; link; link = ROW(process->trails, link)->parent) {
         const struct trail *trail = ROW(process->trails, link);
         if (trail->root == ROOT_NONE) {
-            const struct site_view *view = trail->site ? &analyser->views[trail->site] : NULL;
+            /* Paths share their steps, so one can be as long as there are sites. An empty step ends it. */
+            if (path.steps.count > MAX_PATH_STEPS) continue;
+            const struct site_view *view =
+                trail->site && path.steps.count < MAX_PATH_STEPS ? &analyser->views[trail->site] : NULL;
             *ARRAY_ADD(analyser->scratch, path.steps) =
                 view ? (struct path_step){(enum kind)view->site->kind, stack_main_place(view->origin.stack)}
                      : (struct path_step){0};
