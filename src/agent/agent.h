@@ -27,9 +27,10 @@ struct thread;
 
 struct agent_tls {
     struct thread *thread;
-    volatile bool busy;     /* Inside the agent or the allocator: nested calls pass through. */
-    volatile bool deferred; /* A signal waits for the tables to be consistent again. */
-    bool is_abandoned;      /* Busy for good, so nothing is worth waiting for. */
+    volatile bool busy;            /* Inside the agent or the allocator: nested calls pass through. */
+    volatile bool deferred;        /* A signal waits for the tables to be consistent again. */
+    bool is_abandoned;             /* Busy for good, so nothing is worth waiting for. */
+    volatile bool is_reallocating; /* A block that holds pointers is in no table. */
     bool defer_stop, defer_snapshot;
     int defer_fatal;
     uint32_t under; /* The site of the CUDA handle being created. */

@@ -25,13 +25,17 @@ ALWAYS_INLINE void record(struct caller caller, struct call *call, void *address
     if (UNLIKELY(size_bytes >= EMERGENCY_POOL_MIN_BYTES)) emergency_pool_consider(block);
 }
 
+ALWAYS_INLINE void adopt(struct caller caller, struct call *call, void *block, size_t size_bytes,
+                         size_t valid_bytes) {
+    if (UNLIKELY(!block)) return;
+    if (valid_bytes < size_bytes) clear((char *)block + valid_bytes, size_bytes - valid_bytes);
+    record(caller, call, block, size_bytes);
+}
+
 /* Ends a hook that has entered the agent. */
 ALWAYS_INLINE void *finish(struct caller caller, struct call *call, void *block, size_t size_bytes,
                            size_t valid_bytes) {
-    if (LIKELY(block)) {
-        if (valid_bytes < size_bytes) clear((char *)block + valid_bytes, size_bytes - valid_bytes);
-        record(caller, call, block, size_bytes);
-    }
+    adopt(caller, call, block, size_bytes, valid_bytes);
     agent_leave();
     return block;
 }
@@ -93,7 +97,10 @@ static NOINLINE void forget_unguarded(void *address) {
 
 void *heap_finish(struct caller caller, struct call *call, void *block, size_t size_bytes,
                   size_t valid_bytes) {
-    return finish(caller, call, block, size_bytes, valid_bytes);
+    adopt(caller, call, block, size_bytes, valid_bytes);
+    tls.is_reallocating = false;
+    agent_leave();
+    return block;
 }
 
 void heap_forget(void *block) { forget_unguarded(block); }
@@ -141,6 +148,7 @@ static void *reallocate(struct caller caller, struct call *call, void *old, size
         return allocator.realloc(old, size_bytes ? allocator_padded(size_bytes) : 0);
     }
     struct block block;
+    tls.is_reallocating = true;
     bool known = blocks_remove((uintptr_t)old, &block);
     void *moved = allocator.realloc(old, size_bytes ? allocator_padded(size_bytes) : 0);
     if (known && !moved && size_bytes)
@@ -149,7 +157,7 @@ static void *reallocate(struct caller caller, struct call *call, void *old, size
         sites_count_block(block.site, block.size_bytes, false);
     else if (known && moved != old)
         count_release(caller, call, block);
-    return finish(caller, call, moved, size_bytes, known ? block.size_bytes : size_bytes);
+    return heap_finish(caller, call, moved, size_bytes, known ? block.size_bytes : size_bytes);
 }
 
 EXPORT void *realloc(void *block, size_t size) {

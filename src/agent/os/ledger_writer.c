@@ -37,7 +37,7 @@ static bool commit(size_t needed_bytes) {
     size_t from = LOAD(committed_bytes);
     if (needed_bytes <= from) return true;
     size_t to = (needed_bytes + needed_bytes / 8 + FIRST_COMMIT_BYTES) & -(size_t)FIRST_COMMIT_BYTES;
-    if (to > mapped_bytes || os_now_ns() < LOAD(next_try_ns)) return false;
+    if (to > LOAD(mapped_bytes) || os_now_ns() < LOAD(next_try_ns)) return false;
     int fd = to <= os_limit(RLIMIT_FSIZE) ? os_open(path, O_WRONLY | O_APPEND) : -1; /* Or SIGXFSZ. */
     bool done = fd >= 0 && lengthen(fd, from, to);
     if (fd >= 0) os_close(fd);
@@ -61,8 +61,27 @@ ledger_ref ledger_allocate(size_t size_bytes) {
             return 0;
         }
     } while (!__atomic_compare_exchange_n(&ledger->used_bytes, &start, start + size_bytes, false,
-                                          __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE));
-    return (ledger_ref)(start / 8);
+                                          __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE));
+    if (start + size_bytes <= __atomic_load_n(&mapped_bytes, __ATOMIC_SEQ_CST))
+        return (ledger_ref)(start / 8);
+    agent_gap(GAP_LEDGER_FULL, NULL);
+    return 0;
+}
+
+static size_t share_of_limit(void) {
+    uint64_t share_bytes = os_memory_limit() / 16;
+    return share_bytes < LEDGER_MAX_BYTES ? share_bytes : LEDGER_MAX_BYTES;
+}
+
+/* ledger_allocate writes and reads the same two words in the other order, so one of them sees the other. */
+void ledger_fit_limit(void) {
+    size_t share_bytes = share_of_limit(), present = LOAD(mapped_bytes);
+    do
+        if (share_bytes >= present) return;
+    while (!__atomic_compare_exchange_n(&mapped_bytes, &present, share_bytes, false, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_ACQUIRE));
+    uint64_t used_bytes = __atomic_load_n(&ledger->used_bytes, __ATOMIC_SEQ_CST);
+    os_shrink(ledger, used_bytes > share_bytes ? used_bytes : share_bytes);
 }
 
 ledger_ref ledger_add_bytes(const void *bytes, size_t size_bytes) {
@@ -137,8 +156,7 @@ static struct ledger_header *create_file(void) {
     int fd = os_open(path, O_RDWR | O_CREAT | O_EXCL);
     if (fd < 0) return NULL;
     OS_CALL(SYS_fchmod, fd, 0600); /* Whatever the umask. */
-    uint64_t share_bytes = os_memory_limit() / 16;
-    mapped_bytes = share_bytes < LEDGER_MAX_BYTES ? share_bytes : LEDGER_MAX_BYTES;
+    mapped_bytes = share_of_limit();
     committed_bytes = 0;
     ledger_forget_failures();
     struct ledger_header *header = os_map_file(fd, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED);

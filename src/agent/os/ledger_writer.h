@@ -21,6 +21,9 @@ void ledger_remove(bool with_folder);
 /* After a failure the ledger does not try to grow for a while, unless this is called. */
 void ledger_forget_failures(void);
 
+/* Gives back the address space that the present limit on memory can't spare. */
+void ledger_fit_limit(void);
+
 /* These return 0 on failure. The space is zeroed. */
 ledger_ref ledger_allocate(size_t size_bytes);
 ledger_ref ledger_add_bytes(const void *bytes, size_t size_bytes);

@@ -74,6 +74,17 @@ void os_unmap(void *start) {
     ADD(generation, 1);
 }
 
+void os_shrink(void *start, size_t kept_bytes) {
+    struct range *region = find_region(start);
+    uintptr_t end = region ? LOAD(region->end) : 0, new_end = (uintptr_t)start + whole_pages(kept_bytes);
+    if (new_end >= end ||
+        !__atomic_compare_exchange_n(&region->end, &end, new_end, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))
+        return;
+    OS_CALL(SYS_munmap, new_end, end - new_end);
+    ADD(total_bytes, new_end - end);
+    ADD(generation, 1);
+}
+
 const struct range *os_regions(size_t *count) {
     *count = LOAD(region_count);
     return regions;

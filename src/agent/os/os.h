@@ -56,6 +56,7 @@ uint64_t os_memory_limit(void);
 void *os_map(size_t size_bytes);
 void *os_map_file(int fd, size_t size_bytes, int protection, int flags);
 void os_unmap(void *start);
+void os_shrink(void *start, size_t kept_bytes);
 
 /* The agent's mappings, some of them empty. The generation changes whenever one comes or goes. */
 const struct range *os_regions(size_t *count);

@@ -200,9 +200,9 @@ static void add_mapping(struct scan *scan, const struct map_line *line) {
 }
 
 bool roots_collect(struct scan *scan) {
-    scan->pagemap = os_open("/proc/thread-self/pagemap", O_RDONLY) + 1;
     scan->saved_registers = os_map(scan->thread_count * sizeof *scan->saved_registers);
     if (!scan->saved_registers || !read_maps(scan)) return false;
+    scan->pagemap = os_open("/proc/thread-self/pagemap", O_RDONLY) + 1;
     each_map_line(scan, find_module);
     deep_binding_check();
     /* Blocks that were never recorded hold pointers too. Reading the whole heap may hide leaks, for which

@@ -44,6 +44,15 @@ static void seal_results(void) {
     ledger->scan_seal = seal;
 }
 
+static void clean_up(struct scan *scan) {
+    targets_free(scan);
+    roots_free(scan);
+    vector_free(&scan->queue);
+    vector_free(&scan->uncertain);
+    vector_free(&scan->nvidia_blocks);
+    index_free(&scan->lost_rows);
+}
+
 static void run_on_own_stack(void *state) {
     struct scan *scan = state;
     ADD(ledger->scan_sequence, 1);
@@ -56,17 +65,13 @@ static void run_on_own_stack(void *state) {
         faults_try(examine, scan);
         faults_end();
     }
+    /* Before the threads go on: one that forked would hand the marks and a descriptor to its child. */
+    clean_up(scan);
     if (!scan->request->leave_stopped) stop_release();
     if (scan->succeeded) seal_results();
     if (!scan->succeeded) agent_gap(GAP_SCAN_FAILED, scan->stage);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     ADD(ledger->scan_sequence, 1);
-    targets_free(scan);
-    roots_free(scan);
-    vector_free(&scan->queue);
-    vector_free(&scan->uncertain);
-    vector_free(&scan->nvidia_blocks);
-    index_free(&scan->lost_rows);
 }
 
 bool scan_run(const struct scan_request *request) {

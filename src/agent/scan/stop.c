@@ -10,11 +10,11 @@
 #include "agent/process/signals.h"
 
 enum { ASKED, STOPPED, GONE };
-enum { MAX_THREADS = 1 << 16, KERNEL_WORKER_FLAGS = 0x4010 };
+enum { MAX_THREADS = 1 << 16, MAX_LAGGARDS = 1024, KERNEL_WORKER_FLAGS = 0x4010 };
 
 /* A thread that sleeps on instead of stopping is probably waiting for a lock that a stopped one holds. So all
- * are let go and asked again, with twice the patience each time. The last attempt stops them even inside the
- * agent. A thread that only lacks a processor is given far longer. */
+ * are let go and asked again, with twice the patience each time, and such laggards first. The last attempt
+ * stops them even inside the agent. A thread that only lacks a processor is given far longer. */
 enum { FIRST_PATIENCE_MS = 8, LAST_PATIENCE_MS = 512, PATIENCE_WHEN_RUNNABLE_MS = 10000 };
 
 static struct stopped_thread *threads;
@@ -23,6 +23,8 @@ static int round_number; /* Odd while threads are to stay stopped. */
 static int arrivals;
 static int visitors; /* Threads in the handler, which may be using the list. */
 static bool even_if_busy;
+static int laggards[MAX_LAGGARDS];
+static size_t laggard_count;
 
 static bool has_effect(int number) {
     struct kernel_sigaction action = {0};
@@ -106,6 +108,13 @@ static struct stopped_thread *add(int tid, int state) {
     return thread;
 }
 
+static void ask_if_new(int tid) {
+    if (find(tid)) return;
+    if (thread_count == MAX_THREADS) return agent_gap(GAP_THREAD_RAN_ON, NULL);
+    struct stopped_thread *thread = add(tid, ASKED);
+    if (thread->state == ASKED) ask(thread);
+}
+
 /* Returns how many threads were new, or -1. */
 static long ask_new_threads(void) {
     struct entry {
@@ -121,9 +130,7 @@ static long ask_new_threads(void) {
     for (long length; (length = OS_CALL(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
         for (char *at = (char *)entries; at < (char *)entries + length; at += ((struct entry *)at)->length) {
             int tid = (int)strtol(((struct entry *)at)->name, NULL, 10);
-            if (tid <= 0 || find(tid) || thread_count == MAX_THREADS) continue;
-            struct stopped_thread *thread = add(tid, ASKED);
-            if (thread->state == ASKED) ask(thread);
+            if (tid > 0) ask_if_new(tid);
         }
     }
     os_close(fd);
@@ -161,10 +168,17 @@ static enum outcome attempt(uint64_t patience_ms) {
     STORE(thread_count, 0);
     add(os_tid(), STOPPED)->tls = &tls;
     STORE(round_number, round_number + 1);
+    for (size_t i = 0; !even_if_busy && i < laggard_count; i++) ask_if_new(laggards[i]);
+    if (!wait_for_all(patience_ms)) return SOME_RAN_ON;
     long added;
     while ((added = ask_new_threads()) > 0)
         if (!wait_for_all(patience_ms)) return SOME_RAN_ON;
     return added < 0 ? NO_LIST : ALL_STOPPED;
+}
+
+static void note_laggards(void) {
+    for (size_t i = 0; i < thread_count && laggard_count < MAX_LAGGARDS; i++)
+        if (LOAD(threads[i].state) == ASKED) laggards[laggard_count++] = threads[i].tid;
 }
 
 /* In a new pid namespace with the old /proc, the listed ids are not the ones that signals take. */
@@ -184,15 +198,18 @@ const struct stopped_thread *stop_others(size_t *count) {
     signals_take_private_signal();
     uint64_t start_ns = os_now_ns();
     enum outcome outcome;
+    laggard_count = 0;
     for (uint64_t patience_ms = FIRST_PATIENCE_MS;; patience_ms *= 2) {
         STORE(even_if_busy, patience_ms >= LAST_PATIENCE_MS ||
                                 (os_now_ns() - start_ns) / 1000000 > PATIENCE_WHEN_RUNNABLE_MS);
         if ((outcome = attempt(patience_ms)) != SOME_RAN_ON || even_if_busy) break;
+        note_laggards();
         stop_release();
         os_sleep_us((long)patience_ms * 250);
     }
     for (size_t i = 0; i < thread_count; i++) {
         if (LOAD(threads[i].state) == ASKED) agent_gap(GAP_THREAD_RAN_ON, threads[i].name);
+        if (LOAD(threads[i].tls) && threads[i].tls->is_reallocating) agent_gap(GAP_REALLOC_CUT, NULL);
         if (threads[i].state == GONE) threads[i].tid = 0;
     }
     if (outcome == SOME_RAN_ON || (proc_is_foreign() && !is_alone())) agent_gap(GAP_THREAD_RAN_ON, NULL);
