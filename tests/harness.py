@@ -86,10 +86,10 @@ class Culeak:
     def __init__(self, folder):
         self.folder = folder
 
-    def command(self, *arguments, env=None, timeout=120, **options):
+    def command(self, *arguments, env=None, timeout=120, under=(), **options):
         """Runs `culeak ARGUMENTS` as given."""
         done = subprocess.run(
-            [COMMAND, *map(str, arguments)],
+            [*under, COMMAND, *map(str, arguments)],
             cwd=self.folder,
             env={**os.environ, **{key: str(value) for key, value in (env or {}).items()}},
             capture_output=True,

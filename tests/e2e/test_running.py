@@ -10,9 +10,11 @@ import signal
 import subprocess
 import termios
 import time
+from pathlib import Path
 
 import pytest
 from harness import COMMAND, Result
+from surroundings import wait_until
 
 PATIENCE_SECONDS = 60
 FORWARDED = [signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTERM]
@@ -135,6 +137,66 @@ def test_signals_to_culeak_reach_the_program(serve):
         assert int(server.line()) == number
     server.send("q")
     assert server.finish().status == 0
+
+
+def test_real_time_signal_reaches_the_program(serve):
+    server = serve()
+    server.process.send_signal(signal.SIGRTMIN + 1)
+    result = server.finish()
+    assert (result.status, result.report["processes"][0]["signal"]) == (
+        129 + signal.SIGRTMIN,
+        signal.SIGRTMIN + 1,
+    )
+
+
+def test_writer_sees_the_program_close_its_input(start):
+    session = start("sh", "-c", "exec <&-; exec sleep 600")
+    watcher = select.poll()
+    watcher.register(session.input, 0)
+    assert watcher.poll(PATIENCE_SECONDS * 1000) == [(session.input, select.POLLERR)]
+
+
+@pytest.fixture
+def shell(start):
+    def shell(watched):
+        env = {"PS1": "", "HISTFILE": "", "LC_ALL": "C", "NO_COLOR": "1"}
+        return start("bash", "--norc", "--noediting", "-i", watched=watched, terminal=True, env=env)
+
+    return shell
+
+
+def read_up_to(session, text):
+    while text not in session.line():
+        assert session.process.poll() is None
+
+
+@pytest.mark.parametrize("watched", ["shell", "job"])
+def test_job_control(shell, build, watched):
+    session = shell(watched == "shell")
+    session.send(f"{COMMAND if watched == 'job' else ''} {build('host/server.c')}\n")
+    while not (pid := session.line()).isdigit():
+        assert session.process.poll() is None
+    session.ask("l")
+    session.send("\x1a")
+    read_up_to(session, "Stopped")
+    wait_until(lambda: "(stopped)" in Path(f"/proc/{pid}/status").read_text())
+    session.send("fg\n")
+    read_up_to(session, "server")
+    session.ask("l")
+    session.send("\x03")
+    read_up_to(session, "LEAK 1  600 B" if watched == "job" else "")
+    session.send("exit $?\n")
+    result = session.finish()
+    assert result.status == 128 + signal.SIGINT
+    assert watched == "job" or result.one("lose_entry", verdict="leak")["bytes"] == 600
+
+
+def test_program_that_suspends_itself_gives_the_prompt_back(shell):
+    session = shell(False)
+    session.send(f"{COMMAND} sh -c 'kill -TSTP $$; exit 7'\n")
+    read_up_to(session, "Stopped")
+    session.send("fg; exit $?\n")
+    assert session.finish().status == 7
 
 
 def test_ctrl_c_arrives_once(serve):

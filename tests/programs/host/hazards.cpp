@@ -1,12 +1,16 @@
 /* hazards VARIANT: things that a preloaded checker can break. Each variant prints "ok" when all went well. */
 #include <dlfcn.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <culeak.h>
@@ -70,10 +74,85 @@ static void *kill_then_exit(void *) {
     _exit(1);
 }
 
+static void *block_by_system_call(void *barrier) {
+    uint64_t all = UINT64_MAX;
+    pthread_setname_np(pthread_self(), "deaf");
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, nullptr, sizeof all);
+    pthread_barrier_wait(static_cast<pthread_barrier_t *>(barrier));
+    for (;;) pause();
+}
+
+static bool starts_deaf_thread() {
+    static pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, nullptr, 2);
+    pthread_t thread;
+    if (pthread_create(&thread, nullptr, block_by_system_call, &barrier) != 0) return false;
+    pthread_barrier_wait(&barrier);
+    return true;
+}
+
+/* Its thread can't take a signal, and doesn't sleep as one that waits for a lock does. */
+static void *wait_for_vfork_child(void *has_begun) {
+    if (vfork() == 0) { // NOLINT(clang-analyzer-security.insecureAPI.vfork): it is what holds the thread.
+        *static_cast<volatile bool *>(has_begun) = true; // NOLINT(clang-analyzer-unix.Vfork)
+        poll(nullptr, 0, 2000);                          // NOLINT(clang-analyzer-unix.Vfork)
+        _exit(0);
+    }
+    for (;;) pause();
+}
+
+static bool starts_slow_thread() {
+    static bool has_begun;
+    pthread_t thread;
+    if (pthread_create(&thread, nullptr, wait_for_vfork_child, &has_begun) != 0) return false;
+    while (!__atomic_load_n(&has_begun, __ATOMIC_RELAXED)) usleep(1000);
+    return true;
+}
+
+/* The block that is being moved holds the only pointer to another. */
+static void crash_in_realloc() {
+    static void **volatile table;
+    static void *volatile neighbour;
+    size_t page_bytes = getpagesize();
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    table = static_cast<void **>(valloc(3 * page_bytes));
+    neighbour = malloc(4 * page_bytes);
+    table[8] = malloc(55);
+    mprotect(table + page_bytes / sizeof *table, page_bytes, PROT_NONE);
+    rlimit no_core = {};
+    setrlimit(RLIMIT_CORE, &no_core);
+    if (neighbour) table = static_cast<void **>(realloc(table, 64 * page_bytes));
+}
+
+static bool loses_block_of_libcs_own_malloc() {
+    void *libc = dlopen("libc.so.6", RTLD_NOW);
+    reinterpret_cast<void (*)(void *)>(dlsym(libc, "free"))(malloc(60));
+    return reinterpret_cast<void *(*)(size_t)>(dlsym(libc, "malloc"))(444);
+}
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+static bool sees_default_handlers() {
+    return sigset(SIGTERM, SIG_IGN) == SIG_DFL && ssignal(SIGUSR1, SIG_IGN) == SIG_DFL &&
+           sysv_signal(SIGUSR2, SIG_IGN) == SIG_DFL && signal(SIGALRM, SIG_IGN) == SIG_DFL;
+}
+
+/* Runs before libc has started. */
+static void allocate_early() {
+    void *volatile block = malloc(100);
+    free(block);
+}
+__attribute__((section(".preinit_array"), used)) static void (*const early)() = allocate_early;
+
 static bool run(const std::string &variant, char *plugin) {
     if (variant == "constructor-waits") return setenv("WAITING", "1", 1) == 0 && dlopen(plugin, RTLD_NOW);
     if (variant == "fork-during-unloads") return forks_during_unloads(plugin);
     if (variant == "fork-without-descriptors") return forks_without_descriptors();
+    if (variant == "deaf-thread") return starts_deaf_thread();
+    if (variant == "slow-thread") return starts_slow_thread();
+    if (variant == "crash-in-realloc") crash_in_realloc();
+    if (variant == "libc-handle") return loses_block_of_libcs_own_malloc();
+    if (variant == "default-handlers") return sees_default_handlers();
+    if (variant == "other-namespace") return dlmopen(LM_ID_NEWLM, plugin, RTLD_NOW);
     if (variant == "sleeps") return sleeps_are_whole();
     if (variant == "dlerror") {
         const char *error = dlopen("/no/such/library.so", RTLD_NOW) ? "" : dlerror();
