@@ -81,9 +81,8 @@ void agent_leave_for_good(void) {
 }
 
 bool agent_missed_blocks(void) {
-    return LOAD(ledger->gaps) &
-           (1u << GAP_LEDGER_FULL | 1u << GAP_NO_MEMORY | 1u << GAP_TOO_MANY_SITES | 1u << GAP_OWN_ALLOCATOR |
-            1u << GAP_BYPASSED | 1u << GAP_HOOK_ABANDONED | 1u << GAP_REALLOC_CUT);
+    return LOAD(ledger->gaps) & (1u << GAP_LEDGER_FULL | 1u << GAP_NO_MEMORY | 1u << GAP_TOO_MANY_SITES |
+                                 1u << GAP_OWN_ALLOCATOR | 1u << GAP_BYPASSED | 1u << GAP_HOOK_ABANDONED);
 }
 
 static bool claim(int *flag) { return !LOAD(*flag) && !__atomic_exchange_n(flag, 1, __ATOMIC_ACQ_REL); }

@@ -27,14 +27,15 @@ struct thread;
 
 struct agent_tls {
     struct thread *thread;
-    volatile bool busy;            /* Inside the agent or the allocator: nested calls pass through. */
-    volatile bool deferred;        /* A signal waits for the tables to be consistent again. */
-    bool is_abandoned;             /* Busy for good, so nothing is worth waiting for. */
-    volatile bool is_reallocating; /* A block that holds pointers is in no table. */
+    volatile bool busy;     /* Inside the agent or the allocator: nested calls pass through. */
+    volatile bool deferred; /* A signal waits for the tables to be consistent again. */
+    bool is_abandoned;      /* Busy for good, so nothing is worth waiting for. */
     bool defer_stop, defer_snapshot;
     int defer_fatal;
     uint32_t under; /* The site of the CUDA handle being created. */
     const void *cuda_call;
+    const char *volatile moving; /* A block that realloc has taken out of the table, and so a root. */
+    volatile size_t moving_bytes;
     uintptr_t anchor; /* Tells the scan that a dead thread's stack has not been reused. */
 };
 extern THREAD_LOCAL struct agent_tls tls;

@@ -252,7 +252,6 @@ struct ledger_spawn {
     X(CHILD_UNSEEN, "a forked child could not make a ledger (it changed user, or has no free descriptor)")   \
     X(HOOK_ABANDONED, "a signal handler left malloc without returning, so later allocations went unseen")    \
     X(LOCK_STUCK, "a thread was suspended inside malloc, so later mappings went unseen")                     \
-    X(REALLOC_CUT, "the scan caught a thread inside realloc, so some leaks may be hidden")                   \
     X(DEEP_BOUND, "a library loaded with RTLD_DEEPBIND may have called CUDA unseen")                         \
     X(SCRIPT_FRAMES, "the interpreter's version is unknown, so its frames are missing")
 

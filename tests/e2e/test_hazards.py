@@ -36,10 +36,11 @@ def test_a_thread_that_is_only_slow_is_waited_for(hazard):
     result.assert_clean()
 
 
-def test_a_crash_inside_realloc_is_a_gap_and_no_leak(hazard):
+def test_a_crash_inside_realloc_loses_nothing(hazard):
     result = hazard("crash-in-realloc")
-    assert (result.status, result.blamed) == (128 + signal.SIGSEGV, [])
-    assert ["inside realloc" in gap for gap in result.gaps] == [True]
+    assert result.status == 128 + signal.SIGSEGV
+    assert result.one("crash_in_realloc", bytes=55)["state"] == "reachable"
+    result.assert_clean()
 
 
 def test_malloc_looked_up_in_libc_is_watched(hazard):

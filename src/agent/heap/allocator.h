@@ -48,3 +48,6 @@ void heap_free(struct caller caller, void *block);
 void *heap_finish(struct caller caller, struct call *call, void *block, size_t size_bytes,
                   size_t valid_bytes);
 void heap_forget(void *block);
+
+/* Until heap_finish, a scan that catches the thread takes the block for a root. */
+void heap_hold_moving(const void *block);

@@ -97,10 +97,17 @@ static NOINLINE void forget_unguarded(void *address) {
 
 void *heap_finish(struct caller caller, struct call *call, void *block, size_t size_bytes,
                   size_t valid_bytes) {
+    if (block && tls.moving) tls.moving = block;
     adopt(caller, call, block, size_bytes, valid_bytes);
-    tls.is_reallocating = false;
+    tls.moving = NULL;
     agent_leave();
     return block;
+}
+
+void heap_hold_moving(const void *block) {
+    const uint32_t *entry = blocks_entry_at((uintptr_t)block);
+    tls.moving_bytes = entry ? blocks_decode(entry, (uintptr_t)block).size_bytes : 0;
+    tls.moving = block;
 }
 
 void heap_forget(void *block) { forget_unguarded(block); }
@@ -148,7 +155,7 @@ static void *reallocate(struct caller caller, struct call *call, void *old, size
         return allocator.realloc(old, size_bytes ? allocator_padded(size_bytes) : 0);
     }
     struct block block;
-    tls.is_reallocating = true;
+    heap_hold_moving(old);
     bool known = blocks_remove((uintptr_t)old, &block);
     void *moved = allocator.realloc(old, size_bytes ? allocator_padded(size_bytes) : 0);
     if (known && !moved && size_bytes)

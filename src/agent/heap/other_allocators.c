@@ -62,7 +62,7 @@ static size_t hook_xallocx(void *block, size_t size, size_t extra, int flags) {
         if (recording) agent_leave();
         return old_size;
     }
-    if (recording) tls.is_reallocating = true;
+    if (recording) heap_hold_moving(block);
     heap_forget(block);
     if (recording) heap_finish(CALLER, &call, block, new_size, bytes_to_spare(old_size, flags));
     return new_size;
@@ -72,7 +72,7 @@ static void *hook_rallocx(void *old, size_t size, int flags) {
     static struct call call = {"rallocx", "dallocx", 0, 0};
     bool recording = agent_enter();
     size_t old_size = hook_sallocx(old, 0);
-    if (recording) tls.is_reallocating = true;
+    if (recording) heap_hold_moving(old);
     heap_forget(old);
     void *moved = real.rallocx(old, allocator_padded(size), flags);
     if (recording)

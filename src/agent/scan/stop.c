@@ -209,7 +209,6 @@ const struct stopped_thread *stop_others(size_t *count) {
     }
     for (size_t i = 0; i < thread_count; i++) {
         if (LOAD(threads[i].state) == ASKED) agent_gap(GAP_THREAD_RAN_ON, threads[i].name);
-        if (LOAD(threads[i].tls) && threads[i].tls->is_reallocating) agent_gap(GAP_REALLOC_CUT, NULL);
         if (threads[i].state == GONE) threads[i].tid = 0;
     }
     if (outcome == SOME_RAN_ON || (proc_is_foreign() && !is_alone())) agent_gap(GAP_THREAD_RAN_ON, NULL);

@@ -83,6 +83,8 @@ static void add_thread(struct scan *scan, const struct stopped_thread *stopped) 
     uintptr_t callers_sp = is_self && context ? leave_libc(scan, context, area) : 0;
     if (context) add_context(scan, stopped, context, callers_sp ? for_host_only : area);
     add_thread_data(scan, stopped, area);
+    uintptr_t moving = (uintptr_t)stopped->tls->moving;
+    if (moving) roots_add(scan, &scan->roots, area, moving, moving + stopped->tls->moving_bytes);
     if (!thread) return;
 
     uintptr_t sp = context ? arch_context_sp(context) - ARCH_RED_ZONE_BYTES : scan->request->live_sp;
