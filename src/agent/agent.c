@@ -57,13 +57,6 @@ NOINLINE void *agent_dlsym(void *handle, const char *name) {
     return found;
 }
 
-void *agent_next_symbol(void **cache, const char *name) {
-    int saved_errno = errno;
-    *cache = agent_dlsym(RTLD_NEXT, name);
-    errno = saved_errno;
-    return *cache;
-}
-
 bool agent_owns_ledger(void) { return *agent_recording && ledger->pid == os_pid(); }
 
 void agent_gap(enum gap gap, const char *detail) {

@@ -114,6 +114,14 @@ void roots_add(struct scan *scan, struct vector *list, struct root_area area, ui
                   area.thread_name);
 }
 
+static void exclude_segments(struct scan *scan, const struct module *module) {
+    for (const ElfW(Phdr) *header = module->headers; header < module->headers + module->header_count;
+         header++) {
+        uintptr_t start = module->bias + header->p_vaddr;
+        if (header->p_type == PT_LOAD) roots_exclude(scan, start, start + header->p_memsz);
+    }
+}
+
 static void add_modules(struct scan *scan) {
     size_t count;
     const struct module *modules = modules_all(&count);
@@ -121,8 +129,7 @@ static void add_modules(struct scan *scan) {
         if (!module->span.end) continue;
         /* The loader's own blocks are roots anyway, and it remembers addresses that it has long since
          * unmapped. */
-        if (module->maker == MAKER_CULEAK || module->maker == MAKER_LOADER)
-            roots_exclude(scan, module->span.start, module->span.end);
+        if (module->maker == MAKER_CULEAK || module->maker == MAKER_LOADER) exclude_segments(scan, module);
         bool is_nvidias = module->maker == MAKER_NVIDIA || module->maker == MAKER_CUDART;
         roots_add(scan, &scan->module_spans,
                   (struct root_area){.round = is_nvidias ? ROUND_NVIDIA : ROUND_PROGRAM,

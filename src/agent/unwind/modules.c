@@ -80,6 +80,17 @@ static void read_headers(struct module *module, char *build_id) {
     }
 }
 
+/* The kernel leaves the space before the loader's data free: 2 MiB with glibc 2.28. Other things land there.
+ */
+static uintptr_t end_of_constant_part(const struct module *module) {
+    uintptr_t end = module->span.end;
+    for (const ElfW(Phdr) *header = module->headers; header < module->headers + module->header_count;
+         header++)
+        if (header->p_type == PT_LOAD && !(header->p_flags & PF_W))
+            end = module->bias + header->p_vaddr + header->p_memsz;
+    return end;
+}
+
 /* The kernel's name for the file, since the loader's may be relative to a folder that the program has left.
  */
 static const char *full_path_locked(const struct module *module, const char *name) {
@@ -106,7 +117,7 @@ static const char *full_path_locked(const struct module *module, const char *nam
 }
 
 static uint32_t publish_locked(const char *path, const char *build_id, enum maker maker) {
-    struct stat file;
+    struct stat file = {0};
     uint64_t stamp =
         !*build_id && OS_CALL(SYS_newfstatat, AT_FDCWD, path, &file, 0) == 0 ? ledger_file_stamp(&file) : 0;
     for (uint32_t id = 1; id <= ledger_last(LEDGER_MODULES); id++) {
@@ -130,6 +141,7 @@ static struct module *add_locked(struct module module, const char *name) {
     }
     const char *path = full_path_locked(&module, name);
     module.maker = maker_of_module(path);
+    if (module.maker == MAKER_LOADER) module.span.end = end_of_constant_part(&module);
     module.id = publish_locked(path, build_id, module.maker);
     module.serial = ++last_serial;
     for (slot = modules; slot < modules + module_count && slot->span.end;) slot++;

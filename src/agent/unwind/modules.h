@@ -6,7 +6,7 @@
 #include "agent/os/os.h"
 
 struct module {
-    struct range span; /* Empty once unloaded. */
+    struct range span; /* Empty once unloaded. The loader's leaves out its data. */
     uintptr_t bias;
     const ElfW(Phdr) * headers;
     size_t header_count;
