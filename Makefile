@@ -1,5 +1,7 @@
 # The commands of the README. CMake does the building, and scripts/ the rest.
 PREFIX ?= /usr/local
+DIST ?= dist
+PAGE_BYTES ?= 4096
 JOBS ?= $(shell nproc)
 VENV := .venv/bin
 PYTEST := $(VENV)/python -m pytest -q -n $(JOBS)
@@ -7,10 +9,19 @@ KIT_COMMAND := $(CURDIR)/build/kit/bin/culeak
 C_SOURCES = $(shell find bench examples include src tests -regextype egrep -regex '.*\.(c|h|cpp|cu)')
 TYPED_PYTHON = $(shell find bench examples scripts src -name '*.py')
 
+# $(call build_for,TARGET,SYSROOT,FLAGS) builds in build/TARGET with cmake/TARGET.cmake.
+build_for = cmake -S . -B build/$(1) -DCMAKE_TOOLCHAIN_FILE=cmake/$(1).cmake -DCMAKE_SYSROOT="$(2)" $(3) $(CMAKE_FLAGS) && \
+            cmake --build build/$(1) -j $(JOBS)
+# $(call emulated,PAGE_BYTES) runs pytest on the Arm build.
+emulated = root=$$(scripts/arm-sysroot) && CULEAK_ARM_ROOT=$$root CUDA_HOME=$$root/cuda CULEAK_PAGE_BYTES=$(1) \
+           CULEAK_COMMAND=$(CURDIR)/build/aarch64/bin/culeak $(PYTEST)
+UNPACKED := build/old-glibc/unpacked
+OLD_GLIBC_TESTS ?= $(patsubst %,tests/e2e/test_%.py,old_glibc platform heap processes hazards verdicts gpu_endings)
+
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test tools strict lint format check check-sanitized install dist deb gpu-cases gpu-kit usable-kit \
-        fuzz test-gpu bench bench-gpu clean
+        check-old-glibc arm check-arm check-arm-all fuzz test-gpu bench bench-gpu clean
 
 all:
 	cmake -S . -B build $(CMAKE_FLAGS)
@@ -21,7 +32,7 @@ demo:
 	$(MAKE) all
 	scripts/demo
 
-test: lint check check-sanitized fuzz
+test: lint check check-sanitized check-old-glibc fuzz
 
 tools:
 	scripts/install-packages build test
@@ -52,14 +63,38 @@ check-sanitized: tools
 	cd build/sanitize && ../../scripts/with-sanitizer-logs ctest --output-on-failure -j $(JOBS)
 	CULEAK_COMMAND=$(CURDIR)/build/sanitize/bin/culeak scripts/with-sanitizer-logs $(PYTEST)
 
+check-old-glibc: tools
+	@sysroot=$$(scripts/glibc-sysroot) && if [ -n "$$sysroot" ]; then \
+	    $(MAKE) dist DIST=build/old-glibc CMAKE_FLAGS="$(CMAKE_FLAGS) -DCULEAK_WERROR=ON" && \
+	    rm -rf $(UNPACKED) && mkdir $(UNPACKED) && \
+	    tar -xf build/old-glibc/culeak-*.tar.gz -C $(UNPACKED) --strip-components=1 && \
+	    CULEAK_OLD_GLIBC=$$sysroot CULEAK_COMMAND=$(CURDIR)/$(UNPACKED)/bin/culeak $(PYTEST) $(OLD_GLIBC_TESTS); \
+	else echo "Skipped the tests on glibc 2.28: fetching it needs micromamba."; fi
+
+arm: tools
+	root=$$(scripts/arm-sysroot) && $(call build_for,aarch64,$$root,-DCULEAK_WERROR=ON)
+
+check-arm: arm
+	cd build/aarch64 && ctest --output-on-failure -j $(JOBS)
+	$(call emulated,4096) @tests/emulation/4k-pages.txt
+	$(call emulated,65536) @tests/emulation/64k-pages.txt
+
+check-arm-all: arm
+	$(call emulated,$(PAGE_BYTES)) $(PYTEST_FLAGS)
+
 fuzz: tools
 	JOBS=$(JOBS) scripts/fuzz
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"
 
-dist: all
-	scripts/dist build dist
+dist:
+	@sysroot=$$(scripts/glibc-sysroot) && if [ -n "$$sysroot" ]; then \
+	    $(call build_for,old-glibc,$$sysroot,-DBUILD_TESTING=OFF) && scripts/dist build/old-glibc $(DIST); \
+	else \
+	    echo "Without micromamba, the tarball will need a glibc as new as this machine's."; \
+	    $(MAKE) all && scripts/dist build $(DIST); \
+	fi
 
 deb: all
 	cpack --config build/CPackConfig.cmake -B build/package

@@ -1,8 +1,7 @@
-# Cross-builds for aarch64 with Debian's compiler. CULEAK_ARM_ROOT names the folder from scripts/arm-sysroot.
+# Cross-builds for aarch64 with Debian's compiler. CMAKE_SYSROOT is the folder from scripts/arm-sysroot.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
-set(CMAKE_SYSROOT $ENV{CULEAK_ARM_ROOT})
 set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L ${CMAKE_SYSROOT})
 set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_SYSROOT}/usr/lib/aarch64-linux-gnu/pkgconfig)
 set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CMAKE_SYSROOT})

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import Builder, Culeak
+from targets import pytest_collection_modifyitems, target  # noqa: F401
 
 
 @pytest.fixture(scope="session")

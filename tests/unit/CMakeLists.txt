@@ -19,3 +19,13 @@ target_compile_options(culeak-agent-checked PRIVATE $<TARGET_PROPERTY:culeak-age
 target_link_options(culeak-agent-checked PRIVATE $<TARGET_PROPERTY:culeak-agent,LINK_OPTIONS> -Wl,--wrap=allocator_init)
 target_link_libraries(culeak-agent-checked PRIVATE dl pthread)
 set_target_properties(culeak-agent-checked PROPERTIES OUTPUT_NAME culeak-agent.checked)
+
+# Debian's start-up files have no landing pads, so the loader would not otherwise guard the agent's code.
+if(CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_library(culeak-agent-guarded SHARED start_files.c $<TARGET_OBJECTS:culeak-agent>)
+  target_link_options(culeak-agent-guarded PRIVATE $<TARGET_PROPERTY:culeak-agent,LINK_OPTIONS> -nostartfiles -Wl,-z,force-bti)
+  # The linker would warn of each of libgcc's atomics, which are only ever called directly.
+  set_property(TARGET culeak-agent-guarded PROPERTY RULE_LAUNCH_LINK ${PROJECT_SOURCE_DIR}/scripts/quietly)
+  target_link_libraries(culeak-agent-guarded PRIVATE dl pthread)
+  set_target_properties(culeak-agent-guarded PROPERTIES OUTPUT_NAME culeak-agent.guarded)
+endif()

@@ -1,0 +1,134 @@
+"""A pytest plugin that runs the end-to-end tests for another system than this machine's.
+
+    CULEAK_ARM_ROOT=FOLDER    aarch64 under qemu-user, on the libraries from scripts/arm-sysroot
+    CULEAK_PAGE_BYTES=N       with pages of that size
+    CULEAK_OLD_GLIBC=FOLDER   programs are built for the glibc in that sysroot, and run on its loader and libc
+
+The tests stay as they are: their calls of compilers and of Arm programs are rewritten on the way out.
+"""
+
+import fnmatch
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SOURCES = Path(__file__).resolve().parent / "emulation"
+ARM_ROOT = os.environ.get("CULEAK_ARM_ROOT")
+OLD_GLIBC = os.environ.get("CULEAK_OLD_GLIBC")
+PAGE_BYTES = int(os.environ.get("CULEAK_PAGE_BYTES", os.sysconf("SC_PAGESIZE")))
+IS_ARM = bool(ARM_ROOT) or os.uname().machine == "aarch64"
+TRIPLE = "aarch64-linux-gnu"
+ARM_MACHINE = (183).to_bytes(2, "little")
+
+# Why a test can't run, and patterns for the ids of those tests.
+NOT_EMULATED = {
+    "packaging and the page don't depend on the processor": "dist.py::* install.py::* html.py::*",
+    "it needs a program that is installed only for this machine's processor": (
+        "heap.py::*valgrind* hazards.py::test_an_installed_programs* python.py::test_frames?3.* "
+        "python.py::test_an_unknown_version* python.py::test_the_pytest_plugin unwinder.py::test_pytorch "
+        "r.py::*"
+    ),
+    "libc starts this machine's shell, or another program, past the emulator": (
+        "processes.py::*[[]system] processes.py::*[[]popen] processes.py::*[[]fexecve] "
+        "hazards.py::test_system_keeps*"
+    ),
+    "qemu-user reports no error from posix_spawn's child": "platform.py::*present_version*",
+    "qemu-user does not keep signals ignored across exec": "command.py::*[[]ignore_and_block_some]",
+    "qemu-user aborts when a program sends itself the signal of a fault": (
+        "processes.py::*[[]segv-139] processes.py::test_stack_overflow*"
+    ),
+    "under qemu-user, /proc shows the emulator's system call": "hazards.py::*[[]sleeps]",
+    "qemu-user can deadlock when a program forks while its threads map memory": (
+        "hazards.py::*[[]fork-during-unloads]"
+    ),
+}
+NOT_ON_OLD_GLIBC = {
+    "it loads a library of this machine's, which needs this machine's glibc": (
+        "*jemalloc* *tcmalloc* gpu_handles.py::*real_libraries*"
+    ),
+    "the sysroot's libstdc++ does not round an aligned new up": "heap.py::test_every_allocating_call*",
+}
+
+
+def compiler_flags(words):
+    flags = ["-mbranch-protection=standard"] if ARM_ROOT else []
+    if OLD_GLIBC and "-static" not in words:
+        libraries = f"{OLD_GLIBC}/lib64"
+        (loader,) = Path(libraries).glob("ld-2.*.so")
+        flags += [f"--sysroot={OLD_GLIBC}", f"-B{OLD_GLIBC}/usr/lib64", f"-L{OLD_GLIBC}/usr/lib64"]
+        # This machine's libstdc++ and libgcc_s need this machine's glibc.
+        flags += [f"-L{OLD_GLIBC}/libraries/lib", f"-Wl,-rpath={OLD_GLIBC}/libraries/lib"]
+        # Unlike a RUNPATH, an RPATH also serves the agent's needs.
+        flags += [f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath={libraries}"]
+    return flags
+
+
+def is_for_arm(path):
+    try:
+        with open(path, "rb") as file:
+            head = file.read(20)
+    except OSError:
+        return False
+    return head.startswith(b"\x7fELF") and head[18:] == ARM_MACHINE
+
+
+def build_launcher(folder):
+    launcher, guest_shim, host_shim = folder / "launch", folder / "guest_shim.so", folder / "host_shim.so"
+    # The architected signing algorithm is slow to emulate.
+    emulator = [shutil.which("qemu-aarch64"), "-cpu", "max,pauth-impdef=on", "-p", PAGE_BYTES, "-L", ARM_ROOT]
+    paths = {"LAUNCHER": launcher, "GUEST_SHIM": guest_shim, "HOST_SHIM": host_shim, "GUEST_ROOT": ARM_ROOT}
+    flags = ["-O1", "-D_GNU_SOURCE", f"-DPAGE_BYTES={PAGE_BYTES}"]
+    flags += [f'-D{name}="{path}"' for name, path in paths.items()]
+    flags += ["-DEMULATOR=" + ",".join(f'"{word}"' for word in emulator)]
+    for compiler, output, *more in (
+        ("cc", launcher, "-static"),
+        ("cc", host_shim, "-shared", "-fPIC"),
+        (f"{TRIPLE}-gcc", guest_shim, "-shared", "-fPIC"),
+    ):
+        subprocess.run([compiler, *flags, *more, SOURCES / f"{output.stem}.c", "-o", output], check=True)
+    return launcher
+
+
+@pytest.fixture(scope="session", autouse=True)
+def target(tmp_path_factory):
+    if not ARM_ROOT and not OLD_GLIBC:
+        yield
+        return
+    tools = {"cc": "cc", "c++": "c++"}
+    launcher = None
+    if ARM_ROOT:
+        launcher = build_launcher(tmp_path_factory.mktemp("emulation"))
+        tools = {"cc": f"{TRIPLE}-gcc", "c++": f"{TRIPLE}-g++"}
+        tools |= {name: f"{TRIPLE}-{name}" for name in ("objcopy", "strip", "addr2line")}
+
+    class Popen(subprocess.Popen):
+        def __init__(self, words, *arguments, **options):
+            program = str(words[0])
+            if program in tools:
+                flags = compiler_flags(words) if program in ("cc", "c++") else []
+                words = [tools[program], *flags, *words[1:]]
+            elif launcher and any(
+                map(is_for_arm, (Path(options.get("cwd") or "", program), ARM_ROOT + program))
+            ):
+                words = [launcher, program, *words]
+            super().__init__(words, *arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(subprocess, "Popen", Popen)
+        if ARM_ROOT:
+            # NVIDIA's wheel has no RUNPATH to lead NVRTC to its second library.
+            patch.setenv("LD_LIBRARY_PATH", f"{ARM_ROOT}/cuda/lib64")
+            patch.setattr(sys, "executable", f"{ARM_ROOT}/usr/bin/python3")
+        yield
+
+
+def pytest_collection_modifyitems(items):
+    table = (NOT_EMULATED if ARM_ROOT else {}) | (NOT_ON_OLD_GLIBC if OLD_GLIBC else {})
+    for item in items:
+        for reason, patterns in table.items():
+            if any(fnmatch.fnmatchcase(item.nodeid, f"*/test_{pattern}") for pattern in patterns.split()):
+                item.add_marker(pytest.mark.skip(reason=reason))
