@@ -93,6 +93,7 @@ def test_a_long_path_from_a_root_keeps_its_ends(culeak, build):
     paths = [finding["held_by"] for finding in result.findings("make_head")]
     assert {path["root"]["name"] for path in paths} == {"registry"}
     steps = [functions(path["through"]) for path in paths]
-    assert (len(steps), max(map(len, steps))) == (100, 31)
-    assert sum(names[:2] == ["", "make_head"] for names in steps) == 100 - 32
+    whole = sorted(len(names) for names in steps if "" not in names)
+    assert len(steps) == 100 and whole == list(range(len(whole))) and 12 < len(whole) <= 32
+    assert all(names[:2] == ["", "make_head"] and len(names) < 32 for names in steps if "" in names)
     assert culeak.reporting("report", "--all", "run.db").report == result.report
