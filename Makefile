@@ -32,7 +32,7 @@ demo:
 	$(MAKE) all
 	scripts/demo
 
-test: lint check check-sanitized check-old-glibc fuzz
+test: lint check check-sanitized check-old-glibc check-arm fuzz
 
 tools:
 	scripts/install-packages build test

@@ -27,23 +27,40 @@ ARM_MACHINE = (183).to_bytes(2, "little")
 # Why a test can't run, and patterns for the ids of those tests.
 NOT_EMULATED = {
     "packaging and the page don't depend on the processor": "dist.py::* install.py::* html.py::*",
-    "it needs a program that is installed only for this machine's processor": (
-        "heap.py::*valgrind* hazards.py::test_an_installed_programs* python.py::test_frames?3.* "
-        "python.py::test_an_unknown_version* python.py::test_the_pytest_plugin unwinder.py::test_pytorch "
-        "r.py::*"
+    "it needs a program or library that is installed only for this machine's processor": (
+        "heap.py::*valgrind* suppressions.py::*that_valgrind* explain.py::test_valgrind* "
+        "*::*tcmalloc* *::*sanitized_program* jobs.py::*mpirun* r.py::* "
+        "formats.py::test_r_frames hazards.py::test_an_installed_programs* unwinder.py::test_pytorch "
+        "python.py::test_frames?3.* python.py::test_an_unknown_version* python.py::test_the_pytest_plugin "
+        "compatibility.py::test_ctest* real_programs.py::* "
+        "explain.py::*xml* explain.py::test_repeated* explain.py::*leak_sanitizer* explain.py::test_the_pool*"
     ),
-    "libc starts this machine's shell, or another program, past the emulator": (
+    "NVIDIA's Arm wheels lack some of the toolkit's headers": "declarations.py::*",
+    "this machine's shell, or libc, starts a program past the emulator": (
         "processes.py::*[[]system] processes.py::*[[]popen] processes.py::*[[]fexecve] "
-        "hazards.py::test_system_keeps*"
+        "hazards.py::test_system_keeps* hazards.py::*another_namespace* writes.py::test_a_full_disk "
+        "faults.py::test_disk* faults.py::*does_not_fit* faults.py::test_culeak_under_a_limit*"
     ),
-    "qemu-user reports no error from posix_spawn's child": "platform.py::*present_version*",
+    "under qemu-user, a limit on memory or files is ignored or hits the emulator": (
+        "faults.py::*under_a_limit[[]-[vdf]* faults.py::test_most_of_a_limit* faults.py::test_ledger_is_full"
+    ),
+    "qemu-user's vfork and posix_spawn share no memory with the child": (
+        "platform.py::*present_version* hazards.py::*only_slow*"
+    ),
     "qemu-user does not keep signals ignored across exec": "command.py::*[[]ignore_and_block_some]",
-    "qemu-user aborts when a program sends itself the signal of a fault": (
-        "processes.py::*[[]segv-139] processes.py::test_stack_overflow*"
+    "qemu-user aborts on a fault's signal that the program sends itself, or that a system call causes": (
+        "processes.py::*[[]segv-139] processes.py::test_stack_overflow* hazards.py::test_a_crash_inside* "
+        "stress.py::*unreadable_pages*"
+    ),
+    "qemu-user takes minutes over a huge sparse mapping": (
+        "stress.py::*sparse_mapping* stress.py::test_mixture*"
     ),
     "under qemu-user, /proc shows the emulator's system call": "hazards.py::*[[]sleeps]",
     "qemu-user can deadlock when a program forks while its threads map memory": (
         "hazards.py::*[[]fork-during-unloads]"
+    ),
+    "in the Arm Python's heap, a stale pointer happens to point into the lost block": (
+        "formats.py::test_python_frames"
     ),
 }
 NOT_ON_OLD_GLIBC = {
