@@ -21,6 +21,7 @@ ARM_ROOT = os.environ.get("CULEAK_ARM_ROOT")
 OLD_GLIBC = os.environ.get("CULEAK_OLD_GLIBC")
 PAGE_BYTES = int(os.environ.get("CULEAK_PAGE_BYTES", os.sysconf("SC_PAGESIZE")))
 IS_ARM = bool(ARM_ROOT) or os.uname().machine == "aarch64"
+STACK_BYTES = 8 << 20
 TRIPLE = "aarch64-linux-gnu"
 ARM_MACHINE = (183).to_bytes(2, "little")
 
@@ -39,6 +40,7 @@ NOT_EMULATED = {
     "this machine's shell, or libc, starts a program past the emulator": (
         "processes.py::*[[]system] processes.py::*[[]popen] processes.py::*[[]fexecve] "
         "hazards.py::test_system_keeps* hazards.py::*another_namespace* writes.py::test_a_full_disk "
+        "running.py::test_job_control[[]job] running.py::*suspends_itself* "
         "faults.py::test_disk* faults.py::*does_not_fit* faults.py::test_culeak_under_a_limit*"
     ),
     "under qemu-user, a limit on memory or files is ignored or hits the emulator": (
@@ -47,6 +49,7 @@ NOT_EMULATED = {
     "qemu-user's vfork and posix_spawn share no memory with the child": (
         "platform.py::*present_version* hazards.py::*only_slow*"
     ),
+    "qemu-user renumbers real-time signals": "running.py::test_real_time*",
     "qemu-user does not keep signals ignored across exec": "command.py::*[[]ignore_and_block_some]",
     "qemu-user aborts on a fault's signal that the program sends itself, or that a system call causes": (
         "processes.py::*[[]segv-139] processes.py::test_stack_overflow* hazards.py::test_a_crash_inside* "
@@ -63,7 +66,15 @@ NOT_EMULATED = {
         "formats.py::test_python_frames"
     ),
 }
+NOT_WITH_LARGE_PAGES = {
+    "with large pages, qemu-user aborts on a read past the end of a file": (
+        "heap.py::test_totals[[]unreadable* platform.py::*landing_pad"
+    ),
+}
 NOT_ON_OLD_GLIBC = {
+    "its smallest limit is too small for libraries that take 2 MiB each": (
+        "faults.py::test_program_under_a_limit[[]-v*"
+    ),
     "it loads a library of this machine's, which needs this machine's glibc": (
         "*jemalloc* *tcmalloc* gpu_handles.py::*real_libraries*"
     ),
@@ -97,8 +108,10 @@ def build_launcher(folder):
     launcher, guest_shim, host_shim = folder / "launch", folder / "guest_shim.so", folder / "host_shim.so"
     # The architected signing algorithm is slow to emulate.
     emulator = [shutil.which("qemu-aarch64"), "-cpu", "max,pauth-impdef=on", "-p", PAGE_BYTES, "-L", ARM_ROOT]
+    # qemu adds a guard of 4 KiB, and lists the stack in /proc/self/maps only if the sum is whole pages.
+    emulator += ["-s", STACK_BYTES - 4096]
     paths = {"LAUNCHER": launcher, "GUEST_SHIM": guest_shim, "HOST_SHIM": host_shim, "GUEST_ROOT": ARM_ROOT}
-    flags = ["-O1", "-D_GNU_SOURCE", f"-DPAGE_BYTES={PAGE_BYTES}"]
+    flags = ["-O1", "-D_GNU_SOURCE", f"-DPAGE_BYTES={PAGE_BYTES}", f"-DSTACK_BYTES={STACK_BYTES}"]
     flags += [f'-D{name}="{path}"' for name, path in paths.items()]
     flags += ["-DEMULATOR=" + ",".join(f'"{word}"' for word in emulator)]
     for compiler, output, *more in (
@@ -145,6 +158,7 @@ def target(tmp_path_factory):
 
 def pytest_collection_modifyitems(items):
     table = (NOT_EMULATED if ARM_ROOT else {}) | (NOT_ON_OLD_GLIBC if OLD_GLIBC else {})
+    table |= NOT_WITH_LARGE_PAGES if ARM_ROOT and PAGE_BYTES > 4096 else {}
     for item in items:
         for reason, patterns in table.items():
             if any(fnmatch.fnmatchcase(item.nodeid, f"*/test_{pattern}") for pattern in patterns.split()):

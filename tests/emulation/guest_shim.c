@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -68,3 +70,9 @@ __attribute__((constructor)) static void find_real_spawn(void) {
 
 SPAWN(posix_spawn, file)
 SPAWN(posix_spawnp, search(file, (char[PATH_MAX]){0}))
+
+/* With large pages the stack shares a mapping with its guard, and qemu lists both with the guard's rights. */
+__attribute__((constructor)) static void open_stack_guard(void) {
+    unsigned long stack_end = (getauxval(AT_EXECFN) | (PAGE_BYTES - 1)) + 1;
+    if (PAGE_BYTES > 4096) mprotect((char *)stack_end - STACK_BYTES, PAGE_BYTES, PROT_READ | PROT_WRITE);
+}

@@ -8,4 +8,5 @@
 #define HOST_SHIM "./host_shim.so"
 #define LAUNCHER "./launch"
 #define PAGE_BYTES 4096
+#define STACK_BYTES (8 << 20)
 #endif
