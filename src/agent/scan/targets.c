@@ -228,8 +228,9 @@ static void clear_marks(struct block_window *window, uintptr_t start, void *unus
          *whole_pages = (char *)(((uintptr_t)marks + os_page_bytes() - 1) & -os_page_bytes());
     memset(window->covered_pages, 0, sizeof window->covered_pages);
     memset(marks, 0, (size_t)(whole_pages - marks));
-    /* Locked memory can't be dropped. */
-    if (OS_CALL(SYS_madvise, whole_pages, marks + sizeof window->marks - whole_pages, MADV_DONTNEED) != 0)
+    /* Locked memory can't be dropped. qemu-user ignores a length that is not whole pages. */
+    size_t size_bytes = (marks + sizeof window->marks - whole_pages + os_page_bytes() - 1) & -os_page_bytes();
+    if (OS_CALL(SYS_madvise, whole_pages, size_bytes, MADV_DONTNEED) != 0)
         memset(marks, 0, sizeof window->marks);
 }
 
