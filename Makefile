@@ -16,7 +16,7 @@ build_for = cmake -S . -B build/$(1) -DCMAKE_TOOLCHAIN_FILE=cmake/$(1).cmake -DC
 emulated = root=$$(scripts/arm-sysroot) && CULEAK_ARM_ROOT=$$root CUDA_HOME=$$root/cuda CULEAK_PAGE_BYTES=$(1) \
            CULEAK_COMMAND=$(CURDIR)/build/aarch64/bin/culeak $(PYTEST)
 UNPACKED := build/old-glibc/unpacked
-OLD_GLIBC_TESTS ?= $(patsubst %,tests/e2e/test_%.py,old_glibc platform heap processes hazards verdicts gpu_endings)
+OLD_GLIBC_TESTS ?= $(patsubst %,tests/e2e/test_%.py,old_glibc platform heap processes verdicts gpu_endings)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:

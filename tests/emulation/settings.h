@@ -7,6 +7,6 @@
 #define GUEST_SHIM "./guest_shim.so"
 #define HOST_SHIM "./host_shim.so"
 #define LAUNCHER "./launch"
-#define PAGE_BYTES 4096
+#define PAGE_BYTES 65536
 #define STACK_BYTES (8 << 20)
 #endif
