@@ -80,5 +80,6 @@ def test_a_long_start_up_is_not_growth(gpu, nvml, tmp_path, twin, rises):
         capture.execute(
             "UPDATE samples SET time_ns = time_ns * 20000 / (SELECT max(time_ns) / 1000000 FROM samples)"
         )
+        capture.execute("UPDATE checksum SET value = NULL")
     trend = gpu_figures(gpu.culeak.reporting("report", "run.db"))["not_attributed_trend"]
     assert (trend == "rising") == rises
