@@ -3,18 +3,16 @@
 import math
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from statistics import median
 
 from measure import (
+    BENCH,
     CUDA,
     CULEAK,
     NATIVE,
-    ROOT,
     Sample,
     Tool,
     Unmeasurable,
@@ -24,10 +22,10 @@ from measure import (
     output_of,
     print_notes,
     print_table,
+    program,
     progress,
 )
 
-BENCH = ROOT / "bench"
 SLOW_TOOL_DIVISOR = 10
 START_UP = "start-up"
 TRUE = shutil.which("true") or "true"
@@ -55,15 +53,6 @@ class Series:
 
     def peak_mib(self) -> float:
         return median(sample.peak_mib for sample in self.samples)
-
-
-@cache
-def program(name: str, *flags: str) -> str:
-    output = ROOT / "build/bench" / name
-    output.parent.mkdir(parents=True, exist_ok=True)
-    common = ["-O2", "-g", "-fomit-frame-pointer", "-pthread"]
-    subprocess.run(["cc", *common, BENCH / f"{name}.c", "-o", output, *flags], check=True)
-    return str(output)
 
 
 def nvrtc(compiles: str) -> list[str]:

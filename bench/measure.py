@@ -9,9 +9,11 @@ import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+BENCH = ROOT / "bench"
 CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 
 
@@ -37,6 +39,15 @@ class Sample:
 
 NATIVE = Tool("native")
 CULEAK = Tool("culeak", [os.path.abspath(os.environ.get("CULEAK_COMMAND", ROOT / "build/bin/culeak")), "--"])
+
+
+@cache
+def program(name: str, *flags: str) -> str:
+    output = ROOT / "build/bench" / name
+    output.parent.mkdir(parents=True, exist_ok=True)
+    common = ["-O2", "-g", "-fomit-frame-pointer", "-pthread", f"-I{ROOT}/include"]
+    subprocess.run(["cc", *common, BENCH / f"{name}.c", "-o", output, *flags], check=True)
+    return str(output)
 
 
 def measure(tool: Tool, command: Sequence[str], env: Mapping[str, str] | None = None) -> Sample:

@@ -5,6 +5,7 @@ import os
 
 import gpu
 import host
+import scale
 
 
 def names(text: str) -> list[str]:
@@ -13,7 +14,7 @@ def names(text: str) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=["host", "gpu"])
+    parser.add_argument("suite", choices=["host", "scale", "gpu"])
     parser.add_argument("--workloads", type=names, metavar="A,B", help="default: all")
     parser.add_argument("--tools", type=names, metavar="A,B", help="default: all; the native run is implied")
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
@@ -26,6 +27,8 @@ def main() -> None:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cpus])
     if options.suite == "host":
         host.run(options.workloads, options.tools, options.rounds, options.seconds)
+    elif options.suite == "scale":
+        scale.run(options.rounds)
     else:
         gpu.run(options.workloads, options.tools, options.rounds)
 

@@ -189,6 +189,8 @@ static void drain_queue(struct marker *marker) {
         if (marker->queue_head == queue->count) {
             marker->queue_head = queue->count = 0;
             if (marker->pending_head == marker->pending_tail) return;
+            /* Along a single chain there is nothing else to wait with, so both misses go together. */
+            __builtin_prefetch((const void *)marker->pending[marker->pending_head % PENDING].value);
             follow_oldest(marker);
             continue;
         }
