@@ -199,8 +199,12 @@ static void drain_queue(struct marker *marker) {
             memmove(all, all + marker->queue_head, (queue->count -= marker->queue_head) * sizeof *all);
             marker->queue_head = 0;
         }
-        if (marker->queue_head + PENDING < queue->count)
-            __builtin_prefetch((const void *)all[marker->queue_head + PENDING].span.start);
+        if (marker->queue_head + PENDING < queue->count) {
+            /* Even a small block often lies across two cache lines. */
+            const struct range *ahead = &all[marker->queue_head + PENDING].span;
+            __builtin_prefetch((const void *)ahead->start);
+            __builtin_prefetch((const void *)(ahead->end - 1));
+        }
         struct work work = all[marker->queue_head++];
         marker->from = (struct pointer){.trail = work.trail, .is_certain = work.is_certain};
         /* Only a block that holds a whole page can have been made unreadable. */

@@ -141,8 +141,14 @@ ALWAYS_INLINE bool targets_may_be_resource(const struct scan *scan, uintptr_t va
 
 ALWAYS_INLINE bool targets_find_block(const struct scan *scan, uintptr_t value, struct block *block) {
     const uint32_t *entry = blocks_entry_at(value);
-    if (!entry) return targets_find_interior(scan, value, block);
-    *block = blocks_decode(entry, value);
+    if (entry) {
+        *block = blocks_decode(entry, value);
+        return true;
+    }
+    /* A copy, so that the caller's block can stay in registers. */
+    struct block holder;
+    if (!targets_find_interior(scan, value, &holder)) return false;
+    *block = (struct block){holder.address, holder.size_bytes, holder.site};
     return true;
 }
 
