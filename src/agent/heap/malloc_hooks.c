@@ -18,24 +18,39 @@ ALWAYS_INLINE void clear(char *start, size_t size_bytes) {
         allocator_clear_large(start, size_bytes);
 }
 
-ALWAYS_INLINE void record(struct caller caller, struct call *call, void *address, size_t size_bytes) {
-    struct block block = {(uintptr_t)address, size_bytes, sites_of_block(caller, call, size_bytes)};
+/* An allocation under way. It is begun before the allocator is called, whose work then hides the lookup's. */
+struct request {
+    struct caller caller;
+    struct call *call;
+    size_t size_bytes;
+    struct memo_stack *guess;
+};
+
+ALWAYS_INLINE struct request begin(bool recording, struct caller caller, struct call *call,
+                                   size_t size_bytes) {
+    return (struct request){caller, call, size_bytes,
+                            LIKELY(recording) ? sites_guess(caller, size_bytes) : NULL};
+}
+
+ALWAYS_INLINE void record(struct request request, void *address) {
+    size_t size_bytes = request.size_bytes;
+    struct block block = {(uintptr_t)address, size_bytes,
+                          sites_of_block(request.caller, request.call, size_bytes, request.guess)};
     if (UNLIKELY(!block.site || !blocks_insert(block))) return;
     sites_count_block(block.site, size_bytes, true);
     if (UNLIKELY(size_bytes >= EMERGENCY_POOL_MIN_BYTES)) emergency_pool_consider(block);
 }
 
-ALWAYS_INLINE void adopt(struct caller caller, struct call *call, void *block, size_t size_bytes,
-                         size_t valid_bytes) {
+ALWAYS_INLINE void adopt(struct request request, void *block, size_t valid_bytes) {
     if (UNLIKELY(!block)) return;
-    if (valid_bytes < size_bytes) clear((char *)block + valid_bytes, size_bytes - valid_bytes);
-    record(caller, call, block, size_bytes);
+    if (valid_bytes < request.size_bytes)
+        clear((char *)block + valid_bytes, request.size_bytes - valid_bytes);
+    record(request, block);
 }
 
 /* Ends a hook that has entered the agent. */
-ALWAYS_INLINE void *finish(struct caller caller, struct call *call, void *block, size_t size_bytes,
-                           size_t valid_bytes) {
-    adopt(caller, call, block, size_bytes, valid_bytes);
+ALWAYS_INLINE void *finish(struct request request, void *block, size_t valid_bytes) {
+    adopt(request, block, valid_bytes);
     agent_leave();
     return block;
 }
@@ -43,9 +58,10 @@ ALWAYS_INLINE void *finish(struct caller caller, struct call *call, void *block,
 #define ALLOCATION_HOOK(name, size_bytes, valid_bytes, allocate)                                             \
     static struct call call = {name, "free", 0, 0};                                                          \
     bool recording = agent_enter();                                                                          \
+    struct request request = begin(recording, CALLER, &call, size_bytes);                                    \
     size_t padded = allocator_padded(size_bytes);                                                            \
     void *block = allocate;                                                                                  \
-    return LIKELY(recording) ? finish(CALLER, &call, block, size_bytes, valid_bytes) : block
+    return LIKELY(recording) ? finish(request, block, valid_bytes) : block
 
 EXPORT void *malloc(size_t size) { ALLOCATION_HOOK("malloc", size, 0, allocator.malloc(padded)); }
 
@@ -76,16 +92,18 @@ EXPORT void *pvalloc(size_t size) {
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
     static struct call call = {"posix_memalign", "free", 0, 0};
     bool recording = agent_enter();
+    struct request request = begin(recording, CALLER, &call, size);
     int error = allocator.posix_memalign(block, alignment, allocator_padded(size));
-    if (recording) finish(CALLER, &call, error ? NULL : *block, size, 0);
+    if (recording) finish(request, error ? NULL : *block, 0);
     return error;
 }
 
 void *heap_allocate(struct caller caller, struct call *call, size_t size_bytes, size_t alignment) {
     bool recording = agent_enter();
+    struct request request = begin(recording, caller, call, size_bytes);
     size_t padded = allocator_padded(size_bytes);
     void *block = alignment ? allocator.memalign(alignment, padded) : allocator.malloc(padded);
-    return recording ? finish(caller, call, block, size_bytes, 0) : block;
+    return recording ? finish(request, block, 0) : block;
 }
 
 /* A record must go even when the hook is nested, or the scan would find a block that is not there. */
@@ -98,7 +116,7 @@ static NOINLINE void forget_unguarded(void *address) {
 void *heap_finish(struct caller caller, struct call *call, void *block, size_t size_bytes,
                   size_t valid_bytes) {
     if (block && tls.moving) tls.moving = block;
-    adopt(caller, call, block, size_bytes, valid_bytes);
+    adopt(begin(true, caller, call, size_bytes), block, valid_bytes);
     tls.moving = NULL;
     agent_leave();
     return block;

@@ -117,7 +117,9 @@ static uint32_t walk_after_miss(struct caller caller) {
 }
 
 uint32_t sites_stack_of(struct caller caller) {
-    const struct memo_stack *known = memo_find(&tls.thread->memo, &tls.thread->walk, caller);
+    struct thread *thread = tls.thread;
+    const struct memo_stack *known =
+        memo_confirm(&thread->memo, &thread->walk, caller, memo_guess(&thread->memo, &thread->walk, caller));
     return known ? known->stack : walk_after_miss(caller);
 }
 

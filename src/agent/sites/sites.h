@@ -42,9 +42,17 @@ extern THREAD_LOCAL bool sites_asked_for_gpu_memory;
 /* All calls lie in the agent's image, so the low bits tell them apart. Never 0. */
 ALWAYS_INLINE uint32_t sites_call_tag(const struct call *call) { return (uint32_t)(uintptr_t)call | 1; }
 
-ALWAYS_INLINE uint32_t sites_of_block(struct caller caller, struct call *call, size_t size_bytes) {
+/* For sites_of_block. Nothing else may look up a stack in between. */
+ALWAYS_INLINE struct memo_stack *sites_guess(struct caller caller, size_t size_bytes) {
+    return UNLIKELY(size_bytes >= scripts_min_block_bytes)
+               ? NULL
+               : memo_guess(&tls.thread->memo, &tls.thread->walk, caller);
+}
+
+ALWAYS_INLINE uint32_t sites_of_block(struct caller caller, struct call *call, size_t size_bytes,
+                                      struct memo_stack *guess) {
     if (UNLIKELY(size_bytes >= scripts_min_block_bytes)) return sites_of_call(caller, call, KIND_HOST, -1, 0);
-    struct memo_stack *known = memo_find(&tls.thread->memo, &tls.thread->walk, caller);
+    struct memo_stack *known = memo_confirm(&tls.thread->memo, &tls.thread->walk, caller, guess);
     return LIKELY(known && known->call == sites_call_tag(call)) ? known->site
                                                                 : sites_of_block_slowly(caller, call, known);
 }

@@ -10,7 +10,7 @@
 #include "agent/unwind/modules.h"
 #include "agent/unwind/walk.h"
 
-enum { MEMO_CHECKS = 6, MEMO_STRIDE = 4, MEMO_LINE_BYTES = 64, MEMO_SIGHTINGS = 1 << 13 };
+enum { MEMO_CHECKS = 6, MEMO_LINE_BYTES = 64, MEMO_SIGHTINGS = 1 << 13 };
 
 /* Checks, from the inside out. Stacks share their outer segments. */
 struct memo_segment {
@@ -105,24 +105,16 @@ ALWAYS_INLINE bool memo_matches(const struct memo *memo, const struct memo_stack
     return true;
 }
 
-/* Follows the forks. They come in strides, in which a step from the end stays there: a branch on reaching it
- * would be mispredicted, and all that follows would wait for these dependent loads.
- * A fork's word need not be one of this stack's, so it is read only where memory is known to be mapped. */
+/* A fork's word need not be one of this stack's, so it is read only where memory is known to be mapped. */
 ALWAYS_INLINE union memo_node memo_descend(const struct memo *memo, struct caller caller, struct range mapped,
                                            union memo_node *last_fork) {
-    uint32_t hash = memo_hash(memo_origin(caller), caller.frame[1]);
-    union memo_node node = memo_slot_of(memo, hash)->node;
+    union memo_node node = memo_slot_of(memo, memo_hash(memo_origin(caller), caller.frame[1]))->node;
     while (node.place) {
-#pragma GCC unroll 4
-        for (int step = 0; step < MEMO_STRIDE; step++) {
-            const uintptr_t *word = memo_fork_base(caller.sp) + node.place;
-            if (UNLIKELY(!range_holds(mapped, (uintptr_t)word)) && !os_is_readable((uintptr_t)word))
-                return (union memo_node){0};
-            uint32_t stays = (uint32_t)((int32_t)((uint16_t)node.place - 1) >> 31);
-            if (node.place) *last_fork = node;
-            hash = (hash & stays) | (memo_hash(node.word, *word) & ~stays);
-            node = memo_slot_of(memo, hash)->node;
-        }
+        const uintptr_t *word = memo_fork_base(caller.sp) + node.place;
+        if (UNLIKELY(!range_holds(mapped, (uintptr_t)word)) && !os_is_readable((uintptr_t)word))
+            return (union memo_node){0};
+        *last_fork = node;
+        node = memo_slot_of(memo, memo_hash(node.word, *word))->node;
     }
     return node;
 }
@@ -132,16 +124,34 @@ ALWAYS_INLINE struct range memo_mapped(const struct walk *walk, struct caller ca
     return (struct range){(uintptr_t)caller.frame, end};
 }
 
-ALWAYS_INLINE struct memo_stack *memo_find(struct memo *memo, const struct walk *walk, struct caller caller) {
+ALWAYS_INLINE struct memo_stack *memo_look_up(const struct memo *memo, const struct walk *walk,
+                                              struct caller caller) {
+    return memo_stack_at(memo,
+                         memo_descend(memo, caller, memo_mapped(walk, caller), &(union memo_node){0}).stack);
+}
+
+/* Separate from memo_confirm, so that a hook can do other work while these loads are under way. */
+ALWAYS_INLINE struct memo_stack *memo_guess(const struct memo *memo, const struct walk *walk,
+                                            struct caller caller) {
     if (UNLIKELY(memo->epoch != LOAD(modules_epoch) || !memo->slot_mask)) return NULL;
-    struct memo_stack *last = memo->last, *found = memo_stack_at(memo, last->next);
-    if (!last->is_next_repeated || !memo_matches(memo, found, caller)) {
-        union memo_node node = memo_descend(memo, caller, memo_mapped(walk, caller), &(union memo_node){0});
-        found = memo_stack_at(memo, node.stack);
-        if (UNLIKELY(!memo_matches(memo, found, caller))) return NULL;
-        last->is_next_repeated = last->next == node.stack;
-        last->next = node.stack;
-    }
+    if (memo->last->is_next_repeated) return memo_stack_at(memo, memo->last->next);
+    struct memo_stack *guess = memo_look_up(memo, walk, caller);
+    __builtin_prefetch(guess);
+    __builtin_prefetch(guess->outer);
+    return guess;
+}
+
+/* The present stack, or NULL if it is not known. */
+ALWAYS_INLINE struct memo_stack *memo_confirm(struct memo *memo, const struct walk *walk,
+                                              struct caller caller, struct memo_stack *found) {
+    if (UNLIKELY(!found)) return NULL;
+    struct memo_stack *last = memo->last;
+    if (UNLIKELY(!memo_matches(memo, found, caller)) &&
+        (!last->is_next_repeated || !memo_matches(memo, found = memo_look_up(memo, walk, caller), caller)))
+        return NULL;
+    uint16_t row = (uint16_t)((size_t)((char *)found - memo->stacks) / MEMO_LINE_BYTES);
+    last->is_next_repeated = last->next == row;
+    last->next = row;
     /* The program's own work will have pushed it out of the cache. */
     const struct memo_stack *next = memo_stack_at(memo, found->next);
     __builtin_prefetch(next);

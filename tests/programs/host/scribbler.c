@@ -42,7 +42,8 @@ static void scribble(void) {
     if (is_case("header")) overwrite(header, offsetof(struct ledger_header, tables));
     if (is_case("tables")) overwrite(header->tables, sizeof header->tables);
     if (is_case("everything")) overwrite(header, used_bytes);
-    if (is_case("anywhere")) overwrite((uint32_t *)header + random_below(&seed, UINT32_MAX) % (used_bytes / 4 + 1), 4);
+    if (is_case("anywhere"))
+        overwrite((uint32_t *)header + random_below(&seed, UINT32_MAX) % (used_bytes / 4 + 1), 4);
     if (is_case("scan_is_final")) header->scan_is_final = 1;
     if (is_case("pid")) header->pid = fill;
     if (is_case("file")) REQUIRE(truncate(path, fill) == 0);
