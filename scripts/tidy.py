@@ -11,7 +11,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CUDA_INCLUDE = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"
 TOOLKIT_HEADER = re.compile(r"^#include <(cu(da|blas|dnn|fft|rand|solver|sparse)|nv|nccl)", re.MULTILINE)
+PROCESSORS = ("x86_64", "aarch64")
 INCLUDE_FOLDERS = ("include", "src", "tests", "tests/programs", "tests/standin", "tests/standin/include")
+
+# A fifth of the default number of paths per function, which would take minutes.
+ANALYZER_EFFORT = ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=45000")
 
 # These programs leak, crash and misuse memory on purpose.
 FAULTY_FOLDERS = ("bench", "examples", "tests/programs", "tests/gpu")
@@ -31,13 +35,15 @@ def built_sources() -> set[Path]:
 def arguments(source: Path, built: bool) -> list[str]:
     # The compiler's own warnings are the build's job, and clang does not know all of GCC's.
     words = ["--quiet", "--extra-arg=-w", "--extra-arg=-Wno-error", str(source)]
+    words += [f"--extra-arg={word}" for word in ANALYZER_EFFORT]
     if any(source.is_relative_to(ROOT / folder) for folder in FAULTY_FOLDERS):
         words.append("--checks=" + ",".join(DELIBERATE_FAULTS))
     if built:
         return [*words, "-p", str(ROOT / "build")]
     language = ["-std=gnu++17", "-fsized-deallocation"] if source.suffix == ".cpp" else ["-std=gnu17"]
     includes = [f"-I{ROOT / folder}" for folder in INCLUDE_FOLDERS]
-    return [*words, "--", *language, "-D_GNU_SOURCE", *includes, f"-isystem{CUDA_INCLUDE}"]
+    target = [f"--target={name}-linux-gnu" for name in PROCESSORS if source.stem.endswith(name)]
+    return [*words, "--", *target, *language, "-D_GNU_SOURCE", *includes, f"-isystem{CUDA_INCLUDE}"]
 
 
 def passes(source: Path, built: bool) -> bool:

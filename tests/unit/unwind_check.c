@@ -2,6 +2,7 @@
  */
 #include <execinfo.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "agent/heap/allocator.h"
 #include "agent/sites/stacks.h"
@@ -52,11 +53,22 @@ static NOINLINE void check(void) {
     if ((unsigned long)count > deepest) deepest = (unsigned long)count;
 }
 
+/* The hook that called the allocator is in the middle of using the thread's own memo. */
+static void check_with_another_memo(void) {
+    static THREAD_LOCAL struct thread *own;
+    struct thread *hooks = tls.thread;
+    if (!own && !(own = os_map(sizeof *own))) abort();
+    own->walk.stack = hooks->walk.stack;
+    tls.thread = own;
+    check();
+    tls.thread = hooks;
+}
+
 static void *checking_malloc(size_t size_bytes) {
     static THREAD_LOCAL bool is_checking;
     if (is_ready && !is_checking && tls.thread && *agent_recording) {
         is_checking = true;
-        check();
+        check_with_another_memo();
         is_checking = false;
     }
     return real_malloc(size_bytes);

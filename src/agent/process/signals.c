@@ -27,6 +27,9 @@ static bool is_fatal(int number) {
 
 static void raise_here(int number) { OS_CALL(SYS_tgkill, os_pid(), os_tid(), number); }
 
+/* sigfillset leaves it out. */
+static const uint64_t private_signal_mask = 1ull << (LEDGER_SIGNAL - 1);
+
 /* One that the thread's own instruction raised would only be raised again. */
 static bool can_wait(int number) {
     return number != SIGSEGV && number != SIGBUS && number != SIGILL && number != SIGFPE &&
@@ -60,6 +63,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     if (agent_owns_ledger()) {
         STORE(dying_of, number);
         if (defer(number, info)) return;
+        OS_CALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &private_signal_mask, NULL, sizeof private_signal_mask);
         endings_die_of(number, context);
     }
     /* It stays blocked until this handler returns, so a core dump shows the place and cause of the fault.
@@ -140,6 +144,8 @@ static struct sigaction watching_action(void) {
     struct sigaction action = {.sa_sigaction = on_fatal_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     sigfillset(&action.sa_mask);
+    /* Until dying_of is set, or an exiting thread could stop this one and never learn of the signal. */
+    action.sa_mask.__val[0] |= private_signal_mask;
     return action;
 }
 
