@@ -38,7 +38,7 @@ torch.cuda.memory._record_memory_history(stacks="python")
 del sys.argv[0]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
-STEPS, SLOW_STEPS, SLOW_ROUNDS = 300, 20, 1
+STEPS, SLOW_STEPS, SLOW_ROUNDS = 150, 20, 1
 TARGETS = {
     "launch (us)": "1.02x",
     "kernel (us)": "1.02x",

@@ -38,6 +38,7 @@ static void end(enum ending ending, int status, struct scan_request request) {
         ledger_remove(ending != END_EXEC);
     } else if (!LOAD(ledger->scan_is_final)) {
         ledger->end_ns = os_now_ns();
+        signals_note_pending();
         scan_run(&request);
     }
     ledger->status = status;

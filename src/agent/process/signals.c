@@ -73,21 +73,20 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     if (OS_CALL(SYS_rt_tgsigqueueinfo, os_pid(), os_tid(), number, info) != 0) raise_here(number);
 }
 
-/* Whether a signal would have killed the process by now, were it not for the agent's handler. */
-static int overtaken_signal(void) {
+void signals_note_pending(void) {
     uint64_t pending = 0, blocked = os_block_signals();
     OS_CALL(SYS_rt_sigpending, &pending, sizeof pending);
     os_restore_signals(blocked);
     for (pending &= ~blocked; pending && !LOAD(dying_of); pending &= pending - 1) {
         struct kernel_sigaction action = {0};
         OS_CALL(SYS_rt_sigaction, __builtin_ctzll(pending) + 1, NULL, &action, sizeof action.mask);
-        if (action.handler == on_fatal_signal) return __builtin_ctzll(pending) + 1;
+        if (action.handler == on_fatal_signal) STORE(dying_of, __builtin_ctzll(pending) + 1);
     }
-    return LOAD(dying_of);
 }
 
 void signals_die_if_overtaken(void) {
-    int number = os_pid() == 1 ? 0 : overtaken_signal();
+    signals_note_pending();
+    int number = os_pid() == 1 ? 0 : LOAD(dying_of);
     if (!number) return;
     ledger->status = number;
     STORE(ledger->ending, END_SIGNAL);

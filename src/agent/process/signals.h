@@ -14,3 +14,7 @@ void signals_take_private_signal(void);
 
 /* Sends LEDGER_SIGNAL with this request to one thread. Safe anywhere. */
 bool signals_send(int tid, int request);
+
+/* Notes a signal that would have killed the process by now, were it not for the agent's handler. Call it
+ * before the scan: afterwards another thread may have taken the signal, and not yet have noted it. */
+void signals_note_pending(void);
