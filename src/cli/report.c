@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "analysis/symbols.h"
+#include "base/progress.h"
 #include "cli/output.h"
+
+enum { FEW_CAPTURES = 50 };
 
 /* A terminal gets one line that is rewritten, and a log gets a line for each tenth. */
 static void show_progress(size_t done, size_t count) {
-    enum { FEW_CAPTURES = 50 };
     bool is_terminal = isatty(STDERR_FILENO);
     size_t steps = is_terminal ? 100 : 10;
     if (count < FEW_CAPTURES || done * steps / count == (done - 1) * steps / count) return;
@@ -61,8 +63,10 @@ static bool load_operands(struct options *options, struct report *report, const 
         if (!output_list_captures(options, operands[i], &paths)) return false;
     ARRAY_EACH(path, paths)
         if (access(*path, F_OK) != 0) return output_load(report, *path);
+    if (paths.count < FEW_CAPTURES) progress_show("reading the captures");
     merge_captures(report, paths);
     report_finish(report);
+    progress_end();
     return report->processes.count;
 }
 

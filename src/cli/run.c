@@ -4,6 +4,7 @@
 
 #include "analysis/pools.h"
 #include "analysis/symbols.h"
+#include "base/progress.h"
 #include "base/replacement.h"
 #include "cli/output.h"
 #include "probe/probes.h"
@@ -12,12 +13,16 @@
 
 static int report_recording(struct options *options, struct recording *recording,
                             run_inspector *before_report) {
+    progress_show("naming frames");
     symbols_name_frames(&recording->capture);
     pools_note_jax(&recording->capture);
+    progress_show("saving the capture");
     bool is_saved = recording->capture_path && capture_write(&recording->capture, recording->capture_path);
     struct report report = {.options = options->analysis};
+    progress_show("judging the findings");
     report_add_capture(&report, &recording->capture);
     report_finish(&report);
+    progress_end();
     if (before_report) before_report(options, &report, recording->program_status);
     struct style style = {.capture_path = is_saved ? recording->capture_path : NULL, .capture_is_new = true};
     int status = output_report(options, &report, style, NULL, stderr, report.processes.items->pid,

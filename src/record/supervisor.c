@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/progress.h"
 #include "record/extract.h"
 #include "record/launch.h"
 #include "record/remote.h"
@@ -173,6 +174,13 @@ static void serve_snapshot(struct watched *watched) {
                                 __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 }
 
+static void show_final_scan(const struct ledger_header *header) {
+    if (header->end_ns && header->scan_sequence & 1)
+        progress_show("scanning the program");
+    else if (header->ending != END_EXIT && header->ending != END_SIGNAL)
+        progress_end(); /* After an exec, the terminal is the program's again. */
+}
+
 static void tend(struct supervisor *supervisor) {
     discover(supervisor);
     for (struct watched **link = &supervisor->watched; *link;) {
@@ -180,6 +188,7 @@ static void tend(struct supervisor *supervisor) {
         const struct ledger_header *header = watched->ledger.header;
         bool is_due = now_ns() >= watched->timeline.next_ns,
              is_root = watched->ledger.pid == supervisor->child.pid;
+        if (is_root) show_final_scan(header);
         bool may_have_ended = is_due || header->ending != END_RUNNING || supervisor->child.has_ended;
         if (was_replaced(supervisor, &watched->ledger) ||
             (is_root ? supervisor->child.has_ended : may_have_ended && !pid_is_alive(watched->ledger.pid))) {
@@ -295,6 +304,7 @@ static void watch(struct supervisor *supervisor) {
             now_ns() >= supervisor->next_checkpoint_ns)
             write_checkpoint(supervisor);
     }
+    progress_show("reading the scan");
     /* Helpers often end just after their parent. A daemon must not hold up the report. */
     for (uint64_t deadline_ns = now_ns() + GRACE_MS * MILLISECOND_NS;
          awaits_stragglers(supervisor) && now_ns() < deadline_ns; tend(supervisor))

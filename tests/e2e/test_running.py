@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -128,6 +129,17 @@ def test_colour_on_a_terminal(start, build, env, coloured):
     text = start(build("host/leak.c"), terminal=True, env=env).finish().stdout
     assert "forget_buffer" in text
     assert ("\x1b[" in text) == coloured
+
+
+def test_a_long_wait_shows_progress_on_a_terminal(start, build, tmp_path):
+    os.mkfifo(tmp_path / "slow.db")  # Saving the capture lasts until the test reads it.
+    session = start(COMMAND, "-o", "slow.db", build("host/leak.c"), watched=False, terminal=True)
+    shown = b""
+    while b"culeak: saving the capture" not in shown:
+        shown += (more := session.read(100))
+        assert more, shown
+    (tmp_path / "slow.db").read_bytes()
+    assert " \rculeak: " in re.sub(r"\x1b\[[0-9;]*m", "", shown.decode() + session.finish().stdout)
 
 
 def test_signals_to_culeak_reach_the_program(serve):
