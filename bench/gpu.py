@@ -28,7 +28,13 @@ Figures = dict[str, float]
 
 SANITIZER = Tool(
     "compute-sanitizer",
-    [shutil.which("compute-sanitizer") or f"{CUDA}/bin/compute-sanitizer", "--leak-check", "full"],
+    [
+        shutil.which("compute-sanitizer") or f"{CUDA}/bin/compute-sanitizer",
+        "--leak-check",
+        "full",
+        "--log-file",
+        "sanitizer.log",
+    ],
     slow=True,
 )
 HISTORY = Tool("torch-history")
@@ -83,6 +89,7 @@ def compare(workload: str, tools: Sequence[Tool], rounds: int, notes: list[str])
                 if tool is NATIVE:
                     raise
                 notes.append(f"{workload} under {tool.name}: {reason}")
+                progress(notes[-1])
                 failed.add(tool.name)
                 continue
             progress(f"{workload}, round {number + 1} of {rounds}, {tool.name}: {figures}")
