@@ -25,7 +25,7 @@ FAMILIES = [
     ("pvalloc", 65536, "pvalloc"),
     ("failed_realloc", 110, "malloc"),
     ("empty", 0, "malloc"),
-    ("huge", 64 << 20, "malloc"),
+    ("huge", 1100 << 20, "malloc"),  # Large enough to hold one of jemalloc's rounded addresses.
     ("strdup", 12, None),
     ("asprintf", 7, None),
     *(

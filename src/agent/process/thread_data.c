@@ -2,16 +2,21 @@
 
 #include <pthread.h>
 
+#include "agent/heap/allocator.h"
 #include "agent/unwind/modules.h"
 
 /* glibc keeps the values of the first keys in the descriptor, within this distance of its start. */
 enum { MAX_RANGES = 128, KEY_VALUES_WITHIN_BYTES = 1536 };
 
-static struct range whole, nvidias[MAX_RANGES];
+static struct range whole, allocators, nvidias[MAX_RANGES];
 static size_t nvidia_count;
 
 struct range thread_data_span(void) {
     return whole;
+}
+
+struct range thread_data_of_allocator(void) {
+    return allocators;
 }
 
 const struct range *thread_data_of_nvidia(size_t *count) {
@@ -34,9 +39,13 @@ static bool is_nvidias(enum maker maker) { return maker == MAKER_NVIDIA || maker
 static int note_variables(struct dl_phdr_info *info, size_t size, void *unused) {
     enum { NEAR_BYTES = 16 << 20 };
     uintptr_t start = (uintptr_t)info->dlpi_tls_data;
-    for (size_t i = 0; start - (uintptr_t)&tls + NEAR_BYTES < 2ul * NEAR_BYTES && i < info->dlpi_phnum; i++)
-        if (info->dlpi_phdr[i].p_type == PT_TLS)
-            note(start, info->dlpi_phdr[i].p_memsz, is_nvidias(maker_of_module(info->dlpi_name)));
+    for (size_t i = 0; start - (uintptr_t)&tls + NEAR_BYTES < 2ul * NEAR_BYTES && i < info->dlpi_phnum; i++) {
+        if (info->dlpi_phdr[i].p_type != PT_TLS) continue;
+        size_t size_bytes = info->dlpi_phdr[i].p_memsz;
+        note(start, size_bytes, is_nvidias(maker_of_module(info->dlpi_name)));
+        if (allocator_replacement_holds((uintptr_t)info->dlpi_phdr))
+            allocators = (struct range){start - (uintptr_t)&tls, start - (uintptr_t)&tls + size_bytes};
+    }
     return 0;
 }
 

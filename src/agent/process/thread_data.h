@@ -7,4 +7,7 @@
 /* The static thread-local variables and the thread's descriptor. */
 struct range thread_data_span(void);
 
+/* Of a replacement for malloc. jemalloc keeps rounded addresses there, which point into large blocks. */
+struct range thread_data_of_allocator(void);
+
 const struct range *thread_data_of_nvidia(size_t *count);

@@ -64,6 +64,7 @@ static void add_thread_data(struct scan *scan, const struct stopped_thread *stop
     const struct thread *thread = stopped->tls->thread;
     if (!thread || !range_holds(thread->walk.stack, base))
         roots_add(scan, &scan->labels, area, base + thread_data_span().start, base + thread_data_span().end);
+    roots_exclude(scan, base + thread_data_of_allocator().start, base + thread_data_of_allocator().end);
     size_t count;
     const struct range *nvidias = thread_data_of_nvidia(&count);
     area.round = ROUND_NVIDIA;
