@@ -9,6 +9,9 @@
 #define MIN_RHYTHM_SECONDS 0.25
 #define MIN_BEAT_SECONDS 0.5e-6
 
+/* A script's exit handlers run before its interpreter is seen to shut down, and are not later work. */
+#define SCRIPT_EXIT_SECONDS 2.0
+
 /* A site's figures at each sample of one series. */
 struct curve {
     const struct series *series;
@@ -117,8 +120,12 @@ static bool later_work_ran(const struct subject *subject, const struct series *s
             later_launches = subject->work_end.launches - last_launches;
     if (later_launches > 0 && later_launches * 3 > launches + (is_marked ? 6 : 0)) return true;
     if (launches >= TREND_MIN_CYCLES) return false;
-    if (is_marked)
-        return seconds(subject->work_end.cpu_ns - last->cpu_ns) > fmax(span / 2, MIN_RHYTHM_SECONDS);
+    if (is_marked) {
+        /* Idle worker threads may spin, and so use more processor time than passes. */
+        double busy = fmin(seconds(subject->work_end.cpu_ns - last->cpu_ns),
+                           seconds(subject->work_end.time_ns - last->time_ns));
+        return busy > fmax(span / 2, subject->site->script_stack ? SCRIPT_EXIT_SECONDS : MIN_RHYTHM_SECONDS);
+    }
     return seconds(subject->work_end.time_ns - last_ns) > fmax(span / 3, 0.1);
 }
 

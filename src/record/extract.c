@@ -126,6 +126,7 @@ static void rate_sites(struct extractor *extractor, const struct process *with_p
             raise_interest(extractor, id, INTEREST_KEEP);
         if (point - first < 2) continue;
         struct site site = {.kind = logged.kind,
+                            .script_stack = logged.script_stack,
                             .count = totals.count,
                             .bytes = totals.bytes,
                             .allocations = totals.allocations};

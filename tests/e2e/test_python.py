@@ -101,6 +101,21 @@ def test_the_module_does_nothing_outside_culeak(monkeypatch):
     assert not module.is_running() and not module.snapshot()
 
 
+def test_exit_handlers_are_not_later_work(culeak, tmp_path):
+    (tmp_path / "loop.py").write_text("""import atexit, culeak, time
+def linger():
+    end = time.process_time() + 0.5
+    while time.process_time() < end: pass
+atexit.register(linger)
+kept = []
+for _ in range(40):
+    kept.append(bytearray(50000))
+    culeak.mark("step")
+""")
+    (kept,) = culeak.run(sys.executable, "loop.py").blamed
+    assert (kept["verdict"], kept["growth"]["cycle"]) == ("growing", "step")
+
+
 def test_a_brief_snapshot_has_the_same_totals_in_fewer_findings(culeak):
     code = "import culeak; assert culeak.snapshot('brief.db', brief=True) and culeak.snapshot('whole.db')"
     assert culeak.run(sys.executable, "-c", code).status == 0
