@@ -80,6 +80,13 @@ def test_every_releasing_call(culeak, families):
     result.assert_clean()
 
 
+@pytest.mark.parametrize("order", ["dwdwd", "wdwdd"])
+def test_a_stack_that_is_the_outer_part_of_another(culeak, build, order):
+    result = culeak.run(build("host/shared_call.c"), order)
+    found = {functions(leak["stack"])[0]: (leak["bytes"], leak["count"]) for leak in result.blamed}
+    assert (found, result.gaps) == ({"call_either": (300, 3), "wrapped": (14, 2)}, [])
+
+
 def test_allocator_inside_the_program_is_a_gap(culeak, build):
     result = culeak.run(build("host/own_malloc.c"))
     assert result.gaps

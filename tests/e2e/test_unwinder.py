@@ -36,6 +36,10 @@ def test_seeded_awkward_frames(compare, build, seed, optimisation):
     assert counts["checked"] > 50_000 and counts["deepest"] > 80
 
 
+def test_a_long_function(compare, build):
+    assert compare(build("host/long_function.c", "-O2"), "1")["checked"] > 4000
+
+
 def test_python(compare):
     counts = compare("/usr/bin/python3", ROOT / "bench/pyjson.py", "1", PYTHONMALLOC="malloc")
     assert counts["checked"] > 100_000

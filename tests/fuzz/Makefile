@@ -7,7 +7,8 @@ PACKAGES := libdw libelf sqlite3 json-c expat zlib
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS := -std=gnu11 -O1 -gline-tables-only -fno-omit-frame-pointer $(SANITIZERS) -fsanitize=fuzzer-no-link \
-    -D_GNU_SOURCE -DARENA_BLOCK_BYTES=0 -DCULEAK_VERSION='"0"' -DPAGE_FOLDER='"$(ROOT)/src/report/html/"' \
+    -D_GNU_SOURCE -DARENA_BLOCK_BYTES=0 -DCFI_LONG_ENTRY_BYTES=0 \
+    -DCULEAK_VERSION='"0"' -DPAGE_FOLDER='"$(ROOT)/src/report/html/"' \
     -I$(ROOT)/src -I$(ROOT)/include $(shell pkg-config --cflags $(PACKAGES)) -MMD -MP
 # The depth of the stack depends on its address, and would make a seeded run vary.
 FLAGS += -fno-sanitize-coverage=stack-depth

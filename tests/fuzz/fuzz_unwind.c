@@ -22,11 +22,22 @@ static void check_expression(const uint8_t *expression, struct range bounds) {
     cfi_is_frame_relative(expression, false, &offset);
 }
 
+static bool is_same(const struct cfi_row *a, const struct cfi_row *b) {
+    for (size_t i = 0; i < ARCH_REGISTERS; i++)
+        if (a->rules[i].how != b->rules[i].how || a->rules[i].operand != b->rules[i].operand) return false;
+    return a->cfa_register == b->cfa_register && a->cfa_offset == b->cfa_offset &&
+           a->cfa_expression == b->cfa_expression;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     struct range bounds = {(uintptr_t)data, (uintptr_t)data + size_bytes};
+    struct cfi_progress bookmark = {0};
     for (uintptr_t pc = bounds.start - CODE_BYTES; pc < bounds.start; pc += CODE_BYTES / 4 - 1) {
-        struct cfi_row row;
-        if (!cfi_find(data, bounds, pc, &row)) continue;
+        struct cfi_row row, resumed;
+        bool is_found = cfi_find(data, bounds, pc, NULL, &row);
+        FUZZ_REQUIRE(cfi_find(data, bounds, pc, &bookmark, &resumed) == is_found);
+        if (!is_found) continue;
+        FUZZ_REQUIRE(is_same(&row, &resumed));
         FUZZ_REQUIRE(row.return_register < ARCH_REGISTERS);
         if (row.cfa_expression) check_expression(row.cfa_expression, bounds);
         uintptr_t registers[ARCH_REGISTERS];

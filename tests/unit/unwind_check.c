@@ -37,7 +37,7 @@ static bool compare_frame(const struct ledger_frame *frame, void *state) {
 static bool has_no_tables(uintptr_t pc) {
     const struct module *module = modules_find(pc - 1);
     struct cfi_row row;
-    return !module || !cfi_find(module->eh_frame_hdr, module->span, pc - 1, &row);
+    return !module || !cfi_find(module->eh_frame_hdr, module->span, pc - 1, NULL, &row);
 }
 
 static NOINLINE void check(void) {

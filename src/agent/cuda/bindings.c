@@ -80,7 +80,7 @@ static void *resolve_export(unsigned row, uintptr_t pc) {
     if (real && module_at((uintptr_t)real) &&
         agent_enter()) { /* Once its module is known, so is its unloading. */
         lock_acquire(&resources_lock);
-        if (exports_epoch != epoch) index_erase_locked(&exports, 0, UINT64_MAX);
+        if (exports_epoch != epoch) index_erase_locked(&exports, 0, UINT64_MAX, NULL);
         STORE(exports_epoch, epoch);
         index_put_locked(&exports, key, (uintptr_t)real);
         lock_release(&resources_lock);

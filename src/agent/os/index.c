@@ -38,10 +38,13 @@ bool index_put_locked(struct index *index, uint64_t key, uint64_t value) {
     return true;
 }
 
-void index_erase_locked(struct index *index, uint64_t start, uint64_t end) {
+void index_erase_locked(struct index *index, uint64_t start, uint64_t end, void (*erasing)(uint64_t value)) {
     struct index_table *table = index->table;
-    for (size_t i = 0; table && i <= table->mask; i++)
-        if (table->entries[i].key - start < end - start) STORE(table->entries[i].value, 0);
+    for (size_t i = 0; table && i <= table->mask; i++) {
+        if (table->entries[i].key - start >= end - start || !table->entries[i].value) continue;
+        if (erasing) erasing(table->entries[i].value);
+        STORE(table->entries[i].value, 0);
+    }
 }
 
 void index_free(struct index *index) {

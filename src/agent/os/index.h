@@ -30,8 +30,8 @@ ALWAYS_INLINE uint64_t index_get(const struct index *index, uint64_t key) {
 
 bool index_put_locked(struct index *index, uint64_t key, uint64_t value);
 
-/* Forgets the values of the keys in [start, end). */
-void index_erase_locked(struct index *index, uint64_t start, uint64_t end);
+/* Forgets the values of the keys in [start, end), after passing each to `erasing`, which may be NULL. */
+void index_erase_locked(struct index *index, uint64_t start, uint64_t end, void (*erasing)(uint64_t value));
 
 /* Only where no other thread can be reading. */
 void index_free(struct index *index);

@@ -36,7 +36,7 @@ static uintptr_t leave_libc(struct scan *scan, const ucontext_t *context, struct
             return depth ? registers[ARCH_SP] : 0;
         }
         struct cfi_row row;
-        if (!cfi_find(module->eh_frame_hdr, module->span, pc, &row) || row.is_signal_frame ||
+        if (!cfi_find(module->eh_frame_hdr, module->span, pc, NULL, &row) || row.is_signal_frame ||
             !cfi_step(&row, registers, read_word, NULL))
             break;
     }

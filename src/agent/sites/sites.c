@@ -63,10 +63,9 @@ static bool inspect_frame(const struct ledger_frame *frame, void *state) {
 }
 
 static uint32_t find_or_add(struct ledger_site wanted) {
-    uint32_t *first = stacks_first_site(wanted.stack);
-    if (!first || !wanted.call) return 0;
+    if (!stacks_can_have_sites() || !wanted.call) return 0;
     uint64_t key = 0;
-    uint32_t id = search(LOAD(*first), &wanted, &key);
+    uint32_t id = search(stacks_first_site(wanted.stack), &wanted, &key);
     if (id) return id;
     scripts_notice_modules();
     struct origin origin = {0};
@@ -74,15 +73,16 @@ static uint32_t find_or_add(struct ledger_site wanted) {
         walk_may_pass_through(&tls.thread->walk, wanted.stack, modules_loader_span, CONSTRUCTOR_DEPTH))
         stacks_each_frame(wanted.stack, inspect_frame, &origin);
     lock_acquire(&stacks_lock);
-    if (!(id = search(*first, &wanted, &key))) {
+    uint32_t first = stacks_first_site(wanted.stack);
+    if (!(id = search(first, &wanted, &key))) {
         wanted.flags |= (uint16_t)origin.flags;
         sites_made = ledger_last(LEDGER_SITES) + 1;
         if (blocks_site_base + sites_made >= MAX_SITES)
             agent_gap(GAP_TOO_MANY_SITES, NULL);
-        else if ((id = ledger_append(LEDGER_SITES, &wanted)) && *first)
+        else if ((id = ledger_append(LEDGER_SITES, &wanted)) && first)
             index_put_locked(&further_sites, key, id);
         else if (id)
-            STORE(*first, id);
+            stacks_set_first_site_locked(wanted.stack, id);
     }
     lock_release(&stacks_lock);
     return id;
@@ -150,12 +150,16 @@ void sites_add(uint32_t site, int64_t count, int64_t bytes, uint64_t allocations
         __atomic_fetch_or(&sites_changed[site / 64], bit, __ATOMIC_RELEASE);
 }
 
-void sites_flush_counter(union ledger_counter *slot) {
-    union ledger_counter counter = *slot;
+/* Most of a large program's sites allocate once. Their rows are in the cache now, and won't be when a counter
+ * would be evicted. */
+bool sites_claim_counter(union ledger_counter *slot, uint32_t site) {
+    union ledger_counter old = *slot;
+    uint32_t old_site = (uint32_t)old.site_high << LEDGER_COUNTER_BITS | site % LEDGER_COUNTERS;
+    if (old_site != site && LOAD(ledger_site(site)->allocations) < 2) return false;
+    if (!(old.allocations | old.frees)) return true;
     STORE(slot->word, 0);
-    uint32_t site =
-        (uint32_t)counter.site_high << LEDGER_COUNTER_BITS | (uint32_t)(slot - tls.thread->counters);
-    sites_add(site, counter.allocations - counter.frees, counter.bytes, counter.allocations);
+    sites_add(old_site, old.allocations - old.frees, old.bytes, old.allocations);
+    return true;
 }
 
 void sites_reset_in_child(void) {

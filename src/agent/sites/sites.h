@@ -60,18 +60,18 @@ ALWAYS_INLINE uint32_t sites_of_block(struct caller caller, struct call *call, s
 /* Changes the shared totals. Safe anywhere. */
 void sites_add(uint32_t site, int64_t count, int64_t bytes, uint64_t allocations);
 
-void sites_flush_counter(union ledger_counter *counter);
+/* Empties `slot` for the site, unless the site is too rare to deserve a counter. */
+bool sites_claim_counter(union ledger_counter *slot, uint32_t site);
 
 /* Counts a host block in the thread's own counters, so that threads don't contend. */
 ALWAYS_INLINE void sites_count_block(uint32_t site, size_t size_bytes, bool is_allocation) {
     enum { MAX_DEFERRED_BYTES = 4096 };
     int64_t bytes = is_allocation ? (int64_t)size_bytes : -(int64_t)size_bytes;
-    if (UNLIKELY(size_bytes > MAX_DEFERRED_BYTES))
-        return sites_add(site, is_allocation ? 1 : -1, bytes, is_allocation);
     union ledger_counter *slot = &tls.thread->counters[site % LEDGER_COUNTERS], counter = {slot->word};
-    if (UNLIKELY(counter.site_high != site >> LEDGER_COUNTER_BITS ||
+    if (UNLIKELY(size_bytes > MAX_DEFERRED_BYTES || counter.site_high != site >> LEDGER_COUNTER_BITS ||
                  (is_allocation ? counter.allocations : counter.frees) == UINT8_MAX)) {
-        if (counter.allocations | counter.frees) sites_flush_counter(slot);
+        if (size_bytes > MAX_DEFERRED_BYTES || !sites_claim_counter(slot, site))
+            return sites_add(site, is_allocation ? 1 : -1, bytes, is_allocation);
         counter = (union ledger_counter){.site_high = (uint16_t)(site >> LEDGER_COUNTER_BITS)};
     }
     __atomic_store_n(&slot->word, counter.word + (is_allocation ? 1 : 1 << 8) + ((uint64_t)bytes << 32),

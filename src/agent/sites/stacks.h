@@ -20,8 +20,12 @@ ALWAYS_INLINE uint32_t stacks_finish(struct stack_builder *builder) {
     return builder->node;
 }
 
-/* A word that belongs to a stack, for the head of its list of sites. NULL on failure. */
-uint32_t *stacks_first_site(uint32_t stack);
+/* False if the tree got no memory. The next two must then not be called. */
+bool stacks_can_have_sites(void);
+
+/* A stack's first site, or 0. It is set once. */
+uint32_t stacks_first_site(uint32_t stack);
+void stacks_set_first_site_locked(uint32_t stack, uint32_t site);
 
 /* Calls `visit` on the frames of a stack from the innermost, until it returns false. Safe anywhere. */
 void stacks_each_frame(uint32_t stack, bool (*visit)(const struct ledger_frame *frame, void *state),

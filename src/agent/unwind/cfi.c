@@ -1,8 +1,11 @@
 #include "agent/unwind/cfi.h"
 
-#include "agent/unwind/cursor.h"
+/* The fuzzer's inputs are short, so it makes this 0. */
+#ifndef CFI_LONG_ENTRY_BYTES
+#define CFI_LONG_ENTRY_BYTES 1024
+#endif
 
-enum { ENCODING_PC_RELATIVE = 0x10, ENCODING_TABLE = 0x3b, MAX_REMEMBERED_ROWS = 2 };
+enum { ENCODING_PC_RELATIVE = 0x10, ENCODING_TABLE = 0x3b };
 
 struct cie {
     uint64_t code_alignment;
@@ -106,17 +109,18 @@ static bool run_register_rule(uint8_t opcode, uint64_t number, struct cursor *cu
     return true;
 }
 
-/* Runs the instructions that apply up to `pc`, starting at `location`. */
-static bool run(struct cursor cursor, const struct cie *cie, uintptr_t location, uintptr_t pc,
-                struct cfi_row *row) {
-    struct cfi_row initial = *row, remembered[MAX_REMEMBERED_ROWS];
-    size_t depth = 0;
+/* Runs the instructions that apply up to `pc`. */
+static bool run(struct cfi_progress *progress, const struct cie *cie, uintptr_t pc) {
+    struct cursor cursor = progress->instructions;
+    uintptr_t location = progress->location;
+    const struct cfi_row *initial = &progress->initial;
+    struct cfi_row *row = &progress->row;
     while (cursor.at < cursor.end && !cursor.failed && location <= pc) {
         uint8_t opcode = (uint8_t)cursor_unsigned(&cursor, 1), low = opcode & 0x3f;
         switch (opcode & 0xc0 ? opcode & 0xc0 : opcode) {
         case 0x40: location += low * cie->code_alignment; break;
-        case 0x80: run_register_rule(0x05, low, &cursor, cie, &initial, row); break;
-        case 0xc0: run_register_rule(0x06, low, &cursor, cie, &initial, row); break;
+        case 0x80: run_register_rule(0x05, low, &cursor, cie, initial, row); break;
+        case 0xc0: run_register_rule(0x06, low, &cursor, cie, initial, row); break;
         case 0x00:
         case 0x2c:
         case 0x2d: break; /* Two of these toggle return address signing, and addresses are always stripped. */
@@ -127,22 +131,31 @@ static bool run(struct cursor cursor, const struct cie *cie, uintptr_t location,
             location += cursor_unsigned(&cursor, (size_t)1 << (opcode - 2)) * cie->code_alignment;
             break;
         case 0x0a:
-            if (depth == MAX_REMEMBERED_ROWS) return false;
-            remembered[depth++] = *row;
+            if (progress->depth == CFI_MAX_REMEMBERED_ROWS) return false;
+            progress->remembered[progress->depth++] = *row;
             break;
         case 0x0b:
-            if (depth == 0) return false;
-            *row = remembered[--depth];
+            if (progress->depth == 0) return false;
+            *row = progress->remembered[--progress->depth];
             break;
         case 0x0e: row->cfa_offset = (int64_t)cursor_uleb(&cursor); break;
         case 0x13: row->cfa_offset = scaled(cie, cursor_leb(&cursor, true)); break;
         case 0x0f: row->cfa_expression = skip_expression(&cursor); break;
         case 0x2e: cursor_uleb(&cursor); break;
         default:
-            if (!run_register_rule(opcode, cursor_uleb(&cursor), &cursor, cie, &initial, row)) return false;
+            if (!run_register_rule(opcode, cursor_uleb(&cursor), &cursor, cie, initial, row)) return false;
         }
     }
+    progress->instructions = cursor;
+    progress->location = location;
     return !cursor.failed;
+}
+
+static void begin(struct cfi_progress *progress, struct cursor instructions, uintptr_t start) {
+    progress->instructions = instructions;
+    progress->location = start;
+    progress->depth = 0;
+    progress->initial = progress->row;
 }
 
 static uintptr_t find_fde(const uint8_t *header, struct range bounds, uintptr_t pc) {
@@ -168,7 +181,8 @@ static uintptr_t find_fde(const uint8_t *header, struct range bounds, uintptr_t 
     return fde;
 }
 
-bool cfi_find(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc, struct cfi_row *row) {
+bool cfi_find(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc, struct cfi_progress *bookmark,
+              struct cfi_row *row) {
     struct cursor fde = open_entry(find_fde(eh_frame_hdr, bounds, pc), bounds);
     uintptr_t body = (uintptr_t)fde.at;
     uint64_t cie_distance = cursor_unsigned(&fde, 4);
@@ -178,6 +192,20 @@ bool cfi_find(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc, st
     uintptr_t start = read_encoded(&fde, cie.address_encoding);
     if (pc - start >= read_encoded(&fde, cie.address_encoding & 0x0f)) return false;
     if (cie.has_augmentation) cursor_skip(&fde, cursor_uleb(&fde));
-    return run(cie.instructions, &cie, start, pc, row) && run(fde, &cie, start, pc, row) &&
-           (row->cfa_expression || row->cfa_register < ARCH_REGISTERS);
+
+    /* The short functions that a long one calls must not take its bookmark. */
+    struct cfi_progress own, *progress = bookmark && fde.end - fde.at >= CFI_LONG_ENTRY_BYTES ? bookmark : &own;
+    bool resumes = progress == bookmark && bookmark->entry == body && bookmark->pc <= pc;
+    progress->entry = 0;
+    if (!resumes) {
+        progress->row = *row;
+        begin(progress, cie.instructions, start);
+        if (!run(progress, &cie, pc)) return false;
+        begin(progress, fde, start);
+    }
+    if (!run(progress, &cie, pc)) return false;
+    progress->entry = body;
+    progress->pc = pc;
+    *row = progress->row;
+    return row->cfa_expression || row->cfa_register < ARCH_REGISTERS;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/os/os.h"
+#include "agent/unwind/cursor.h"
 
 enum cfi_how {
     CFI_SAME,
@@ -28,8 +29,21 @@ struct cfi_row {
     bool is_cfa_guessed; /* It leads to the saved registers, but may lie below the caller's sp. */
 };
 
-/* Finds the rules at `pc`. Nothing outside `bounds` is read. */
-bool cfi_find(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc, struct cfi_row *row);
+enum { CFI_MAX_REMEMBERED_ROWS = 2 };
+
+/* How far one function's instructions have been run. A generated constructor makes tens of thousands of calls
+ * in order, and starting afresh for each would be quadratic. */
+struct cfi_progress {
+    uintptr_t entry, pc; /* Clear `entry` when a module goes. */
+    struct cursor instructions;
+    uintptr_t location;
+    size_t depth;
+    struct cfi_row row, initial, remembered[CFI_MAX_REMEMBERED_ROWS];
+};
+
+/* Finds the rules at `pc`. Nothing outside `bounds` is read. `bookmark` may be NULL. */
+bool cfi_find(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc, struct cfi_progress *bookmark,
+              struct cfi_row *row);
 
 /* Reads one word of the stack, or fails. */
 typedef bool cfi_reader(void *state, uintptr_t address, uintptr_t *word);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { SIGHTINGS_NEEDED = 3, REFUSALS_BEFORE_FLUSH = 1 << 15 };
+enum { SIGHTINGS_NEEDED = 2, REFUSALS_BEFORE_FLUSH = 1 << 15 };
 enum { FIRST_CAPACITY = 64, MAX_CAPACITY = 1 << 14, GROWTH = 4 };
 
 /* Per stack of capacity, at the least. A stack adds at most two slots, so no table is ever more than half
@@ -188,7 +188,9 @@ static bool branch_off(struct memo *memo, const uintptr_t *sp, uint16_t similar,
 void memo_offer(struct memo *memo, struct caller caller, const struct walk *walk) {
     if (memo->epoch != walk->epoch && memo->capacity) flush(memo);
     memo->epoch = walk->epoch;
-    if (!walk->depth || !seen_often(memo, walk->path[walk->depth - 1].id) || !make_room(memo, walk)) return;
+    if (!walk->depth || walk->is_new || !seen_often(memo, walk->path[walk->depth - 1].id) ||
+        !make_room(memo, walk))
+        return;
     union memo_node fork = {0}, end = memo_descend(memo, caller, memo_mapped(walk, caller), &fork);
     uint16_t similar = end.word ? end.stack : fork.stack, row = add_stack(memo, caller, walk);
     uint32_t hash = memo_hash(memo_origin(caller), caller.frame[1]);

@@ -5,7 +5,9 @@
 #include "agent/unwind/modules.h"
 
 struct index rules;
-static struct index frames;
+
+/* Only the frames that `rules` does not lead to: interrupted ones, and those of code that has gone. */
+static struct index other_frames;
 static bool saw_generated_code;
 
 enum {
@@ -15,28 +17,36 @@ enum {
     MAX_FRAMES = (1 << 24) - 1
 };
 
-static uint32_t intern_frame(const struct module *module, uintptr_t pc, bool is_exact) {
-    struct ledger_frame frame = {module ? module->id : 0, is_exact, module ? pc - module->bias : pc};
-    uint64_t key =
-        (uint64_t)frame.module << 49 | (uint64_t)is_exact << 48 | (frame.offset & ((1ull << 48) - 1));
-    uint32_t id = (uint32_t)index_get(&frames, key);
-    if (id) return id;
-    lock_acquire(&stacks_lock);
-    id = (uint32_t)index_get(&frames, key);
-    if (!id && ledger_last(LEDGER_FRAMES) < MAX_FRAMES && (id = ledger_append(LEDGER_FRAMES, &frame)))
-        index_put_locked(&frames, key, id);
-    lock_release(&stacks_lock);
-    return id;
+static uint64_t key_of(const struct ledger_frame *frame) {
+    return (uint64_t)frame->module << 49 | (uint64_t)frame->is_exact << 48 |
+           (frame->offset & ((1ull << 48) - 1));
 }
 
-uint32_t rules_full_row(uintptr_t pc, bool is_exact, struct cfi_row *row) {
+static uint32_t find_or_add_frame_locked(const struct ledger_frame *frame) {
+    uint32_t id = (uint32_t)index_get(&other_frames, key_of(frame));
+    return id || ledger_last(LEDGER_FRAMES) >= MAX_FRAMES ? id : ledger_append(LEDGER_FRAMES, frame);
+}
+
+static struct ledger_frame describe(uintptr_t pc, bool is_exact, struct cfi_progress *bookmark,
+                                    struct cfi_row *row) {
     uintptr_t inside = is_exact ? pc : pc - 1;
     const struct module *module = modules_find(inside);
     if (!module) saw_generated_code = true;
-    bool has_tables = module && cfi_find(module->eh_frame_hdr, module->span, inside, row);
+    bool has_tables = module && cfi_find(module->eh_frame_hdr, module->span, inside, bookmark, row);
     if ((!has_tables || row->is_signal_frame) && arch_signal_row(pc, row)) has_tables = true;
     if (!has_tables) arch_guess_row(inside, module ? module->init : 0, module ? module->fini : 0, row);
-    return intern_frame(module, pc, is_exact);
+    return (struct ledger_frame){module ? module->id : 0, is_exact, module ? pc - module->bias : pc};
+}
+
+uint32_t rules_full_row(uintptr_t pc, bool is_exact, struct cfi_progress *bookmark, struct cfi_row *row) {
+    struct ledger_frame frame = describe(pc, is_exact, bookmark, row);
+    if (!is_exact) return rules_get(pc, bookmark).frame;
+    uint32_t id = (uint32_t)index_get(&other_frames, key_of(&frame));
+    if (id) return id;
+    lock_acquire(&stacks_lock);
+    if ((id = find_or_add_frame_locked(&frame))) index_put_locked(&other_frames, key_of(&frame), id);
+    lock_release(&stacks_lock);
+    return id;
 }
 
 /* 0 if the rule is not a nearby slot. */
@@ -75,20 +85,29 @@ static union rule simplify(const struct cfi_row *row) {
     return rule;
 }
 
-union rule rules_compute(uintptr_t return_address) {
+union rule rules_compute(uintptr_t return_address, struct cfi_progress *bookmark) {
     struct cfi_row row;
-    uint32_t frame = rules_full_row(return_address, false, &row);
-    union rule rule = simplify(&row);
-    rule.frame = frame;
+    struct ledger_frame frame = describe(return_address, false, bookmark, &row);
     lock_acquire(&stacks_lock);
-    index_put_locked(&rules, return_address, rule.word);
+    union rule rule = {index_get(&rules, return_address)};
+    if (!rule.word) {
+        rule = simplify(&row);
+        rule.frame = find_or_add_frame_locked(&frame);
+        index_put_locked(&rules, return_address, rule.word);
+    }
     lock_release(&stacks_lock);
     return rule;
 }
 
+/* A library that is loaded again must get the same frames, or each load would have sites of its own. */
+static void keep_frame_locked(uint64_t word) {
+    uint32_t id = (union rule){word}.frame;
+    if (id) index_put_locked(&other_frames, key_of(ledger_row(LEDGER_FRAMES, id)), id);
+}
+
 void rules_forget(struct range span) {
     lock_acquire(&stacks_lock);
-    index_erase_locked(&rules, span.start, span.end + 1);
+    index_erase_locked(&rules, span.start, span.end + 1, keep_frame_locked);
     ADD(modules_epoch, 1);
     lock_release(&stacks_lock);
 }
@@ -99,5 +118,5 @@ void rules_forget_generated(struct range span) {
 
 void rules_reset_in_child(void) {
     index_free(&rules);
-    index_free(&frames);
+    index_free(&other_frames);
 }

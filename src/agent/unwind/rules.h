@@ -25,16 +25,16 @@ union rule {
 
 extern struct index rules;
 
-union rule rules_compute(uintptr_t return_address);
+union rule rules_compute(uintptr_t return_address, struct cfi_progress *bookmark);
 
-ALWAYS_INLINE union rule rules_get(uintptr_t return_address) {
+ALWAYS_INLINE union rule rules_get(uintptr_t return_address, struct cfi_progress *bookmark) {
     union rule rule = {index_get(&rules, return_address)};
-    return LIKELY(rule.word) ? rule : rules_compute(return_address);
+    return LIKELY(rule.word) ? rule : rules_compute(return_address, bookmark);
 }
 
 /* The full rules for a frame, guessed where there are no tables, and its id. `is_exact` as in ledger_frame.
  */
-uint32_t rules_full_row(uintptr_t pc, bool is_exact, struct cfi_row *row);
+uint32_t rules_full_row(uintptr_t pc, bool is_exact, struct cfi_progress *bookmark, struct cfi_row *row);
 
 void rules_forget(struct range span);
 void rules_forget_generated(struct range span);

@@ -46,10 +46,15 @@ static uint32_t intern(struct walk *walk, size_t kept, size_t fresh) {
     struct stack_builder builder = {.node = kept ? walk->path[kept - 1].id : 0};
     walk->depth = kept + fresh;
     while (fresh-- > 0) {
-        uint32_t node = stacks_push(&builder, walk->fresh[fresh].id);
-        walk->path[kept] = walk->fresh[fresh];
-        walk->path[kept++].id = node;
+        struct walk_frame *frame = &walk->path[kept];
+        struct walk_return *check = &walk->returns[kept++];
+        *frame = walk->fresh[fresh];
+        frame->id = stacks_push(&builder, frame->id);
+        frame->fp_depth = frame->fp_slot ? (uint32_t)kept : kept > 1 ? frame[-1].fp_depth : 0;
+        *check =
+            (struct walk_return){frame->return_slot ? frame->return_slot : &check->word, frame->return_word};
     }
+    walk->is_new = builder.is_locked;
     return stacks_finish(&builder);
 }
 
@@ -62,7 +67,7 @@ static NOINLINE uint32_t walk_with_all_registers(struct walk *walk, struct calle
     for (bool is_exact = false; registers[ARCH_PC] && count < WALK_MAX_FRAMES;) {
         struct cfi_row row;
         uintptr_t sp = registers[ARCH_SP];
-        uint32_t frame = rules_full_row(registers[ARCH_PC], is_exact, &row);
+        uint32_t frame = rules_full_row(registers[ARCH_PC], is_exact, &walk->bookmark, &row);
         if (count || sp >= caller.sp) walk->fresh[count++].id = frame;
         if (!cfi_step(&row, registers, read_word, &reader)) break;
         if (row.is_signal_frame)
@@ -79,17 +84,17 @@ static NOINLINE uint32_t walk_with_all_registers(struct walk *walk, struct calle
 /* Checks the last stack from path[top] outwards. Returns how many frames failed or lie beyond the failure. */
 ALWAYS_INLINE size_t check_outer_frames(struct walk *walk, size_t top, const uintptr_t *fp_slot) {
     uintptr_t sp = walk->path[top].sp;
-    for (size_t i = top + 1; i-- > 0;) {
-        struct walk_frame *frame = &walk->path[i];
-        if (frame->fp_slot) {
-            if ((uintptr_t)frame->fp_slot < sp)
-                frame->fp_slot = fp_slot; /* It was saved by an inner frame. */
-            if (*frame->fp_slot != frame->fp || (frame->cfa_slot && *frame->cfa_slot != frame->cfa))
-                return i + 1;
-        }
-        if (frame->return_slot && *frame->return_slot != frame->return_word) return i + 1;
+    size_t failed = top + 1;
+#pragma GCC unroll 4
+    for (; failed; failed--)
+        if (UNLIKELY(*walk->returns[failed - 1].slot != walk->returns[failed - 1].word)) break;
+    for (size_t depth = walk->path[top].fp_depth; depth > failed;) {
+        struct walk_frame *frame = &walk->path[depth - 1];
+        if ((uintptr_t)frame->fp_slot < sp) frame->fp_slot = fp_slot; /* It was saved by an inner frame. */
+        if (*frame->fp_slot != frame->fp || (frame->cfa_slot && *frame->cfa_slot != frame->cfa)) return depth;
+        depth = depth > 1 ? frame[-1].fp_depth : 0;
     }
-    return 0;
+    return failed;
 }
 
 /* Fills in the slots that lead to the frame's caller. Returns the caller's sp, or 0 if there is none. */
@@ -122,7 +127,11 @@ ALWAYS_INLINE uintptr_t step(struct walk_frame *frame, union rule rule, const ui
 uint32_t walk_stack(struct walk *walk, struct caller caller) {
     struct reader reader = reader_at(walk, caller.sp);
     unsigned epoch = LOAD(modules_epoch);
-    size_t candidates = walk->epoch == epoch && !reader.is_foreign ? walk->depth : 0;
+    /* On the thread's own stack, the last walk's words can be read again in any order. */
+    bool is_comparable = walk->epoch == epoch && !reader.is_foreign && walk->depth &&
+                         range_holds(walk->stack, walk->path[walk->depth - 1].sp);
+    size_t candidates = is_comparable ? walk->depth : 0;
+    if (walk->epoch != epoch) walk->bookmark.entry = 0;
     walk->epoch = epoch;
     uintptr_t sp = caller.sp, pc = caller_pc(caller);
     const uintptr_t *fp_slot = caller.frame;
@@ -134,7 +143,7 @@ uint32_t walk_stack(struct walk *walk, struct caller caller) {
             if (!failed) return intern(walk, candidates, count);
             candidates = failed - 1;
         }
-        union rule rule = rules_get(pc);
+        union rule rule = rules_get(pc, &walk->bookmark);
         if (UNLIKELY(rule.form == RULE_COMPLEX)) return walk_with_all_registers(walk, caller);
         struct walk_frame *frame = &walk->fresh[count++];
         frame->sp = sp;

@@ -1,7 +1,7 @@
 /* Walks the calling thread's stack and returns its id. Needs agent_enter. */
 #pragma once
 
-#include "agent/os/os.h"
+#include "agent/unwind/cfi.h"
 
 /* Of a deeper stack the innermost frames are kept. */
 enum { WALK_MAX_FRAMES = 2048, WALK_WORDS_PER_FRAME = 3 };
@@ -21,14 +21,24 @@ struct walk_frame {
     uintptr_t sp, pc;
     const uintptr_t *fp_slot, *cfa_slot, *return_slot;
     uintptr_t fp, cfa, return_word;
-    uint32_t id; /* The frame's while it is new, then its node's. */
+    uint32_t id;       /* The frame's while it is new, then its node's. */
+    uint32_t fp_depth; /* Of the nearest frame, from this one outwards, that has an fp_slot; or 0. */
+};
+
+/* A frame's return slot and word once more, packed, since most of a walk's time goes to checking them. */
+struct walk_return {
+    const uintptr_t *slot;
+    uintptr_t word;
 };
 
 struct walk {
     struct range stack;
     unsigned epoch;
     size_t depth; /* Of `path`, which is 0 unless the same words are sure to give the same stack. */
+    bool is_new;  /* The last stack had never been seen. */
+    struct cfi_progress bookmark;
     struct walk_frame path[WALK_MAX_FRAMES]; /* The last stack, from the outermost frame. */
+    struct walk_return returns[WALK_MAX_FRAMES];
     struct walk_frame fresh[WALK_MAX_FRAMES];
 };
 
