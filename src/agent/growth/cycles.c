@@ -9,15 +9,17 @@
 /* NVTX can have thousands of names, which must not crowd out the program's own marks. */
 enum { MAX_SERIES_PER_SOURCE = 48, MAX_NAME_BYTES = 96, MAX_CHANGES = 4 << 20 };
 
-struct site_state {
-    int64_t logged_count, logged_bytes;
-    int32_t pending_count, pending_bytes; /* In threads' counters. */
+/* What threads' counters hold for a site. */
+struct pending {
+    int32_t count, bytes;
 };
 
 static struct lock lock;
 static struct index series_by_name;
 static unsigned series_per_source[SERIES_TIME];
-static struct vector states;
+
+/* Both by site. They are apart since few pages of the second are ever written. */
+static struct vector last_changes, pendings;
 
 /* "step 17" and "step 18" are one cycle. */
 static void normalise(const char *name, bool drop_digits, char *result) {
@@ -48,35 +50,42 @@ uint32_t cycles_series(enum series_source source, const char *name) {
     return id;
 }
 
-static void gather_counters(struct site_state *state, uint32_t site_count) {
+static void gather_counters(struct pending *pending, uint32_t site_count) {
     for (const struct thread *thread = threads_first(); thread; thread = thread->next) {
         for (uint32_t i = 0; thread->counters && i < LEDGER_COUNTERS; i++) {
             union ledger_counter counter = {LOAD(thread->counters[i].word)};
             uint32_t site = (uint32_t)counter.site_high << LEDGER_COUNTER_BITS | i;
             if (!(counter.allocations | counter.frees) || site > site_count) continue;
-            state[site].pending_count += counter.allocations - counter.frees;
-            state[site].pending_bytes += counter.bytes;
+            pending[site].count += counter.allocations - counter.frees;
+            pending[site].bytes += counter.bytes;
             __atomic_fetch_or(&sites_changed[site / 64], 1ull << site % 64, __ATOMIC_RELAXED);
         }
     }
 }
 
+static void log_change(uint32_t id, uint32_t *last_row, struct pending *pending) {
+    const struct ledger_site *site = ledger_site(id);
+    struct ledger_change change = {id, LOAD(site->count) + pending->count, LOAD(site->bytes) + pending->bytes,
+                                   0},
+                         last = *last_row ? *(struct ledger_change *)ledger_row(LEDGER_CHANGES, *last_row)
+                                          : (struct ledger_change){0};
+    if (pending->count | pending->bytes) *pending = (struct pending){0};
+    if (change.count != last.count || change.bytes != last.bytes)
+        *last_row = ledger_append(LEDGER_CHANGES, &change);
+}
+
 static void log_changes_locked(void) {
     uint32_t site_count = ledger_last(LEDGER_SITES);
-    if (!vector_reserve(&states, (site_count + 64) * sizeof(struct site_state))) return;
-    gather_counters(states.items, site_count);
+    if (!vector_reserve(&last_changes, (site_count + 64) * sizeof(uint32_t)) ||
+        !vector_reserve(&pendings, (site_count + 64) * sizeof(struct pending)))
+        return;
+    gather_counters(pendings.items, site_count);
     for (uint32_t word = 0; word <= site_count / 64; word++) {
         uint64_t bits =
             LOAD(sites_changed[word]) ? __atomic_exchange_n(&sites_changed[word], 0, __ATOMIC_ACQ_REL) : 0;
         for (; bits; bits &= bits - 1) {
             uint32_t id = word * 64 + (uint32_t)__builtin_ctzll(bits);
-            const struct ledger_site *site = ledger_site(id);
-            struct site_state *state = (struct site_state *)states.items + id;
-            struct ledger_change change = {id, LOAD(site->count) + state->pending_count,
-                                           LOAD(site->bytes) + state->pending_bytes, 0};
-            if (change.count != state->logged_count || change.bytes != state->logged_bytes)
-                ledger_append(LEDGER_CHANGES, &change);
-            *state = (struct site_state){change.count, change.bytes, 0, 0};
+            log_change(id, (uint32_t *)last_changes.items + id, (struct pending *)pendings.items + id);
         }
     }
 }
@@ -102,5 +111,6 @@ void cycles_reset_in_child(void) {
     lock = (struct lock){0};
     index_free(&series_by_name);
     memset(series_per_source, 0, sizeof series_per_source);
-    vector_free(&states);
+    vector_free(&last_changes);
+    vector_free(&pendings);
 }
