@@ -71,6 +71,7 @@ struct scan {
     struct vector root_blocks;  /* struct block: the loader's, ignored and inherited ones */
     struct vector resources, keys[LAYER_COUNT];
     uint64_t *resource_filter; /* Passes every word that may refer to a resource not yet reached. */
+    struct range filter_span;  /* So does this, and most words of data fail here, with no load. */
     size_t filter_cost;        /* Of building it, in searches. */
     struct site_scan *sites;
 
@@ -136,7 +137,7 @@ ALWAYS_INLINE size_t targets_filter_bit(uintptr_t value) {
 
 ALWAYS_INLINE bool targets_may_be_resource(const struct scan *scan, uintptr_t value) {
     size_t bit = targets_filter_bit(value);
-    return value && scan->resource_filter[bit / 64] >> bit % 64 & 1;
+    return range_holds(scan->filter_span, value) && value && scan->resource_filter[bit / 64] >> bit % 64 & 1;
 }
 
 ALWAYS_INLINE bool targets_find_block(const struct scan *scan, uintptr_t value, struct block *block) {

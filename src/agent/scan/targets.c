@@ -138,10 +138,13 @@ void targets_build_filter(struct scan *scan) {
     const struct scanned_resource *resources = scan->resources.items;
     size_t steps = RESOURCE_FILTER_BITS / 64;
     memset(scan->resource_filter, 0, RESOURCE_FILTER_BITS / 8);
+    struct range span = {UINTPTR_MAX, 0};
     for (const struct vector *layer = scan->keys; layer < scan->keys + LAYER_COUNT; layer++) {
         const struct resource_key *keys = layer->items;
         for (size_t i = 0; i < layer->count; i++, steps++) {
             if (resources[keys[i].resource].mark == REACHABLE) continue;
+            if (keys[i].span.start < span.start) span.start = keys[i].span.start;
+            if (keys[i].span.end > span.end) span.end = keys[i].span.end;
             uintptr_t first = keys[i].span.start >> 16, last = (keys[i].span.end - 1) >> 16;
             if (last - first >= RESOURCE_FILTER_BITS) {
                 memset(scan->resource_filter, 0xff, RESOURCE_FILTER_BITS / 8);
@@ -154,6 +157,7 @@ void targets_build_filter(struct scan *scan) {
             }
         }
     }
+    scan->filter_span = span.end ? span : (struct range){0};
     scan->filter_cost = steps / STEPS_PER_SEARCH;
 }
 
