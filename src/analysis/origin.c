@@ -55,6 +55,11 @@ static bool is_system_header(const char *file) {
                     strstr(file, "/include/thrust/") || strstr(file, "/include/cccl/"));
 }
 
+static void identify(struct place *place) {
+    place->key = place_key(place, true);
+    place->loose_key = place_key(place, false);
+}
+
 static struct stack places_of_frame(struct origins *origins, int64_t link) {
     if (origins->frames[link].places) return origins->frames[link];
     struct report *report = origins->report;
@@ -84,6 +89,7 @@ static struct stack places_of_frame(struct origins *origins, int64_t link) {
         place->is_users = module && place->owner == OWNER_PROGRAM && !is_system_header(place->file);
         place->is_entry = frame->role == ROLE_SCRIPT_ENTRY;
         if (frame->role >= ROLE_SCRIPT) script_place_classify(&report->options, place);
+        identify(place);
     }
     return origins->frames[link] = (struct stack){places, count};
 }
@@ -125,6 +131,7 @@ static void fold_cudart(place_array *places) {
         place->file = place->source = NULL;
         place->line = 0;
         if (place->function && !is_cudart_entry(place->function)) place->function = NULL;
+        identify(place);
     }
     places->count = kept;
 }
@@ -138,15 +145,9 @@ static struct stack keep(struct report *report, place_array places) {
                         (uintptr_t)place->module ^ (uintptr_t)place->file << 16),
             (uint64_t)place->offset * 4 + place->owner);
     uint64_t *kept = map_at(&report->arena, &report->stacks, hash);
-    if (!*kept && places.count) {
-        struct place *copy = ARENA_NEW(&report->arena, struct place, places.count);
-        *kept = (uintptr_t)copy;
-        ARRAY_EACH(place, places) {
-            *copy = *place;
-            copy->key = place_key(place, true);
-            copy++->loose_key = place_key(place, false);
-        }
-    }
+    if (!*kept && places.count)
+        *kept = (uintptr_t)memcpy(ARENA_NEW(&report->arena, struct place, places.count), places.items,
+                                  places.count * sizeof *places.items);
     return (struct stack){(const struct place *)(uintptr_t)*kept, places.count};
 }
 

@@ -132,9 +132,14 @@ uint64_t *map_at(struct arena *arena, struct map *map, uint64_t key) {
 }
 
 bool text_is_one_of(const char *word, const char *words) {
-    for (size_t length; word && (length = strcspn(words, " ")); words += length + (words[length] == ' ')) {
-        bool is_prefix = words[length - 1] == '*';
-        if (strncmp(word, words, length - is_prefix) == 0 && (is_prefix || !word[length])) return true;
+    /* This runs for each frame of each stack, and nearly always fails at the first letter. */
+    while (word && *words) {
+        const char *letter = word;
+        for (; *words == *letter && *words && *words != ' '; words++) letter++;
+        bool is_prefix = *words == '*' && (words[1] == ' ' || !words[1]);
+        if (is_prefix || (!*letter && (*words == ' ' || !*words))) return true;
+        words = strchrnul(words, ' ');
+        words += *words == ' ';
     }
     return false;
 }

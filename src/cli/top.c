@@ -44,17 +44,15 @@ static void offer(struct row *rows, size_t count, struct row row) {
 }
 
 /* The first half of `rows` gets the largest sites, and the second the fastest-growing. */
-static struct sample choose_rows(const struct ledger *ledger, const struct reading *before,
-                                 const struct reading *now, struct row *rows, size_t half) {
+static struct sample choose_rows(const struct reading *before, const struct reading *now, struct row *rows,
+                                 size_t half) {
     struct sample figures = {0};
     double seconds = (double)(now->time_ns - before->time_ns) / SECOND_NS;
     for (uint32_t id = 1; id <= now->site_count; id++) {
         struct totals totals = now->totals[id],
                       old = id <= before->site_count ? before->totals[id] : (struct totals){0};
-        struct ledger_site site;
-        if (totals.count <= 0 || !ledger_read_site(ledger, id, &site) || site.flags & SITE_RECLAIMED)
-            continue;
-        timeline_add_figure(&figures, site.kind, site.flags, totals.bytes);
+        if (totals.count <= 0 || totals.flags & SITE_RECLAIMED) continue;
+        timeline_add_figure(&figures, totals.kind, totals.flags, totals.bytes);
         struct row row = {id, (double)(totals.bytes + totals.count),
                           (double)(totals.bytes - old.bytes) / seconds,
                           (double)(totals.count - old.count) / seconds};
@@ -83,7 +81,7 @@ static void show(const struct options *options, const struct ledger *ledger, con
                  const struct reading *now, size_t half) {
     SCRATCH_ARENA(scratch);
     struct row *rows = ARENA_NEW(&scratch, struct row, 2 * half);
-    struct sample figures = choose_rows(ledger, before, now, rows, half);
+    struct sample figures = choose_rows(before, now, rows, half);
     struct capture capture = {0};
     struct process *process = ARRAY_ADD(&capture.arena, capture.processes);
     struct copier copier = {

@@ -1,5 +1,6 @@
 #include "record/extract.h"
 
+#include <stdlib.h>
 #include <sys/utsname.h>
 
 #include "analysis/growth.h"
@@ -14,7 +15,7 @@ struct extractor {
     struct copier copier;
     struct extraction how;
     uint8_t *interest; /* By site. */
-    uint32_t *modules; /* By site: the module that it is put down to, plus 1, once that is known. */
+    uint32_t *modules; /* As in site_modules. */
     ARRAY(struct ledger_result) results;
     struct map summaries;
 };
@@ -88,11 +89,10 @@ static void read_results(struct extractor *extractor) {
     uint64_t seal = LEDGER_MAGIC, sum = 0;
     for (uint32_t id = 1; id <= last; id++) {
         struct ledger_result result;
-        struct ledger_site site;
         if (!LEDGER_READ(ledger, LEDGER_RESULTS, id, &result)) continue;
         seal = ledger_seal(seal, &result);
         if (!result.count || result.reach >= REACH_COUNT || (result.count | result.bytes) >> 63 ||
-            !ledger_read_site(ledger, result.site, &site) || result.site > extractor->copier.site_count ||
+            !ledger_row(ledger, LEDGER_SITES, result.site) || result.site > extractor->copier.site_count ||
             !ledger_admit(ledger, &sum, (int64_t)result.count, (int64_t)result.bytes))
             continue;
         extractor->results.items[extractor->results.count++] = result;
@@ -109,6 +109,17 @@ static uint32_t module_of_site(struct extractor *extractor, uint32_t id) {
     return extractor->modules[id] ? extractor->modules[id] - 1 : 0;
 }
 
+/* Most sites of a busy program hold either nothing or always the same, and fitting a trend is costly. */
+static bool has_varied(const struct point *first, const struct point *end, struct totals now) {
+    struct point held = {.count = now.count, .bytes = now.bytes};
+    for (const struct point *point = first; point < end; point++) {
+        if (point->count <= 0) continue;
+        if (held.count > 0 && (point->count != held.count || point->bytes != held.bytes)) return true;
+        held = *point;
+    }
+    return false;
+}
+
 static void rate_sites(struct extractor *extractor, const struct process *with_points) {
     struct copier *copier = &extractor->copier;
     const struct point *point = with_points->points.items, *end = point + with_points->points.count;
@@ -118,13 +129,13 @@ static void rate_sites(struct extractor *extractor, const struct process *with_p
         struct totals totals = copier->totals[id];
         /* Not only what the scan found: what a context reclaimed is open no longer. */
         if (totals.count > 0) raise_interest(extractor, id, INTEREST_QUIET);
-        struct ledger_site logged;
-        if ((!extractor->interest[id] && point == first) || !ledger_read_site(copier->ledger, id, &logged))
-            continue;
-        bool is_host = kind_has(logged.kind, KIND_HOST_MEMORY);
-        if (extractor->interest[id] && (!is_host || logged.flags & (SITE_EMERGENCY_POOL | SITE_IGNORED)))
+        bool is_host = kind_has(totals.kind, KIND_HOST_MEMORY);
+        if (extractor->interest[id] && (!is_host || totals.flags & (SITE_EMERGENCY_POOL | SITE_IGNORED)))
             raise_interest(extractor, id, INTEREST_KEEP);
-        if (point - first < 2) continue;
+        struct ledger_site logged;
+        if (point - first < 2 || !has_varied(first, point, totals) ||
+            !ledger_read_site(copier->ledger, id, &logged))
+            continue;
         struct site site = {.kind = logged.kind,
                             .script_stack = logged.script_stack,
                             .count = totals.count,
@@ -148,23 +159,32 @@ static int heaviest_first(const void *left, const void *right) {
     return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->site, b->site);
 }
 
+static bool is_users_module(struct copier *copier, uint32_t id) {
+    int64_t link = copy_module(copier, id);
+    const struct module *module = link ? ROW(copier->process->modules, link) : NULL;
+    return module && module->maker == MAKER_OTHER && !module->is_installed;
+}
+
 /* The user's own modules first, then the largest. Weights fall into few classes, so most need no sorting. */
 static void choose_quiet_sites(struct extractor *extractor) {
     struct copier *copier = &extractor->copier;
     ARRAY(struct candidate) candidates = {0};
-    size_t per_class[65] = {0};
-    for (uint32_t id = 1; id <= copier->site_count; id++) {
+    size_t per_class[64] = {0}, in_reach = 0;
+    int last_class = 63;
+    uint32_t module = 0;
+    bool is_users = false;
+    for (uint32_t id = 1; id <= copier->site_count && extractor->how.quiet_sites; id++) {
         if (extractor->interest[id] != INTEREST_QUIET) continue;
-        int64_t link = copy_module(copier, module_of_site(extractor, id));
-        const struct module *module = link ? ROW(copier->process->modules, link) : NULL;
+        if (module != module_of_site(extractor, id))
+            is_users = is_users_module(copier, module = module_of_site(extractor, id));
         uint64_t weight = (uint64_t)(copier->totals[id].bytes > 0 ? copier->totals[id].bytes : 0) + 1;
-        if (module && module->maker == MAKER_OTHER && !module->is_installed) weight |= 1ull << 62;
+        weight |= (uint64_t)is_users << 62;
+        if (__builtin_clzll(weight) > last_class) continue;
         *ARRAY_ADD(copier->scratch, candidates) = (struct candidate){weight, id};
         per_class[__builtin_clzll(weight)]++;
+        for (in_reach++; in_reach - per_class[last_class] >= extractor->how.quiet_sites; last_class--)
+            in_reach -= per_class[last_class];
     }
-    int last_class = 0;
-    for (size_t count = 0; last_class < 63 && (count += per_class[last_class]) < extractor->how.quiet_sites;)
-        last_class++;
     size_t kept = 0;
     ARRAY_EACH(candidate, candidates)
         if (__builtin_clzll(candidate->weight) <= last_class) candidates.items[kept++] = *candidate;
@@ -178,15 +198,14 @@ static void add_to_summary(struct extractor *extractor, uint32_t id, enum reach 
                            int64_t bytes) {
     struct copier *copier = &extractor->copier;
     struct process *process = copier->process;
-    struct ledger_site logged;
-    if (!ledger_read_site(copier->ledger, id, &logged)) return;
+    enum kind kind = copier->totals[id].kind;
     uint32_t module = module_of_site(extractor, id);
-    uint64_t *summary = map_at(copier->scratch, &extractor->summaries,
-                               (uint64_t)module << 32 | (uint64_t)logged.kind << 8 | reach);
+    uint64_t *summary =
+        map_at(copier->scratch, &extractor->summaries, (uint64_t)module << 32 | (uint64_t)kind << 8 | reach);
     if (!*summary) {
         int64_t stack = copy_module_as_stack(copier, module);
         *ARRAY_ADD(copier->arena, process->sites) =
-            (struct site){.stack = stack, .call = "", .kind = logged.kind, .device = -1};
+            (struct site){.stack = stack, .call = "", .kind = kind, .device = -1};
         if (process->is_scanned)
             *ARRAY_ADD(copier->arena, process->results) =
                 (struct result){.site = (int64_t)process->sites.count, .reach = reach};
@@ -285,6 +304,19 @@ static void copy_points(struct copier *copier, const struct process *with_points
     ARRAY_SORT(copier->process->points, by_site_then_sample);
 }
 
+void site_modules_deinit(struct site_modules *modules) { free(modules->by_site); }
+
+static uint32_t *make_room(struct site_modules *modules, uint32_t site_count) {
+    if (site_count >= modules->count) {
+        modules->by_site =
+            checked(reallocarray(modules->by_site, site_count + 1ul, sizeof *modules->by_site));
+        memset(modules->by_site + modules->count, 0,
+               (site_count + 1ul - modules->count) * sizeof *modules->by_site);
+        modules->count = site_count + 1ul;
+    }
+    return modules->by_site;
+}
+
 static void copy_process(struct process *process, struct arena *arena, const struct ledger *ledger,
                          struct extraction how) {
     SCRATCH_ARENA(scratch);
@@ -300,12 +332,13 @@ static void copy_process(struct process *process, struct arena *arena, const str
     struct process with_points = *process;
     memset(&process->points, 0, sizeof process->points);
 
-    struct extractor extractor = {.copier = {process, ledger, arena, &scratch, totals, input.first_seen_ns,
-                                             site_count,
-                                             .site_links = ARENA_NEW(&scratch, uint32_t, site_count + 1)},
-                                  .how = how,
-                                  .interest = ARENA_NEW(&scratch, uint8_t, site_count + 1),
-                                  .modules = ARENA_NEW(&scratch, uint32_t, site_count + 1)};
+    __attribute__((cleanup(site_modules_deinit))) struct site_modules own_modules = {0};
+    struct extractor extractor = {
+        .copier = {process, ledger, arena, &scratch, totals, input.first_seen_ns, site_count,
+                   .site_links = ARENA_NEW(&scratch, uint32_t, site_count + 1)},
+        .how = how,
+        .interest = ARENA_NEW(&scratch, uint8_t, site_count + 1),
+        .modules = make_room(how.known_modules ? how.known_modules : &own_modules, site_count)};
     if (how.use_scan) read_results(&extractor);
     rate_sites(&extractor, &with_points);
     choose_quiet_sites(&extractor);

@@ -6,11 +6,19 @@
 
 enum { EXTRACT_QUIET_SITES = 4000 };
 
+/* The module that each site is put down to, plus 1, once that is known. */
+struct site_modules {
+    uint32_t *by_site;
+    size_t count;
+};
+void site_modules_deinit(struct site_modules *modules);
+
 struct extraction {
     const struct timeline *timeline; /* May be NULL. */
     uint64_t origin_ns;
     size_t quiet_sites;
-    bool use_scan; /* Whether the ledger's last scan is current. */
+    bool use_scan;                      /* Whether the ledger's last scan is current. */
+    struct site_modules *known_modules; /* Kept from one checkpoint to the next, or NULL. */
 };
 
 /* The ending is the ledger's own. The frames are not yet named. */

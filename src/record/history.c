@@ -55,7 +55,13 @@ static bool is_kept(uint64_t cycle, uint64_t last_cycle, uint64_t *next_part) {
     return true;
 }
 
-static void replay_series(struct builder *builder, uint32_t id, uint32_t *seen_in, struct totals *emitted) {
+/* A site's last point, and the series that it is in. */
+struct emitted {
+    int64_t count, bytes;
+    uint32_t series, seen_in_sample;
+};
+
+static void replay_series(struct builder *builder, uint32_t id, struct emitted *emitted) {
     const struct ledger *ledger = builder->input->ledger;
     struct ledger_series logged;
     const char *name =
@@ -91,13 +97,12 @@ static void replay_series(struct builder *builder, uint32_t id, uint32_t *seen_i
         for (uint32_t at = sample.changes_end; at > replayed; at--) {
             struct ledger_change change;
             if (!LEDGER_READ(ledger, LEDGER_CHANGES, at, &change) || !has_history(builder, change.site) ||
-                seen_in[change.site] == i)
+                emitted[change.site].seen_in_sample == i)
                 continue;
-            seen_in[change.site] = i;
-            struct totals *last = &emitted[change.site];
-            if (last->allocations != id) *last = (struct totals){.allocations = id};
-            if (last->count != change.count || last->bytes != change.bytes) add_point(builder, change);
-            *last = (struct totals){change.count, change.bytes, id};
+            struct emitted last =
+                emitted[change.site].series == id ? emitted[change.site] : (struct emitted){0};
+            if (last.count != change.count || last.bytes != change.bytes) add_point(builder, change);
+            emitted[change.site] = (struct emitted){change.count, change.bytes, id, i};
         }
         if (sample.changes_end > replayed) replayed = sample.changes_end;
     }
@@ -216,11 +221,9 @@ static void sort_points(struct builder *builder) {
 void history_build(struct process *process, const struct history_input *input, struct arena *arena,
                    struct arena *scratch) {
     struct builder builder = {process, input, arena, scratch};
-    uint32_t *seen_in = ARENA_NEW(scratch, uint32_t, input->site_count + 1);
-    struct totals *emitted = ARENA_NEW(scratch, struct totals, input->site_count + 1);
-    for (uint32_t id = 1, last = ledger_last(input->ledger, LEDGER_SERIES); id <= last && id <= MAX_SERIES;
-         id++)
-        replay_series(&builder, id, seen_in, emitted);
+    uint32_t series_count = ledger_last(input->ledger, LEDGER_SERIES);
+    struct emitted *emitted = series_count ? ARENA_NEW(scratch, struct emitted, input->site_count + 1) : NULL;
+    for (uint32_t id = 1; id <= series_count && id <= MAX_SERIES; id++) replay_series(&builder, id, emitted);
     add_beats(&builder);
     add_timeline(&builder);
     sort_points(&builder);

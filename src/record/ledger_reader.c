@@ -1,7 +1,5 @@
 #include "record/ledger_reader.h"
 
-#include "ledger/kinds.h"
-
 bool ledger_note_damage(const struct ledger *ledger, const char *what) {
     if (!*ledger->damage) *ledger->damage = what;
     return false;
@@ -67,10 +65,13 @@ const void *ledger_row(const struct ledger *ledger, enum ledger_table_id table, 
     return rows ? rows + ledger_row_in_chunk(id, chunk) * ledger_row_bytes(table) : NULL;
 }
 
+static bool site_is_sound(const struct ledger *ledger, const struct ledger_site *site) {
+    return (site->kind < KIND_COUNT && site->flags < SITE_FLAGS_END && site->call) ||
+           ledger_note_damage(ledger, "a site was overwritten");
+}
+
 bool ledger_read_site(const struct ledger *ledger, uint32_t id, struct ledger_site *site) {
-    return LEDGER_READ(ledger, LEDGER_SITES, id, site) &&
-           ((site->kind < KIND_COUNT && site->flags < SITE_FLAGS_END && site->call) ||
-            ledger_note_damage(ledger, "a site was overwritten"));
+    return LEDGER_READ(ledger, LEDGER_SITES, id, site) && site_is_sound(ledger, site);
 }
 
 bool ledger_read_node(const struct ledger *ledger, uint32_t id, struct ledger_node *node) {
@@ -103,13 +104,18 @@ void ledger_read_totals(const struct ledger *ledger, struct totals *totals, uint
         /* This runs often, over up to millions of rows, so a chunk's bounds are checked once. */
         row = row && ledger_row_in_chunk(id, ledger_chunk_of(id)) ? row + 1
                                                                   : ledger_row(ledger, LEDGER_SITES, id);
-        struct totals read = {0};
+        struct ledger_site site = {0};
         if (row)
-            read = (struct totals){
-                __atomic_load_n(&row->count, __ATOMIC_RELAXED),
-                __atomic_load_n(&row->bytes, __ATOMIC_RELAXED),
-                (int64_t)(__atomic_load_n(&row->allocations, __ATOMIC_RELAXED) % (1ull << 50))};
-        totals[id] = ledger_admit(ledger, &sum, read.count, read.bytes) ? read : (struct totals){0};
+            site = (struct ledger_site){.call = __atomic_load_n(&row->call, __ATOMIC_RELAXED),
+                                        .kind = __atomic_load_n(&row->kind, __ATOMIC_RELAXED),
+                                        .flags = __atomic_load_n(&row->flags, __ATOMIC_RELAXED),
+                                        .count = __atomic_load_n(&row->count, __ATOMIC_RELAXED),
+                                        .bytes = __atomic_load_n(&row->bytes, __ATOMIC_RELAXED),
+                                        .allocations = __atomic_load_n(&row->allocations, __ATOMIC_RELAXED)};
+        totals[id] = row && site_is_sound(ledger, &site) && ledger_admit(ledger, &sum, site.count, site.bytes)
+                         ? (struct totals){site.count, site.bytes, (int64_t)(site.allocations % (1ull << 48)),
+                                           site.kind, site.flags}
+                         : (struct totals){0};
     }
     const size_t counters_bytes = LEDGER_COUNTERS * sizeof(union ledger_counter);
     size_t room = ledger->size_bytes / counters_bytes;

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "ledger/format.h"
+#include "ledger/kinds.h"
 
 enum { LEDGER_LONGEST_TEXT_BYTES = 64 << 10 };
 
@@ -68,8 +69,13 @@ static inline bool ledger_admit(const struct ledger *ledger, uint64_t *sum, int6
 }
 
 struct totals {
-    int64_t count, bytes, allocations;
+    int64_t count, bytes;
+    int64_t allocations : 50;
+    /* Here too, since going back to each of a million rows would cost more than the rest of a checkpoint. */
+    uint64_t kind : 6, flags : 8;
 };
+_Static_assert(KIND_COUNT <= 1 << 6 && SITE_FLAGS_END <= 1 << 8, "they fit in struct totals");
 
-/* Fills in totals[1..site_count], with what the threads have not yet added. */
+/* Fills in totals[1..site_count], with what the threads have not yet added. A damaged row reads as
+ * empty. */
 void ledger_read_totals(const struct ledger *ledger, struct totals *totals, uint32_t site_count);

@@ -18,7 +18,7 @@ bool snapshot_write(struct ledger *ledger, const struct timeline *timeline, cons
         struct process *process = ARRAY_ADD(&capture.arena, capture.processes);
         extract_process(process, &capture.arena, ledger,
                         (struct extraction){timeline, ledger->start_ns,
-                                            ledger->header->snapshot_is_brief ? 0 : SIZE_MAX, true});
+                                            ledger->header->snapshot_is_brief ? 0 : SIZE_MAX, true, NULL});
         process->is_root = true;
         /* The process may have ended meanwhile, and scanned again. */
         bool is_whole = sequence == __atomic_load_n(&ledger->header->scan_sequence, __ATOMIC_ACQUIRE);

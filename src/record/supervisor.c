@@ -24,6 +24,7 @@ struct watched {
     struct watched *next;
     struct ledger ledger;
     struct timeline timeline;
+    struct site_modules checkpoint_modules;
     unsigned snapshot_count;
 };
 
@@ -139,7 +140,7 @@ static void finish(struct supervisor *supervisor, struct watched **link, bool is
     size_t quota = supervisor->recording->keep_all_sites ? SIZE_MAX : EXTRACT_QUIET_SITES;
     extract_process(process, supervisor->arena, ledger,
                     (struct extraction){&watched->timeline, supervisor->origin_ns, quota,
-                                        use_scan && !(ledger->header->scan_sequence & 1)});
+                                        use_scan && !(ledger->header->scan_sequence & 1), NULL});
     process->is_root = process->pid == supervisor->child.pid;
     if (is_alive && process->ending == END_RUNNING)
         add_gap(supervisor->arena, process, !process->uses_cuda && path_is_installed(process->program),
@@ -151,6 +152,7 @@ static void finish(struct supervisor *supervisor, struct watched **link, bool is
     if (!is_alive) unlink(ledger->path);
     ledger_close(ledger);
     timeline_deinit(&watched->timeline);
+    site_modules_deinit(&watched->checkpoint_modules);
     free(watched);
 }
 
@@ -214,9 +216,9 @@ static void write_checkpoint(struct supervisor *supervisor) {
         *ARRAY_ADD(&capture.arena, capture.processes) = *process;
     for (struct watched *watched = supervisor->watched; watched; watched = watched->next) {
         struct process *process = ARRAY_ADD(&capture.arena, capture.processes);
-        extract_process(
-            process, &capture.arena, &watched->ledger,
-            (struct extraction){&watched->timeline, supervisor->origin_ns, CHECKPOINT_QUIET_SITES, false});
+        extract_process(process, &capture.arena, &watched->ledger,
+                        (struct extraction){&watched->timeline, supervisor->origin_ns, CHECKPOINT_QUIET_SITES,
+                                            false, &watched->checkpoint_modules});
         process->is_root = process->pid == supervisor->child.pid;
         add_gap(&capture.arena, process, false,
                 "this capture was saved while the process ran, before any scan: culeak was killed, or is "

@@ -78,9 +78,8 @@ void timeline_sample(struct timeline *timeline, struct ledger *ledger) {
     for (uint32_t id = 1; id <= site_count; id++) {
         struct totals now = totals[id],
                       before = id <= timeline->site_count ? timeline->last[id] : (struct totals){0};
-        struct ledger_site site;
-        if (now.bytes != before.bytes && ledger_read_site(ledger, id, &site))
-            timeline_add_figure(&sample.figures, site.kind, site.flags, now.bytes - before.bytes);
+        if (now.bytes != before.bytes)
+            timeline_add_figure(&sample.figures, now.kind, now.flags, now.bytes - before.bytes);
         /* A site that keeps nothing matters only if it recurs, as the program's rhythm. */
         bool recurs = now.allocations != before.allocations && before.allocations > 0;
         if (now.count == before.count && now.bytes == before.bytes && !recurs) continue;

@@ -192,7 +192,7 @@ struct process *example_extract(struct example *example, struct capture *capture
                                 bool use_scan) {
     struct process *process = ARRAY_ADD(&capture->arena, capture->processes);
     extract_process(process, &capture->arena, &example->ledger,
-                    (struct extraction){&example->timeline, made->start_ns, quiet_sites, use_scan});
+                    (struct extraction){&example->timeline, made->start_ns, quiet_sites, use_scan, NULL});
     process->is_root = process->is_named = true;
     ARRAY_EACH(frame, process->frames) {
         const char *function = functions[(uint64_t)frame->offset % COUNT_OF(functions)];
