@@ -194,13 +194,14 @@ bool cfi_find(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc, st
     if (cie.has_augmentation) cursor_skip(&fde, cursor_uleb(&fde));
 
     /* The short functions that a long one calls must not take its bookmark. */
-    struct cfi_progress own, *progress = bookmark && fde.end - fde.at >= CFI_LONG_ENTRY_BYTES ? bookmark : &own;
+    struct cfi_progress own,
+        *progress = bookmark && fde.end - fde.at >= CFI_LONG_ENTRY_BYTES ? bookmark : &own;
     bool resumes = progress == bookmark && bookmark->entry == body && bookmark->pc <= pc;
     progress->entry = 0;
     if (!resumes) {
         progress->row = *row;
         begin(progress, cie.instructions, start);
-        if (!run(progress, &cie, pc)) return false;
+        if (!run(progress, &cie, UINTPTR_MAX)) return false;
         begin(progress, fde, start);
     }
     if (!run(progress, &cie, pc)) return false;
