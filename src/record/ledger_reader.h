@@ -76,6 +76,6 @@ struct totals {
 };
 _Static_assert(KIND_COUNT <= 1 << 6 && SITE_FLAGS_END <= 1 << 8, "they fit in struct totals");
 
-/* Fills in totals[1..site_count], with what the threads have not yet added. A damaged row reads as
- * empty. */
+/* Fills in totals[1..site_count], with what the threads have not yet added. A damaged row is
+ * noted, and its own figures are left out. */
 void ledger_read_totals(const struct ledger *ledger, struct totals *totals, uint32_t site_count);

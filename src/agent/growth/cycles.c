@@ -70,8 +70,9 @@ static void log_change(uint32_t id, uint32_t *last_row, struct pending *pending)
                          last = *last_row ? *(struct ledger_change *)ledger_row(LEDGER_CHANGES, *last_row)
                                           : (struct ledger_change){0};
     if (pending->count | pending->bytes) *pending = (struct pending){0};
-    if (change.count != last.count || change.bytes != last.bytes)
-        *last_row = ledger_append(LEDGER_CHANGES, &change);
+    if (change.count == last.count && change.bytes == last.bytes) return;
+    uint32_t row = ledger_append(LEDGER_CHANGES, &change);
+    if (row) *last_row = row;
 }
 
 static void log_changes_locked(void) {

@@ -74,7 +74,7 @@ static uint32_t find_or_add(struct ledger_site wanted) {
         stacks_each_frame(wanted.stack, inspect_frame, &origin);
     lock_acquire(&stacks_lock);
     uint32_t first = stacks_first_site(wanted.stack);
-    if (!(id = search(first, &wanted, &key))) {
+    if (!(id = search(first, &wanted, &key)) && stacks_can_link_locked()) {
         wanted.flags |= (uint16_t)origin.flags;
         sites_made = ledger_last(LEDGER_SITES) + 1;
         if (blocks_site_base + sites_made >= MAX_SITES)

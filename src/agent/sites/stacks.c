@@ -64,18 +64,21 @@ ALWAYS_INLINE uint32_t look_up(uint32_t node, uint32_t key) {
     return id ? branch_at(id)->value : 0;
 }
 
+/* Asked first, since a row that could not be linked would be made again at every allocation. */
+bool stacks_can_link_locked(void) {
+    return make_room_locked(&branches, (branch_count + 2) * sizeof(struct branch));
+}
+
 static void add_branch_locked(uint32_t *link, uint32_t key, uint32_t value) {
-    if (!make_room_locked(&branches, (branch_count + 1) * sizeof(struct branch))) return;
     *branch_at(++branch_count) = (struct branch){key, value, {0, 0}};
     STORE(*link, branch_count);
 }
 
-/* Without memory the link is left out, and the same stack or site is made again next time. */
 static void link_locked(uint32_t node, uint32_t key, uint32_t value) {
     uint32_t *head = head_of(node), id;
     if (!*head && key == SITE_KEY) return STORE(*head, ONLY_SITE | value);
     if (*head & ONLY_SITE) add_branch_locked(head, SITE_KEY, *head & ~ONLY_SITE);
-    if (!(*head & ONLY_SITE)) add_branch_locked(descend(head, key, &id), key, value);
+    add_branch_locked(descend(head, key, &id), key, value);
 }
 
 ALWAYS_INLINE uint32_t child_of(uint32_t parent, uint32_t frame) {
@@ -90,7 +93,7 @@ ALWAYS_INLINE uint32_t child_of(uint32_t parent, uint32_t frame) {
 static uint32_t add_child_locked(uint32_t parent, uint32_t frame) {
     size_t offset = frame * sizeof(union first_use);
     if (!make_room_locked(&heads, (ledger_last(LEDGER_NODES) + 1) * sizeof(uint32_t)) ||
-        !make_room_locked(&first_uses, offset))
+        !make_room_locked(&first_uses, offset) || !stacks_can_link_locked())
         return 0;
     uint32_t node = ledger_append(LEDGER_NODES, &(struct ledger_node){parent, frame});
     union first_use *first = row_at(&first_uses, offset), use = {.parent = parent, .node = node};

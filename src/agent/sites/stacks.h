@@ -20,11 +20,12 @@ ALWAYS_INLINE uint32_t stacks_finish(struct stack_builder *builder) {
     return builder->node;
 }
 
-/* False if the tree got no memory. The next two must then not be called. */
+/* False if the tree got no memory. What follows must then not be called. */
 bool stacks_can_have_sites(void);
 
-/* A stack's first site, or 0. It is set once. */
+/* A stack's first site, or 0. It is set once, after stacks_can_link_locked has said yes. */
 uint32_t stacks_first_site(uint32_t stack);
+bool stacks_can_link_locked(void);
 void stacks_set_first_site_locked(uint32_t stack, uint32_t site);
 
 /* Calls `visit` on the frames of a stack from the innermost, until it returns false. Safe anywhere. */
