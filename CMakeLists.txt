@@ -3,7 +3,6 @@ project(culeak VERSION 0.1.0 LANGUAGES C)
 
 option(CULEAK_WERROR "Treat warnings as errors" OFF)
 option(CULEAK_SANITIZE "Build the command and the unit tests with ASan and UBSan" OFF)
-set(CULEAK_DEMANGLER stdc++ CACHE STRING "The library that has __cxa_demangle")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)

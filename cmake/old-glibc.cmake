@@ -8,6 +8,3 @@ set(ENV{PKG_CONFIG_PATH} "")
 set(old_libc "-B${CMAKE_SYSROOT}/usr/lib64 -L${CMAKE_SYSROOT}/usr/lib64")
 set(CMAKE_EXE_LINKER_FLAGS_INIT "${old_libc} -Wl,-rpath-link,${prefix}/lib:${CMAKE_SYSROOT}/lib64")
 set(CMAKE_SHARED_LINKER_FLAGS_INIT ${old_libc})
-
-# This machine's libstdc++ needs this machine's glibc. Its static core has the demangler alone in one object.
-set(CULEAK_DEMANGLER supc++ CACHE STRING "")

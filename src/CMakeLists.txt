@@ -11,7 +11,8 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 json-c
 file(GLOB core_sources CONFIGURE_DEPENDS
   base/*.c ledger/*.c capture/*.c record/*.c analysis/*.c explain/*.c suppress/*.c report/*.c)
 add_library(culeak-core STATIC ${core_sources})
-target_link_libraries(culeak-core PUBLIC PkgConfig::LIBRARIES ${CULEAK_DEMANGLER} m dl pthread)
+# libsupc++ gives the demangler, which is alone in one object and so suits any glibc.
+target_link_libraries(culeak-core PUBLIC PkgConfig::LIBRARIES supc++ m dl pthread)
 
 # The assembler embeds the page's sources, so the compiler doesn't list them as dependencies.
 file(GLOB page_sources CONFIGURE_DEPENDS report/html/*)

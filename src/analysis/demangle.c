@@ -1,9 +1,35 @@
-#include <stdlib.h>
+#include <setjmp.h>
 
 #include "analysis/symbols.h"
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ runtime's, whose header is not C.
-char *__cxa_demangle(const char *name, char *buffer, size_t *length, int *status);
+/* A symbol can refer back to its own parts, so a few hundred bytes can stand for terabytes. */
+enum { MAX_DEMANGLED_BYTES = 64 << 10 };
+
+/* libsupc++'s __cxa_demangle without the heap: it hands over the name in pieces, and can be left at any. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier): no header declares it.
+int __gcclibcxx_demangle_callback(const char *symbol, void (*take)(const char *, size_t, void *),
+                                  void *state);
+
+struct demangling {
+    jmp_buf too_long;
+    size_t length;
+    char name[MAX_DEMANGLED_BYTES + 1];
+};
+
+static void take_piece(const char *piece, size_t length, void *state) {
+    struct demangling *demangling = state;
+    if (length > MAX_DEMANGLED_BYTES - demangling->length) longjmp(demangling->too_long, 1);
+    memcpy(demangling->name + demangling->length, piece, length);
+    demangling->length += length;
+    demangling->name[demangling->length] = '\0';
+}
+
+static bool demangle(const char *symbol, struct demangling *demangling) {
+    demangling->length = 0;
+    demangling->name[0] = '\0';
+    if (setjmp(demangling->too_long)) return false;
+    return __gcclibcxx_demangle_callback(symbol, take_piece, demangling) == 0;
+}
 
 void symbols_cut_parameters(char *name) {
     char *end = strrchr(name, ')');
@@ -32,10 +58,8 @@ const char *symbols_plain_name(struct arena *arena, const char *symbol) {
     if (!symbol || !*symbol) return NULL;
     /* foo.constprop.0, foo.cold, foo@GLIBC_2.2.5 */
     const char *bare = arena_copy_part(arena, symbol, 1 + strcspn(symbol + 1, ".@"));
-    char *demangled = text_starts_with(bare, "_Z") ? __cxa_demangle(bare, NULL, NULL, NULL) : NULL;
-    if (!demangled) return bare;
-    symbols_cut_parameters(demangled);
-    const char *name = arena_copy(arena, skip_return_type(demangled));
-    free(demangled);
-    return name;
+    struct demangling demangling;
+    if (!text_starts_with(bare, "_Z") || !demangle(bare, &demangling)) return bare;
+    symbols_cut_parameters(demangling.name);
+    return arena_copy(arena, skip_return_type(demangling.name));
 }

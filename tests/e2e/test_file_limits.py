@@ -81,6 +81,19 @@ def test_a_logs_stacks_and_names_are_cut(explain):
     assert {len(name) for name in functions(finding["stack"])} == {1000, len("step")}
 
 
+def doubling_symbol(levels):
+    """f(P<int, int>, P<P<int, int>, P<int, int>>, ...): each parameter names the one before it twice."""
+    earlier = [f"S{digit}_" for digit in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[:levels]]
+    return "_Z1f1PIiiE" + "".join(f"S_I{name}{name}E" for name in earlier)
+
+
+@pytest.mark.parametrize(("levels", "is_demangled"), [(10, True), (12, False), (36, False)])
+def test_a_symbol_that_stands_for_terabytes_stays_mangled(explain, levels, is_demangled):
+    symbol = doubling_symbol(levels)
+    names = functions(explain(record(symbol, "main")).one(bytes=8)["stack"])
+    assert names[-2:] == ["f" if is_demangled else symbol, "main"]
+
+
 def test_a_log_of_too_many_processes(explain):
     result = explain("".join(record("load", "main", pid=pid) for pid in range(1, 301)))
     assert len(result.report["processes"]) == 256 + 1

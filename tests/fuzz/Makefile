@@ -32,6 +32,6 @@ $(BUILD)/shared.a: $(OBJECTS)
 
 $(addprefix $(BUILD)/,$(TARGETS)): $(BUILD)/%: $(BUILD)/tests/fuzz/fuzz_%.o $(BUILD)/shared.a
 	$(CLANG) $(SANITIZERS) -fsanitize=fuzzer -Wl,--wrap=now_ns,--wrap=unix_time_us $^ -o $@ \
-	    $(shell pkg-config --libs $(PACKAGES)) -lstdc++ -lm
+	    $(shell pkg-config --libs $(PACKAGES)) -lsupc++ -lm
 
 -include $(OBJECTS:.o=.d) $(TARGETS:%=$(BUILD)/tests/fuzz/fuzz_%.d)
