@@ -36,10 +36,8 @@ text_array entry_sentences(struct arena *arena, const struct report *report, con
     if (!sentences.count && finding->explanation) *ARRAY_ADD(arena, sentences) = finding->explanation;
     ARRAY_EACH(evidence, finding->evidence)
         *ARRAY_ADD(arena, sentences) = arena_format(arena, "Evidence: %s.", *evidence);
-    if (finding->seconds_until_full >= 0)
-        *ARRAY_ADD(arena, sentences) =
-            arena_format(arena, "At this rate GPU %d is full in about %s.", finding->device,
-                         units_duration(arena, finding->seconds_until_full));
+    const char *forecast = phrase_forecast(arena, finding);
+    if (forecast) *ARRAY_ADD(arena, sentences) = forecast;
     return sentences;
 }
 

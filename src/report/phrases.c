@@ -90,6 +90,14 @@ const char *phrase_rate(struct arena *arena, const struct finding *finding) {
     return arena_format(arena, "+%s per %s%s%s", amount, quote, growth->cycle, quote);
 }
 
+const char *phrase_forecast(struct arena *arena, const struct finding *finding) {
+    double seconds = finding->seconds_until_full;
+    if (seconds < 0) return NULL;
+    const char *gpu = finding->device < 0 ? "a GPU" : arena_format(arena, "GPU %d", finding->device);
+    if (seconds < 1) return arena_format(arena, "At this rate %s is full within a second.", gpu);
+    return arena_format(arena, "At this rate %s is full in about %s.", gpu, units_duration(arena, seconds));
+}
+
 static const char *phrase_included(struct arena *arena, const struct included *included) {
     const char *bytes = units_bytes(arena, (double)included->amount.bytes);
     if (included->kind == KIND_HOST) return arena_format(arena, "%s on the host", bytes);

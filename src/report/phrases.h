@@ -12,6 +12,9 @@ const char *phrase_title(struct arena *arena, const struct finding *finding, boo
 /* "+1 MiB per "request"", or NULL if it is not rising. */
 const char *phrase_rate(struct arena *arena, const struct finding *finding);
 
+/* "At this rate GPU 0 is full in about 14 min.", or NULL if it is not filling one. */
+const char *phrase_forecast(struct arena *arena, const struct finding *finding);
+
 const char *phrase_ending(struct arena *arena, const struct process_summary *process);
 
 /* The process that a report is about: the first to use CUDA, or else the last program that the root ran. */

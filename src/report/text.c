@@ -81,10 +81,6 @@ static void put_other_stack(struct page *page, const char *label, struct stack s
     page_stack(page, NULL, stack);
 }
 
-static const char *name_gpu(struct arena *arena, const struct finding *finding) {
-    return finding->device < 0 ? "a GPU" : arena_format(arena, "GPU %d", finding->device);
-}
-
 static void put_entry(struct page *page, const struct finding *finding, size_t number) {
     enum tone tone = finding->verdict <= VERDICT_MISUSE    ? TONE_BAD
                      : finding->verdict == VERDICT_GROWING ? TONE_WARNING
@@ -111,9 +107,8 @@ static void put_entry(struct page *page, const struct finding *finding, size_t n
     }
     if (!is_explained) PAGE_LINE(page, TONE_PLAIN, "  %s", finding->explanation);
     ARRAY_EACH(evidence, finding->evidence) PAGE_LINE(page, TONE_FAINT, "  Evidence: %s.", *evidence);
-    if (finding->seconds_until_full >= 0)
-        PAGE_LINE(page, TONE_PLAIN, "  At this rate %s is full in about %s.", name_gpu(page->arena, finding),
-                  units_duration(page->arena, finding->seconds_until_full));
+    const char *forecast = phrase_forecast(page->arena, finding);
+    if (forecast) PAGE_LINE(page, TONE_PLAIN, "  %s", forecast);
     if (finding->verdict == VERDICT_LEAK && finding->growth.trend == TREND_UNKNOWN &&
         finding->amount.count > 1)
         PAGE_LINE(page, TONE_FAINT, "  Whether it grows: too short to tell.");
@@ -160,7 +155,7 @@ static void put_pools(struct page *page) {
     ARRAY_EACH(pool, page->report->findings) {
         if (!pool->is_pool) continue;
         PAGE_LINE(page, TONE_FAINT, "%s on %s: %s in use + %s idle", pools_name(pool),
-                  pool->device < 0 ? "all GPUs" : name_gpu(page->arena, pool),
+                  pool->device < 0 ? "all GPUs" : arena_format(page->arena, "GPU %d", pool->device),
                   units_bytes(page->arena, (double)pool->pool_in_use_bytes),
                   units_bytes(page->arena, (double)pool->amount.bytes));
     }
