@@ -103,7 +103,8 @@ def calibrate(workload: Workload, seconds: float) -> int:
     """A size whose native run takes at least `seconds`. This also warms the file cache."""
     size = workload.first_size or 1
     while True:
-        taken = measure(NATIVE, workload.command(str(size)), workload.env).seconds
+        # One run that a busy machine slowed would pass a size that is too small.
+        taken = min(measure(NATIVE, workload.command(str(size)), workload.env).seconds for _ in range(3))
         # The margin keeps the later, quicker runs above the mark too.
         if workload.first_size is None or taken >= 1.1 * seconds:
             return size
