@@ -89,7 +89,8 @@ static int time_snapshot(long count, long lists) {
 
 int main(int argc, char **argv) {
     long count = argc >= 3 ? strtol(argv[2], NULL, 10) : 0;
-    if (count < 1) return fputs("usage: scale blocks|sites|threadsN, or scale snapshot N LISTS\n", stderr), 2;
+    if (count < 1)
+        return fputs("usage: scale blocks|sites|threads N, or scale snapshot N LISTS\n", stderr), 2;
     if (argc > 3) return time_snapshot(count, strtol(argv[3], NULL, 10));
     if (strcmp(argv[1], "threads") == 0)
         start_threads(count);
