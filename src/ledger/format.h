@@ -108,6 +108,10 @@ union ledger_counter {
     };
 };
 
+static inline uint32_t ledger_counter_site(union ledger_counter counter, uint32_t slot) {
+    return (uint32_t)counter.site_high << LEDGER_COUNTER_BITS | slot;
+}
+
 struct ledger_thread {
     ledger_ref counters;
 };

@@ -171,12 +171,13 @@ static void choose_quiet_sites(struct extractor *extractor) {
     ARRAY(struct candidate) candidates = {0};
     size_t per_class[64] = {0}, in_reach = 0;
     int last_class = 63;
-    uint32_t module = 0;
+    uint32_t last_module = 0;
     bool is_users = false;
     for (uint32_t id = 1; id <= copier->site_count && extractor->how.quiet_sites; id++) {
         if (extractor->interest[id] != INTEREST_QUIET) continue;
-        if (module != module_of_site(extractor, id))
-            is_users = is_users_module(copier, module = module_of_site(extractor, id));
+        uint32_t module = module_of_site(extractor, id);
+        if (module != last_module) is_users = is_users_module(copier, module);
+        last_module = module;
         uint64_t weight = (uint64_t)(copier->totals[id].bytes > 0 ? copier->totals[id].bytes : 0) + 1;
         weight |= (uint64_t)is_users << 62;
         if (__builtin_clzll(weight) > last_class) continue;

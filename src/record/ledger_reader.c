@@ -85,7 +85,7 @@ static void add_counters(const struct ledger *ledger, const union ledger_counter
                          struct totals *totals, uint32_t site_count) {
     for (uint32_t i = 0; i < LEDGER_COUNTERS; i++) {
         union ledger_counter counter = {__atomic_load_n(&counters[i].word, __ATOMIC_RELAXED)};
-        uint32_t site = (uint32_t)counter.site_high << LEDGER_COUNTER_BITS | i;
+        uint32_t site = ledger_counter_site(counter, i);
         if (!counter.word || !site) continue;
         if (site > site_count) {
             ledger_row(ledger, LEDGER_SITES, site); /* It is new, or else this notes the damage. */

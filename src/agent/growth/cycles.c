@@ -54,7 +54,7 @@ static void gather_counters(struct pending *pending, uint32_t site_count) {
     for (const struct thread *thread = threads_first(); thread; thread = thread->next) {
         for (uint32_t i = 0; thread->counters && i < LEDGER_COUNTERS; i++) {
             union ledger_counter counter = {LOAD(thread->counters[i].word)};
-            uint32_t site = (uint32_t)counter.site_high << LEDGER_COUNTER_BITS | i;
+            uint32_t site = ledger_counter_site(counter, i);
             if (!(counter.allocations | counter.frees) || site > site_count) continue;
             pending[site].count += counter.allocations - counter.frees;
             pending[site].bytes += counter.bytes;
@@ -66,9 +66,9 @@ static void gather_counters(struct pending *pending, uint32_t site_count) {
 static void log_change(uint32_t id, uint32_t *last_row, struct pending *pending) {
     const struct ledger_site *site = ledger_site(id);
     struct ledger_change change = {id, LOAD(site->count) + pending->count, LOAD(site->bytes) + pending->bytes,
-                                   0},
-                         last = *last_row ? *(struct ledger_change *)ledger_row(LEDGER_CHANGES, *last_row)
-                                          : (struct ledger_change){0};
+                                   0};
+    struct ledger_change last = {0};
+    if (*last_row) last = *(struct ledger_change *)ledger_row(LEDGER_CHANGES, *last_row);
     if (pending->count | pending->bytes) *pending = (struct pending){0};
     if (change.count == last.count && change.bytes == last.bytes) return;
     uint32_t row = ledger_append(LEDGER_CHANGES, &change);

@@ -154,7 +154,7 @@ void sites_add(uint32_t site, int64_t count, int64_t bytes, uint64_t allocations
  * would be evicted. */
 bool sites_claim_counter(union ledger_counter *slot, uint32_t site) {
     union ledger_counter old = *slot;
-    uint32_t old_site = (uint32_t)old.site_high << LEDGER_COUNTER_BITS | site % LEDGER_COUNTERS;
+    uint32_t old_site = ledger_counter_site(old, site % LEDGER_COUNTERS);
     if (old_site != site && LOAD(ledger_site(site)->allocations) < 2) return false;
     if (!(old.allocations | old.frees)) return true;
     STORE(slot->word, 0);
