@@ -12,7 +12,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS
   base/*.c ledger/*.c capture/*.c record/*.c analysis/*.c explain/*.c suppress/*.c report/*.c)
 add_library(culeak-core STATIC ${core_sources})
 # libsupc++ gives the demangler, which is alone in one object and so suits any glibc.
-target_link_libraries(culeak-core PUBLIC PkgConfig::LIBRARIES supc++ m dl pthread)
+target_link_libraries(culeak-core PUBLIC PkgConfig::LIBRARIES supc++ m dl pthread rt)
 
 # The assembler embeds the page's sources, so the compiler doesn't list them as dependencies.
 file(GLOB page_sources CONFIGURE_DEPENDS report/html/*)

@@ -32,7 +32,7 @@ uintptr_t agent_first_break;
 bool agent_is_constructed;
 
 static const int not_recording;
-const volatile int *agent_recording = &not_recording;
+HOT_DATA const volatile int *agent_recording = &not_recording;
 
 /* On the page that fork wipes. */
 struct liveness {

@@ -23,6 +23,10 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
+/* What every allocation needs lies together, since a large program evicts it between one and the next. */
+#define HOT_CODE __attribute__((hot))
+#define HOT_DATA __attribute__((section("culeak_hot")))
+
 struct thread;
 
 struct agent_tls {

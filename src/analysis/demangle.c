@@ -1,9 +1,11 @@
 #include <setjmp.h>
 
 #include "analysis/symbols.h"
+#include "base/time_limit.h"
 
-/* A symbol can refer back to its own parts, so a few hundred bytes can stand for terabytes. */
-enum { MAX_DEMANGLED_BYTES = 64 << 10 };
+/* A symbol can refer back to its own parts, so a few hundred bytes can stand for terabytes. The demangler
+ * also searches them without printing, so its time is limited too. Real names take under a millisecond. */
+enum { MAX_DEMANGLED_BYTES = 64 << 10, MAX_MILLISECONDS = 100, HARMLESS_REFERENCES = 16 };
 
 /* libsupc++'s __cxa_demangle without the heap: it hands over the name in pieces, and can be left at any. */
 // NOLINTNEXTLINE(bugprone-reserved-identifier): no header declares it.
@@ -11,6 +13,8 @@ int __gcclibcxx_demangle_callback(const char *symbol, void (*take)(const char *,
                                   void *state);
 
 struct demangling {
+    const char *symbol;
+    bool succeeded;
     jmp_buf too_long;
     size_t length;
     char name[MAX_DEMANGLED_BYTES + 1];
@@ -24,11 +28,29 @@ static void take_piece(const char *piece, size_t length, void *state) {
     demangling->name[demangling->length] = '\0';
 }
 
+static void run_demangler(void *state) {
+    struct demangling *demangling = state;
+    if (setjmp(demangling->too_long)) return;
+    demangling->succeeded = __gcclibcxx_demangle_callback(demangling->symbol, take_piece, demangling) == 0;
+}
+
+/* At most: each begins with one of two letters, and can no more than double the work. */
+static size_t count_references(const char *symbol) {
+    size_t count = 0;
+    for (; *symbol; symbol++) count += *symbol == 'S' || *symbol == 'T';
+    return count;
+}
+
 static bool demangle(const char *symbol, struct demangling *demangling) {
+    demangling->symbol = symbol;
+    demangling->succeeded = false;
     demangling->length = 0;
     demangling->name[0] = '\0';
-    if (setjmp(demangling->too_long)) return false;
-    return __gcclibcxx_demangle_callback(symbol, take_piece, demangling) == 0;
+    if (count_references(symbol) <= HARMLESS_REFERENCES)
+        run_demangler(demangling);
+    else
+        time_limit_run(run_demangler, demangling, MAX_MILLISECONDS);
+    return demangling->succeeded;
 }
 
 void symbols_cut_parameters(char *name) {

@@ -1,74 +1,187 @@
-/* Sites are matched by their keys and then, since lines move between builds, by their loose keys. */
+/* Subtracts each earlier finding from its later partner. A partner has the same lines, unless an edit has
+ * moved them; only then is it sought by its functions alone. */
 #include "analysis/findings.h"
+
+struct pairing {
+    struct report *after, *before; /* An earlier finding's key is 0 once it has been subtracted. */
+    struct arena *scratch;
+    bool *has_partner; /* By the later finding's link. */
+    struct map moved;  /* By loose key. */
+};
+
+typedef uint64_t key_function(const struct pairing *pairing, const struct finding *finding);
 
 static void subtract(struct amount *amount, struct amount other) {
     amount->count -= other.count;
     amount->bytes -= other.bytes;
 }
 
-/* What it held at the time of the capture. */
-static struct amount open_amount(const struct finding *finding) {
-    return finding->state == STATE_RELEASED && !finding->is_failed_release ? (struct amount){0}
-                                                                           : finding->amount;
+static bool is_gone(const struct finding *finding) {
+    return finding->state == STATE_RELEASED && !finding->is_failed_release;
+}
+
+/* What it held at the time of the capture, or at its peak if it rose until it was freed. */
+static struct amount compared_amount(const struct finding *finding) {
+    return is_gone(finding) && finding->growth.trend != TREND_RISING ? (struct amount){0} : finding->amount;
 }
 
 static void take_away(struct arena *arena, struct finding *after, struct finding *before) {
     subtract(&after->amount, before->amount);
+    after->pool_in_use_bytes -= before->pool_in_use_bytes;
     ARRAY_EACH(included, before->includes)
         finding_include(arena, after,
-                        (struct included){included->kind,
-                                          included->device,
-                                          {-included->amount.count, -included->amount.bytes}});
+                        (struct included){.kind = included->kind,
+                                          .device = included->device,
+                                          .amount = {-included->amount.count, -included->amount.bytes}});
     before->key = 0;
 }
 
-static bool has_changed(const struct finding *finding) {
-    ARRAY_EACH(included, finding->includes)
-        if (included->amount.bytes || included->amount.count) return true;
-    return finding->amount.count || finding->amount.bytes;
+/* The same in every state. */
+static uint64_t lines_key(const struct finding *finding) {
+    uint64_t hash = finding->loose_key;
+    for (size_t i = 0; i < finding->stack.count; i++)
+        hash = hash_number(hash, place_key(&finding->stack.places[i], true));
+    for (size_t i = 0; i < finding->allocation_stack.count; i++)
+        hash = hash_number(hash, place_key(&finding->allocation_stack.places[i], true));
+    return hash;
 }
 
-static void rejudge(struct finding *finding) {
-    bool grew = finding->amount.bytes > 0 || (finding->amount.bytes == 0 && finding->amount.count >= 0);
-    if (!grew) {
-        finding->verdict = VERDICT_HELD;
-        finding->growth = (struct growth){0};
-        finding->known = NULL;
-        finding->explanation = "There is less of it than before.";
+/* 0 if some frame, such as a script's, could have changed unnoticed. */
+static uint64_t builds_key(const struct finding *finding) {
+    uint64_t hash = finding->loose_key;
+    for (size_t i = 0; i < finding->stack.count; i++) {
+        const char *build_id = finding->stack.places[i].build_id;
+        if (!build_id || !*build_id) return 0;
+        hash = hash_text(hash, build_id);
+    }
+    return hash;
+}
+
+static bool is_same_run(const struct report *after, const struct report *before) {
+    const struct process_summary *a = after->processes.items, *b = before->processes.items;
+    return a && b && a->pid == b->pid && a->start_seconds == b->start_seconds && text_is(a->host, b->host);
+}
+
+/* Lines have moved if the code may differ, and each side has a site in those functions that the other lacks.
+ */
+static void find_moved(struct pairing *pairing) {
+    struct map earlier_lines = {0}, later_lines = {0}, later_builds = {0}, has_new_site = {0};
+    struct arena *scratch = pairing->scratch;
+    ARRAY_EACH(old, pairing->before->findings) *map_at(scratch, &earlier_lines, lines_key(old)) = true;
+    ARRAY_EACH(finding, pairing->after->findings) {
+        uint64_t lines = lines_key(finding), builds = builds_key(finding);
+        *map_at(scratch, &later_lines, lines) = true;
+        if (builds) *map_at(scratch, &later_builds, builds) = true;
+        if (!map_get(&earlier_lines, lines)) *map_at(scratch, &has_new_site, finding->loose_key) = true;
+    }
+    ARRAY_EACH(old, pairing->before->findings) {
+        uint64_t builds = builds_key(old);
+        if (map_get(&has_new_site, old->loose_key) && !map_get(&later_lines, lines_key(old)) &&
+            !(builds && map_get(&later_builds, builds)))
+            *map_at(scratch, &pairing->moved, old->loose_key) = true;
     }
 }
 
-void report_subtract(struct report *after, struct report *before) {
+static uint64_t by_site(const struct pairing *pairing, const struct finding *finding) {
+    return map_get(&pairing->moved, finding->loose_key) ? finding->loose_key : lines_key(finding);
+}
+
+static uint64_t by_site_and_state(const struct pairing *pairing, const struct finding *finding) {
+    return hash_number(by_site(pairing, finding), finding->state);
+}
+
+static uint64_t by_site_state_and_size(const struct pairing *pairing, const struct finding *finding) {
+    return hash_number(hash_number(by_site_and_state(pairing, finding), (uint64_t)finding->amount.bytes),
+                       (uint64_t)finding->amount.count);
+}
+
+/* One to one, and the worst with the worst. */
+static void pair(struct pairing *pairing, key_function *key_of) {
     SCRATCH_ARENA(scratch);
-    ARRAY_EACH(finding, before->findings) finding->amount = open_amount(finding);
-    struct map matched = {0}, by_loose_key = {0};
-    ARRAY_EACH(finding, after->findings) {
-        finding->amount = open_amount(finding);
-        uint64_t link = map_get(&before->finding_by_key, finding->key);
-        if (link) take_away(&after->arena, finding, ROW(before->findings, link));
-        *map_at(&scratch, &matched, finding->key) = link;
+    struct report *after = pairing->after;
+    struct map first_alike = {0};
+    uint64_t *next_alike = ARENA_NEW(&scratch, uint64_t, after->findings.count + 1);
+    for (size_t link = after->findings.count; link; link--) {
+        if (pairing->has_partner[link]) continue;
+        uint64_t *first = map_at(&scratch, &first_alike, key_of(pairing, ROW(after->findings, link)));
+        next_alike[link] = *first;
+        *first = link;
     }
-    /* Prefer one in the same state that has no partner yet; but any of the site's will do. */
-    ARRAY_EACH(finding, after->findings) {
-        uint64_t *any = map_at(&scratch, &by_loose_key, finding->loose_key);
-        if (!*any) *any = (uint64_t)LINK_TO(after->findings, finding);
-        if (!map_get(&matched, finding->key))
-            *map_at(&scratch, &by_loose_key, hash_number(finding->loose_key, finding->state)) =
-                (uint64_t)LINK_TO(after->findings, finding);
+    ARRAY_EACH(old, pairing->before->findings) {
+        uint64_t *first = old->key ? map_at(&scratch, &first_alike, key_of(pairing, old)) : NULL;
+        if (!first || !*first) continue;
+        pairing->has_partner[*first] = true;
+        take_away(&after->arena, ROW(after->findings, *first), old);
+        *first = next_alike[*first];
     }
-    ARRAY_EACH(old, before->findings) {
-        uint64_t link = map_get(&by_loose_key, hash_number(old->loose_key, old->state));
-        if (!link) link = map_get(&by_loose_key, old->loose_key);
-        if (!old->key) continue;
+}
+
+/* What has changed its state comes off another part of its site. But only a leak can make a leak smaller. */
+static void subtract_the_rest(struct pairing *pairing) {
+    struct report *after = pairing->after;
+    struct map leaks = {0}, others = {0};
+    for (size_t link = after->findings.count; link; link--) {
+        const struct finding *finding = ROW(after->findings, link);
+        *map_at(pairing->scratch, finding->verdict == VERDICT_LEAK ? &leaks : &others,
+                by_site(pairing, finding)) = link;
+    }
+    ARRAY_EACH(old, pairing->before->findings) {
+        /* A peak is comparable only with another peak. */
+        if (!old->key || is_gone(old)) continue;
+        uint64_t site = by_site(pairing, old),
+                 link = old->verdict == VERDICT_LEAK ? map_get(&leaks, site) : 0;
+        if (!link) link = map_get(&others, site);
         struct finding *finding =
             link ? ROW(after->findings, link) : ARRAY_ADD(&after->arena, after->findings);
         if (!link) {
             *finding = *old;
             finding->amount = (struct amount){0};
+            finding->pool_in_use_bytes = 0;
             memset(&finding->includes, 0, sizeof finding->includes);
         }
         take_away(&after->arena, finding, old);
     }
+}
+
+static bool has_changed(const struct finding *finding) {
+    ARRAY_EACH(included, finding->includes)
+        if (included->amount.bytes || included->amount.count) return true;
+    return finding->amount.count || finding->amount.bytes || finding->pool_in_use_bytes;
+}
+
+bool finding_has_grown(const struct finding *change) {
+    ARRAY_EACH(included, change->includes)
+        if (amount_size(included->amount) > 0) return true;
+    return amount_size(change->amount) > 0;
+}
+
+static void rejudge(struct finding *finding) {
+    /* A pool's idle part says nothing alone, and what is in use is listed piece by piece. */
+    if (finding_has_grown(finding) || finding->is_pool) return;
+    finding->verdict = VERDICT_HELD;
+    finding->growth = (struct growth){0};
+    finding->known = NULL;
+    finding->explanation = "There is less of it than before.";
+}
+
+static void inherit_gaps(struct report *after, text_array gaps) {
+    ARRAY_EACH(gap, gaps)
+        *ARRAY_ADD(&after->arena, after->gaps) =
+            arena_format(&after->arena, "in the earlier capture, %s", *gap);
+}
+
+void report_subtract(struct report *after, struct report *before) {
+    SCRATCH_ARENA(scratch);
+    struct pairing pairing = {.after = after,
+                              .before = before,
+                              .scratch = &scratch,
+                              .has_partner = ARENA_NEW(&scratch, bool, after->findings.count + 1)};
+    ARRAY_EACH(finding, before->findings) finding->amount = compared_amount(finding);
+    ARRAY_EACH(finding, after->findings) finding->amount = compared_amount(finding);
+    if (!is_same_run(after, before)) find_moved(&pairing);
+    pair(&pairing, by_site_state_and_size);
+    pair(&pairing, by_site_and_state);
+    subtract_the_rest(&pairing);
     size_t kept = 0;
     ARRAY_EACH(finding, after->findings) {
         rejudge(finding);
@@ -78,10 +191,8 @@ void report_subtract(struct report *after, struct report *before) {
     for (int kind = 0; kind < KIND_COUNT; kind++)
         for (int column = 0; column < TOTAL_COUNT; column++)
             subtract(&after->totals[kind][column], before->totals[kind][column]);
-    ARRAY_EACH(process, before->processes)
-        ARRAY_EACH(gap, process->gaps)
-            *ARRAY_ADD(&after->arena, after->gaps) =
-                arena_format(&after->arena, "in the earlier capture, %s", *gap);
+    inherit_gaps(after, before->gaps);
+    ARRAY_EACH(process, before->processes) inherit_gaps(after, process->gaps);
     after->is_diff = true;
     report_sort(after);
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "analysis/helpers.h"
+
 const char *const verdict_names[] = {"leak", "misuse", "growing", "upstream", "harmless", "held"};
 const char *const owner_names[] = {"program", "library", "nvidia", "runtime"};
 const char *const state_names[] = {"lost", "possible", "reachable", "reclaimed", "released", "unscanned"};
@@ -55,24 +57,31 @@ uint64_t place_key(const struct place *place, bool with_lines) {
     return hash;
 }
 
-static uint64_t hash_stack(uint64_t hash, struct stack stack, bool with_lines) {
-    for (const struct place *place = stack.places; place && place < stack.places + stack.count; place++) {
+/* Remembered, since the ranks of a job share their stacks, which are too many to stay in the cache. */
+static uint64_t hash_stack(struct report *report, uint64_t hash, struct stack stack, bool with_lines) {
+    if (!stack.places || !stack.count) return hash;
+    uint64_t question = hash_number(hash_number(hash, (uintptr_t)stack.places), stack.count * 2 + with_lines);
+    uint64_t *answer = map_at(&report->arena, &report->stack_hashes, question);
+    if (*answer) return *answer;
+    for (const struct place *place = stack.places; place < stack.places + stack.count; place++) {
         uint64_t key = with_lines ? place->key : place->loose_key;
         hash = hash_number(hash, key ? key : place_key(place, with_lines));
     }
-    return hash;
+    return *answer = hash;
 }
 
-void finding_identify(struct finding *finding) {
+void finding_identify(struct report *report, struct finding *finding) {
     uint64_t hash = hash_number(hash_number(hash_text(0, finding->call), finding->kind),
                                 finding->in_job && finding->device > 0 ? 0 : (uint64_t)finding->device);
     if (finding->summed_sites) hash = hash_text(hash_number(hash, finding->owner), finding->module);
     if (finding->is_failed_release)
-        hash = hash_stack(hash_number(hash, finding->mistake + 1ull), finding->allocation_stack, false);
-    finding->loose_key = hash_stack(hash, finding->stack, false);
-    finding->key = hash_stack(hash_stack(hash_number(hash, finding->state), finding->stack, true),
-                              finding->allocation_stack, true) |
-                   1;
+        hash =
+            hash_stack(report, hash_number(hash, finding->mistake + 1ull), finding->allocation_stack, false);
+    finding->loose_key = hash_stack(report, hash, finding->stack, false);
+    finding->key =
+        hash_stack(report, hash_stack(report, hash_number(hash, finding->state), finding->stack, true),
+                   finding->allocation_stack, true) |
+        1;
     finding->id = (uint32_t)(finding->key >> 32);
 }
 
@@ -83,8 +92,9 @@ void finding_include(struct arena *arena, struct finding *finding, struct includ
     ARRAY_EACH(known, finding->includes) {
         if (known->kind != included.kind) continue;
         if (known->device != included.device) known->device = -1;
-        known->amount.count += included.amount.count;
-        known->amount.bytes += included.amount.bytes;
+        amount_add(&known->amount, included.amount);
+        for (int state = 0; state < STATE_COUNT; state++)
+            amount_add(&known->by_state[state], included.by_state[state]);
         return;
     }
     *ARRAY_ADD(arena, finding->includes) = included;
@@ -92,21 +102,11 @@ void finding_include(struct arena *arena, struct finding *finding, struct includ
 
 static void add_share(struct arena *arena, struct finding *finding, struct share share) {
     struct share *last = finding->shares.count ? ROW(finding->shares, finding->shares.count) : NULL;
-    if (!last || last->pid != share.pid || last->rank != share.rank || last->program_key != share.program_key)
-        *(last = ARRAY_ADD(arena, finding->shares)) =
-            (struct share){share.pid, share.rank, share.program_key, {0}};
-    last->amount.count += share.amount.count;
-    last->amount.bytes += share.amount.bytes;
-}
-
-static void add_growth(struct growth *sum, struct growth growth) {
-    if (growth.trend == TREND_RISING && sum->trend == TREND_RISING && text_is(growth.cycle, sum->cycle)) {
-        sum->count_per_cycle += growth.count_per_cycle;
-        sum->bytes_per_cycle += growth.bytes_per_cycle;
-        sum->bytes_per_second += growth.bytes_per_second;
-    } else if (growth.trend > sum->trend) {
-        *sum = growth;
-    }
+    if (last && last->pid == share.pid && last->rank == share.rank &&
+        last->program_key == share.program_key && last->capture == share.capture)
+        amount_add(&last->amount, share.amount);
+    else
+        *ARRAY_ADD(arena, finding->shares) = share;
 }
 
 /* The worse of the two gives the words. */
@@ -132,13 +132,12 @@ static void merge(struct arena *arena, struct finding *sum, const struct finding
     /* A rate is one process's: the largest. Within a process, the rates of merged sites add up. */
     bool is_same_process = old.shares.count && finding->shares.count &&
                            ROW(old.shares, old.shares.count)->pid == finding->shares.items->pid &&
-                           ROW(old.shares, old.shares.count)->rank == finding->shares.items->rank;
-    sum->growth = old.key ? old.growth : finding->growth;
-    if (is_same_process)
-        add_growth(&sum->growth, finding->growth);
-    else if (finding->growth.trend > sum->growth.trend ||
-             finding->growth.bytes_per_cycle > sum->growth.bytes_per_cycle)
-        sum->growth = finding->growth;
+                           ROW(old.shares, old.shares.count)->rank == finding->shares.items->rank &&
+                           ROW(old.shares, old.shares.count)->capture == finding->shares.items->capture;
+    sum->last_growth = is_same_process ? old.last_growth : finding->growth;
+    if (is_same_process) growth_add(&sum->last_growth, &finding->growth);
+    sum->growth =
+        !old.key || growth_is_faster(&sum->last_growth, &old.growth) ? sum->last_growth : old.growth;
     ARRAY_EACH(share, finding->shares) add_share(arena, sum, *share);
     ARRAY_EACH(included, finding->includes) finding_include(arena, sum, *included);
 }
@@ -180,30 +179,10 @@ void report_sort(struct report *report) {
     ARRAY_EACH(finding, report->findings)
         *map_at(&report->arena, &report->finding_by_key, finding->key) =
             (uint64_t)LINK_TO(report->findings, finding);
-}
-
-/* A forked worker of a CUDA program is the program still, even if it never calls CUDA itself. */
-static void set_helpers_aside(struct report *report) {
-    SCRATCH_ARENA(scratch);
-    struct map cuda_programs = {0};
-    ARRAY_EACH(process, report->processes)
-        if (process->uses_cuda) *map_at(&scratch, &cuda_programs, hash_text(0, process->program)) = true;
-    /* In a job without CUDA, the launcher is the helper. */
-    bool has_cuda = cuda_programs.count;
-    ARRAY_EACH(process, report->processes)
-        if (!has_cuda && process->rank >= 0)
-            *map_at(&scratch, &cuda_programs, hash_text(0, process->program)) = true;
-    if (!cuda_programs.count) return;
-    ARRAY_EACH(process, report->processes) {
-        process->is_aside = !map_get(&cuda_programs, hash_text(0, process->program));
-        /* How a helper ended hides nothing of CUDA's. A program that it started and nobody saw might. */
-        if (process->is_aside && process->ending_gap)
-            *ARRAY_ADD(&report->arena, process->notes) = process->ending_gap;
-    }
+    /* A failed release is shown under its leak, so without that it must stand alone. */
     ARRAY_EACH(finding, report->findings) {
-        finding->is_aside = true;
-        ARRAY_EACH(share, finding->shares)
-            if (map_get(&cuda_programs, share->program_key)) finding->is_aside = false;
+        const struct finding *leak = finding->leak_key ? report_find(report, finding->leak_key) : NULL;
+        if (!leak || leak->verdict != VERDICT_LEAK) finding->leak_key = 0;
     }
 }
 
@@ -217,14 +196,10 @@ static size_t count_ranks(const struct report *report) {
 
 void report_finish(struct report *report) {
     report->rank_count = count_ranks(report);
-    set_helpers_aside(report);
+    helpers_set_aside(report);
     ARRAY_EACH(process, report->processes)
         if (!process->is_aside && process->ending_gap)
             *ARRAY_ADD(&report->arena, process->gaps) = process->ending_gap;
-    ARRAY_EACH(finding, report->findings) {
-        const struct finding *leak = finding->leak_key ? report_find(report, finding->leak_key) : NULL;
-        if (!leak || leak->verdict != VERDICT_LEAK) finding->leak_key = 0;
-    }
     report_sort(report);
 }
 
@@ -243,8 +218,7 @@ static void add_to_sum(struct report *report, struct finding part, struct arena 
             *link = sum->shares.count;
             continue;
         }
-        ROW(sum->shares, *link)->amount.count += share->amount.count;
-        ROW(sum->shares, *link)->amount.bytes += share->amount.bytes;
+        amount_add(&ROW(sum->shares, *link)->amount, share->amount);
     }
 }
 
@@ -271,10 +245,9 @@ void report_sum_quiet(struct report *report) {
                                    .explanation =
                                        sum.known ? sum.explanation : "Still reachable, and not seen to grow.",
                                    .growth = {.trend = sum.growth.trend},
-                                   .seconds_until_full = -1,
                                    .summed_sites = sum.summed_sites ? sum.summed_sites : 1,
                                    .is_aside = sum.is_aside};
-            finding_identify(&sum);
+            finding_identify(report, &sum);
             sum.key += 2ull * sum.is_aside;
         }
         add_to_sum(report, sum, &scratch, &share_links);

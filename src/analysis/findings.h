@@ -15,6 +15,7 @@ enum verdict {
 };
 enum owner { OWNER_PROGRAM, OWNER_LIBRARY, OWNER_NVIDIA, OWNER_RUNTIME };
 enum state { STATE_LOST, STATE_POSSIBLE, STATE_REACHABLE, STATE_RECLAIMED, STATE_RELEASED, STATE_UNSCANNED };
+enum { STATE_COUNT = STATE_UNSCANNED + 1 };
 
 extern const char *const verdict_names[],
     *const owner_names[], *const state_names[], *const trend_names[], *const ending_names[];
@@ -42,10 +43,19 @@ struct amount {
     int64_t count, bytes;
 };
 
+static inline void amount_add(struct amount *sum, struct amount amount) {
+    sum->count += amount.count;
+    sum->bytes += amount.bytes;
+}
+
+/* Handles have no bytes. */
+static inline int64_t amount_size(struct amount amount) { return amount.bytes ? amount.bytes : amount.count; }
+
 struct included {
     enum kind kind;
     int device;
     struct amount amount;
+    struct amount by_state[STATE_COUNT]; /* For the totals, in which the rest is indirectly lost. */
 };
 
 struct path_step {
@@ -69,6 +79,7 @@ struct share {
     int pid, rank;
     uint64_t program_key; /* A hash of its program's path. */
     struct amount amount;
+    int capture;
 };
 
 struct finding {
@@ -89,8 +100,8 @@ struct finding {
     text_array evidence;
     struct stack stack;
 
-    struct growth growth;
-    double seconds_until_full; /* Negative if unknown. */
+    struct growth growth;      /* That of the process in which it grows fastest. */
+    struct growth last_growth; /* That of the last share's process, to which more sites may yet add. */
     ARRAY(struct curve_point) curve;
 
     struct root_path held_by;
@@ -137,6 +148,7 @@ struct cycle_summary {
 
 struct process_summary {
     int pid, rank;
+    int capture; /* How many were added before its own. */
     text_array command, gaps, notes;
     const char *ending_gap; /* Until report_finish makes it a gap or a note. */
     const char *program, *host, *system;
@@ -181,8 +193,9 @@ struct report {
     int64_t suppressed_count; /* Findings that a rule or a baseline removed. */
     text_array unused_rules;
     bool is_diff;
+    int capture_count;
     size_t rank_count; /* Of distinct ranks. Set by report_finish. */
-    struct map finding_by_key, texts, stacks, origins;
+    struct map finding_by_key, texts, stacks, stack_hashes, origins;
 };
 
 /* The capture's frames must be named. */
@@ -194,6 +207,7 @@ void report_add_finding(struct report *report, const struct finding *finding);
 /* Sorts the findings, worst first, and sets helpers aside. Call it once, after the last addition. */
 void report_finish(struct report *report);
 
+/* Call it after removing or changing findings. */
 void report_sort(struct report *report);
 
 /* Sums, per module, the reachable host findings that are not the program's and have nothing to say. */
@@ -202,12 +216,15 @@ void report_sum_quiet(struct report *report);
 /* Leaves in `after` what it has more, or less, of than `before`. Both are finished, and it refers to both. */
 void report_subtract(struct report *after, struct report *before);
 
+/* For a finding of a diff: whether there is more of it, or of what it holds. */
+bool finding_has_grown(const struct finding *change);
+
 const char *report_text_copy(struct report *report, const char *text);
 bool report_has_gap(const struct report *report);
 const struct finding *report_find(const struct report *report, uint64_t key);
 
-/* Sets the keys and the id from the rest. */
-void finding_identify(struct finding *finding);
+/* Sets the keys and the id from the rest. Its stacks must be the report's. */
+void finding_identify(struct report *report, struct finding *finding);
 void finding_include(struct arena *arena, struct finding *finding, struct included included);
 
 /* The user's innermost frame, or else the innermost; NULL for an empty stack. */

@@ -131,13 +131,19 @@ static bool later_work_ran(const struct subject *subject, const struct series *s
 
 static struct growth from_fit(struct trend_fit fit, const char *cycle, enum series_source source) {
     if (fit.trend != TREND_RISING) return (struct growth){.trend = fit.trend};
-    return (struct growth){TREND_RISING,         cycle, source, fit.count_per_x, fit.bytes_per_x,
-                           fit.bytes_per_second, 0,     0,      false,           false};
+    return (struct growth){TREND_RISING,
+                           cycle,
+                           source,
+                           fit.count_per_x,
+                           fit.bytes_per_x,
+                           fit.bytes_per_second,
+                           .is_doubtful = fit.is_doubtful};
 }
 
 /* Of nested cycles, the one that adds a single allocation is the one that causes it. */
 static bool is_better(struct growth candidate, struct growth best) {
     if (candidate.trend != best.trend || best.trend != TREND_RISING) return candidate.trend > best.trend;
+    if (candidate.is_doubtful != best.is_doubtful) return best.is_doubtful;
     if (candidate.source != best.source) return candidate.source < best.source;
     bool is_whole = candidate.count_per_cycle > 0.9;
     if (is_whole != (best.count_per_cycle > 0.9)) return is_whole;
@@ -271,14 +277,18 @@ struct growth growth_of_site(const struct process *process, const struct site *s
         find_end_of_work(&subject);
         bool outlasts_marks;
         growth = by_marks(&subject, &outlasts_marks);
-        if (growth.trend == TREND_UNKNOWN || outlasts_marks) {
+        if (growth.trend == TREND_UNKNOWN || growth.is_doubtful || outlasts_marks) {
             struct growth unmarked = by_own_rhythm(&subject);
             if (unmarked.trend == TREND_UNKNOWN) unmarked = by_time(&subject);
-            if (unmarked.trend > growth.trend) growth = unmarked;
+            if (unmarked.trend > growth.trend || (unmarked.trend == TREND_RISING && !unmarked.is_doubtful))
+                growth = unmarked;
         }
     }
+    bool grew = growth.trend >= TREND_BOUNDED && (peak.bytes > least.bytes || peak.count > least.count);
+    if (growth.is_doubtful)
+        growth = (struct growth){.trend = TREND_UNKNOWN, .is_brief = growth.is_brief, .is_doubtful = true};
     growth.peak_count = peak.count;
     growth.peak_bytes = peak.bytes;
-    growth.grew = growth.trend >= TREND_BOUNDED && (peak.bytes > least.bytes || peak.count > least.count);
+    growth.grew = grew;
     return growth;
 }

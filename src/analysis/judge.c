@@ -36,7 +36,8 @@ static enum verdict decide(const struct finding *finding, const struct facts *fa
     if (facts->site_flags & SITE_IGNORED) return VERDICT_HELD;
     if (finding->owner >= OWNER_NVIDIA) return is_lost || is_rising ? VERDICT_UPSTREAM : VERDICT_HELD;
     if (is_lost && finding->owner == OWNER_LIBRARY && !is_rising) {
-        bool is_one_time = finding->amount.count == 1 || finding->growth.trend == TREND_BOUNDED ||
+        bool is_one_time = finding->amount.count == 1 ||
+                           (finding->growth.trend == TREND_BOUNDED && facts->call_may_be_single) ||
                            facts->in_interpreter || text_is(finding->module, facts->program);
         if (is_host && is_one_time) return VERDICT_UPSTREAM;
         if (facts->in_interpreter)
@@ -97,6 +98,7 @@ static const char *describe_state(struct arena *arena, const struct finding *fin
         return arena_format(arena, "Never released: the context took %s back when it was reset or destroyed.",
                             it(finding));
     case STATE_RELEASED:
+        if (finding->growth.is_doubtful) return "It was freed in the end.";
         return finding->growth.trend == TREND_RISING
                    ? "It grew for as long as the program worked, and was freed only at the end."
                    : "It filled up, held steady, and was freed in the end.";
@@ -114,11 +116,13 @@ static const char *describe_upstream(struct arena *arena, const struct finding *
     const char *how_often = is_rising                    ? "It repeats"
                             : finding->amount.count == 1 ? "It happened once"
                                                          : "It was not seen to repeat";
-    return arena_format(arena, "%s %s%s%s%s. %s; there is nothing for you to release.",
-                        finding->state == STATE_LOST ? "Lost by" : "Kept by",
+    return arena_format(arena, "%s %s%s%s%s. %s; %s.", finding->state == STATE_LOST ? "Lost by" : "Kept by",
                         finding->module ? finding->module : "the runtime", whose,
                         finding->trigger ? " inside " : "", finding->trigger ? finding->trigger : "",
-                        how_often);
+                        how_often,
+                        finding->owner == OWNER_LIBRARY && !text_is(finding->module, facts->program)
+                            ? "there is nothing for you to release, unless it has a cleanup call"
+                            : "there is nothing for you to release");
 }
 
 static const char *advise(struct arena *arena, const struct finding *finding) {
@@ -128,6 +132,12 @@ static const char *advise(struct arena *arena, const struct finding *finding) {
                      "gradients "
                      "or graphs that are kept."
                    : " Look for a list, a cache or an autograd graph that keeps them.";
+    if (finding->verdict == VERDICT_GROWING && origin_thread_creator(finding->stack))
+        return " Each belongs to a thread, which also keeps its stack. Join or detach every thread.";
+    if (finding->verdict == VERDICT_GROWING && finding->growth.other_sites)
+        return arena_format(arena,
+                            " It is one buffer, reallocated ever larger here and at %s. Limit its size.",
+                            units_of(arena, finding->growth.other_sites, "other site"));
     if (finding->verdict == VERDICT_GROWING)
         return arena_format(arena, " Release each when its work is done, or limit how many are kept.");
     if (finding->verdict != VERDICT_LEAK) return "";

@@ -12,6 +12,7 @@ struct facts {
     bool only_nvidia_points;
     const char *driver_name;
     const char *program; /* Its file's name. An installed one, such as a shell, takes its losses with it. */
+    bool call_may_be_single; /* The user may have called the library only once from there. */
 };
 
 /* Needs the finding's kind, state, owner, amount, growth, stack and path. May correct the owner. */

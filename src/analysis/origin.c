@@ -96,6 +96,9 @@ static struct stack places_of_frame(struct origins *origins, int64_t link) {
 
 static place_array expand(struct origins *origins, int64_t node, struct arena *arena) {
     place_array places = {0};
+    for (int64_t at = node; at; at = ROW(origins->process->nodes, at)->parent)
+        places.capacity += places_of_frame(origins, ROW(origins->process->nodes, at)->frame).count;
+    if (places.capacity) places.items = ARENA_NEW(arena, struct place, places.capacity);
     for (; node; node = ROW(origins->process->nodes, node)->parent) {
         struct stack frame = places_of_frame(origins, ROW(origins->process->nodes, node)->frame);
         for (size_t i = 0; i < frame.count; i++)
@@ -235,6 +238,7 @@ static struct origin find_origin(struct origins *origins, const struct site *sit
         script_correct_owner(&origin, (enum kind)site->kind);
     }
     origin.stack = keep(report, (place_array){(struct place *)origin.stack.places, origin.stack.count, 0});
+    origin.main_place = stack_main_place(origin.stack);
     if (is_cudarts_own) origin.owner = OWNER_NVIDIA;
     origin.trigger = source_name(report, origin.trigger);
     return origin;

@@ -34,8 +34,8 @@ bool stack_has_function(struct stack stack, const char *names) {
     return false;
 }
 
-static bool is_foreign_call(const struct place *place) {
-    return text_is_one_of(place->module, "libffi* _ctypes* _cffi_backend*");
+bool origin_is_foreign_call(const char *module) {
+    return text_is_one_of(module, "libffi* _ctypes* _cffi_backend*");
 }
 
 /* The outermost named frame in the run of frames that have this one's owner. */
@@ -52,13 +52,36 @@ static const char *find_trigger(struct stack stack, size_t from) {
     return trigger;
 }
 
+/* A thread's function that ends in `return malloc(n)` leaves only libc's two frames that start a thread. */
+static bool is_threads_tail_call(struct stack stack) {
+    if (stack.count < 2) return false;
+    const struct place *starter = &stack.places[stack.count - 2];
+    return (!starter[0].function || text_is(starter[0].function, "start_thread")) &&
+           (!starter[1].function || text_is_one_of(starter[1].function, "clone* __clone* thread_start")) &&
+           (stack.count == 2 || text_is_one_of(starter[-1].function, allocators));
+}
+
+const struct place *origin_thread_creator(struct stack stack) {
+    size_t at = 0;
+    while (at < stack.count &&
+           (stack.places[at].maker == MAKER_RUNTIME || stack.places[at].maker == MAKER_LOADER))
+        at++;
+    bool is_threads =
+        at < stack.count && stack_has_function((struct stack){stack.places, at}, "pthread_create*");
+    return is_threads ? &stack.places[at] : NULL;
+}
+
 void origin_find_owner(struct origin *origin, enum kind kind) {
     struct stack stack = origin->stack;
     size_t at = 0;
     bool under_loader = false;
-    while (at < stack.count && !is_foreign_call(&stack.places[at]) &&
+    while (at < stack.count && !origin_is_foreign_call(stack.places[at].module) &&
            (stack.places[at].maker == MAKER_RUNTIME || stack.places[at].maker == MAKER_LOADER))
         under_loader |= stack.places[at++].maker == MAKER_LOADER;
+    if (at == stack.count && !under_loader && is_threads_tail_call(stack)) {
+        origin->owner = OWNER_PROGRAM;
+        return;
+    }
     bool is_for_caller = at == 0 || text_is_one_of(stack.places[at - 1].function, allocators);
     origin->is_made_by_runtime = !is_for_caller;
     /* No code of anyone else's is on the stack, but for the program's entry point. */
@@ -79,7 +102,8 @@ void origin_find_owner(struct origin *origin, enum kind kind) {
     origin->owner = place->owner;
     origin->module = place->module;
     /* An interpreter makes no CUDA calls of its own, and what comes through ctypes is the script's. */
-    if (is_foreign_call(place) || (place->owner == OWNER_RUNTIME && !kind_has(kind, KIND_HOST_MEMORY)))
+    if (origin_is_foreign_call(place->module) ||
+        (place->owner == OWNER_RUNTIME && !kind_has(kind, KIND_HOST_MEMORY)))
         origin->owner = OWNER_PROGRAM;
     if (origin->owner != OWNER_PROGRAM) origin->trigger = find_trigger(stack, at);
 }

@@ -23,8 +23,7 @@ void pools_add_segments(struct arena *arena, pool_array *pools, const struct fin
                                          .device = segments->device,
                                          .in_job = segments->in_job,
                                          .known = "framework-cache",
-                                         .growth = {.trend = TREND_UNKNOWN},
-                                         .seconds_until_full = -1};
+                                         .growth = {.trend = TREND_UNKNOWN}};
         pool->column = is_scanned ? REACH_REACHABLE : TOTAL_UNSCANNED;
     }
     pool->finding.amount.count += segments->amount.count;

@@ -2,15 +2,13 @@
 
 enum { OUTLIER_FACTOR = 2, SHOWN_RUNS = 8 };
 
-static int64_t size_of(struct amount amount) { return amount.bytes ? amount.bytes : amount.count; }
-
 static int by_rank(const void *left, const void *right) {
     return COMPARE(((const struct rank_share *)left)->rank, ((const struct rank_share *)right)->rank);
 }
 
 static int by_size(const void *left, const void *right) {
-    return COMPARE(size_of(((const struct rank_share *)left)->amount),
-                   size_of(((const struct rank_share *)right)->amount));
+    return COMPARE(amount_size(((const struct rank_share *)left)->amount),
+                   amount_size(((const struct rank_share *)right)->amount));
 }
 
 /* A rank stands out with over twice the median, unless so many do that it is simply a second kind. */
@@ -20,7 +18,7 @@ static void find_outliers(struct rank_spread *spread, size_t rank_count) {
     if (middle >= without && spread->ranks.items)
         spread->typical = spread->ranks.items[middle - without].amount;
     ARRAY_EACH(share, spread->ranks) {
-        share->stands_out = size_of(share->amount) > OUTLIER_FACTOR * size_of(spread->typical);
+        share->stands_out = amount_size(share->amount) > OUTLIER_FACTOR * amount_size(spread->typical);
         outliers += share->stands_out;
     }
     ARRAY_EACH(share, spread->ranks) share->stands_out &= outliers == 1 || outliers * 4 <= rank_count;
@@ -36,8 +34,7 @@ struct rank_spread ranks_of_finding(struct arena *arena, const struct report *re
         uint64_t *link = map_at(arena, &links, (uint64_t)share->rank + 1);
         if (!*link) ARRAY_ADD(arena, spread.ranks)->rank = share->rank, *link = spread.ranks.count;
         if (!spread.ranks.items) continue;
-        ROW(spread.ranks, *link)->amount.count += share->amount.count;
-        ROW(spread.ranks, *link)->amount.bytes += share->amount.bytes;
+        amount_add(&ROW(spread.ranks, *link)->amount, share->amount);
     }
     ARRAY_SORT(spread.ranks, by_rank);
     if (spread.ranks.count && report->rank_count > 1 && report->rank_count >= spread.ranks.count &&

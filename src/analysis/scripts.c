@@ -89,13 +89,16 @@ static const struct place *direct_caller(struct stack stack) {
     return NULL;
 }
 
+static bool is_workspace(struct stack stack) {
+    return stack_has_function(stack, "at::cuda::getCurrentCUDABlas* at::cuda::getNew* "
+                                     "at::cuda::getCUDABlasLt* at::cuda::setWorkspace*");
+}
+
 void script_correct_owner(struct origin *origin, enum kind kind) {
     const struct place *cause = script_cause(origin->stack), *caller = direct_caller(origin->stack);
     bool is_tensor = kind == KIND_TENSOR || (kind == KIND_DEVICE && origin->owner == OWNER_LIBRARY &&
                                              text_is_one_of(origin->call, "cudaMallocAsync cuMemAllocAsync"));
-    bool is_workspace = stack_has_function(origin->stack, "at::cuda::getCurrentCUDABlas* at::cuda::getNew* "
-                                                          "at::cuda::getCUDABlasLt* at::cuda::setWorkspace*");
-    if (is_tensor && cause && !is_workspace) {
+    if (is_tensor && cause && !is_workspace(origin->stack)) {
         origin->owner = OWNER_PROGRAM;
         origin->module = module_of(cause);
         origin->trigger = NULL;
@@ -107,7 +110,7 @@ void script_correct_owner(struct origin *origin, enum kind kind) {
 }
 
 void script_claim_growth(struct finding *finding) {
-    const struct place *cause = finding->growth.trend == TREND_RISING ? script_cause(finding->stack) : NULL;
+    const struct place *cause = growth_may_rise(&finding->growth) ? script_cause(finding->stack) : NULL;
     bool is_host = kind_has(finding->kind, KIND_HOST_MEMORY);
     if (!cause || finding->owner == OWNER_PROGRAM || finding->owner == OWNER_NVIDIA ||
         (is_host && finding->state == STATE_LOST))

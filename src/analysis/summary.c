@@ -115,6 +115,7 @@ struct process_summary *summary_add(struct origins *origins) {
     struct process_summary *summary = ARRAY_ADD(&report->arena, report->processes);
     *summary = (struct process_summary){.pid = (int)process->pid,
                                         .rank = (int)process->rank,
+                                        .capture = report->capture_count,
                                         .ending_gap = report_text_copy(report, process->ending_gap),
                                         .program = report_text_copy(report, process->program),
                                         .host = report_text_copy(report, process->host),
@@ -145,17 +146,14 @@ struct process_summary *summary_add(struct origins *origins) {
     return summary;
 }
 
-double summary_seconds_until_full(const struct process *process, const struct process_summary *summary,
-                                  int number, double bytes_per_second) {
+int64_t summary_free_bytes(const struct process *process, const struct process_summary *summary, int number) {
     int64_t used_bytes = 0;
     ARRAY_EACH(point, summary->timeline) {
         if (point->gpu_bytes > used_bytes) used_bytes = point->gpu_bytes;
         if (point->nvml_bytes > used_bytes) used_bytes = point->nvml_bytes;
     }
     ARRAY_EACH(device, process->devices)
-        if (device->number == number && device->total_bytes > 0 && bytes_per_second > 0)
-            return device->total_bytes > used_bytes
-                       ? (double)(device->total_bytes - used_bytes) / bytes_per_second
-                       : 0;
+        if (device->number == number && device->total_bytes > 0)
+            return device->total_bytes > used_bytes ? device->total_bytes - used_bytes : 0;
     return -1;
 }

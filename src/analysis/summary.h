@@ -5,6 +5,5 @@
 
 struct process_summary *summary_add(struct origins *origins);
 
-/* When the card would be full at this rate, or -1. */
-double summary_seconds_until_full(const struct process *process, const struct process_summary *summary,
-                                  int device, double bytes_per_second);
+/* What the process left of the card at its peak, or -1. */
+int64_t summary_free_bytes(const struct process *process, const struct process_summary *summary, int device);

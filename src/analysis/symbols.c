@@ -81,6 +81,18 @@ static void add_line(struct namer *namer, const struct request *request, struct 
     if (!request->frame->line_count++) request->frame->first_line = (int64_t)request->process->lines.count;
 }
 
+/* Without a branch, since a library's half a million symbols come in no order. `count` is at least 1. */
+static struct request *first_at_or_after(struct request *requests, size_t count, uint64_t address) {
+    for (; count > 1; count -= count / 2) requests += count / 2 * (requests[count / 2 - 1].address < address);
+    return requests + (requests->address < address);
+}
+
+/* An alias has more underscores in front, or the letter that NCCL and MPI add for profilers. */
+static bool is_more_public(const char *name, const char *other) {
+    return strspn(name, "_") < strspn(other, "_") ||
+           ((*other == 'p' || *other == 'P') && text_is(name, other + 1));
+}
+
 /* The smallest symbol that holds the address. One that merely precedes it would name an unrelated function.
  */
 static void find_symbols(Dwfl_Module *module, struct request *requests, size_t count) {
@@ -88,24 +100,15 @@ static void find_symbols(Dwfl_Module *module, struct request *requests, size_t c
         GElf_Sym symbol;
         GElf_Addr start;
         const char *name = dwfl_module_getsym_info(module, i, &symbol, &start, NULL, NULL, NULL);
-        if (!name || !*name || !symbol.st_size || symbol.st_shndx == SHN_UNDEF ||
+        if (!name || !symbol.st_size || symbol.st_shndx == SHN_UNDEF ||
             GELF_ST_TYPE(symbol.st_info) == STT_TLS)
             continue;
-        size_t low = 0;
-        for (size_t high = count; low < high;) {
-            size_t middle = (low + high) / 2;
-            if (requests[middle].address < start)
-                low = middle + 1;
-            else
-                high = middle;
-        }
-        for (struct request *request = requests + low;
+        for (struct request *request = first_at_or_after(requests, count, start);
              request < requests + count && request->address - start < symbol.st_size; request++) {
-            /* Of aliases, the public one has the fewest underscores in front. */
             bool is_better =
                 !request->symbol || symbol.st_size < request->symbol_bytes ||
-                (symbol.st_size == request->symbol_bytes && strspn(name, "_") < strspn(request->symbol, "_"));
-            if (!is_better) continue;
+                (symbol.st_size == request->symbol_bytes && is_more_public(name, request->symbol));
+            if (!is_better || !*name) continue; /* Only now, since reading a name misses the cache. */
             request->symbol = name;
             request->symbol_bytes = symbol.st_size;
         }

@@ -55,7 +55,7 @@ static struct line_fit regress(struct series series) {
 static struct trend_fit rate_between(const struct trend_point *from, const struct trend_point *to) {
     double x = to->x - from->x, seconds = to->seconds - from->seconds, bytes = to->bytes - from->bytes;
     return (struct trend_fit){TREND_RISING, (to->count - from->count) / x, bytes / x,
-                              seconds > 0 ? bytes / seconds : 0};
+                              seconds > 0 ? bytes / seconds : 0, false};
 }
 
 static struct trend_fit fit_steps(struct series series) {
@@ -98,6 +98,25 @@ static double lowest(struct series series) {
     return low;
 }
 
+/* Student's t, since a few points often line up by chance. The bar is high because a program can have
+ * thousands of noisy sites, and one false alarm among them spoils its report. */
+static bool rises_beyond_chance(struct series series) {
+    const double sigmas = 5.2, ample_t = 20;
+    double freedom = fmax((double)series.count - 2, 1);
+    double needed_t = sqrt(freedom * expm1(sigmas * sigmas / (freedom - 0.5)));
+    struct line_fit fit = regress(series);
+    return fit.slope > fmin(needed_t, ample_t) * fit.error;
+}
+
+static double deepest_fall(struct series series) {
+    double high = 0, fall = 0;
+    for (size_t i = 0; i < series.count; i++) {
+        high = fmax(high, y_at(series, i));
+        fall = fmax(fall, high - y_at(series, i));
+    }
+    return fall;
+}
+
 static struct trend_fit fit_noisy(struct series series) {
     struct series settled = part(series, 0.25, 1);
     struct line_fit whole = regress(settled), late = regress(part(series, 0.55, 1)),
@@ -108,12 +127,14 @@ static struct trend_fit fit_noisy(struct series series) {
                      lowest(part(series, 0.75, 1)) > lowest(part(series, 0.25, 0.6)) &&
                      lowest(part(series, 0.4, 1)) > y_at(series, 0) - 3 * whole.error * x_at_share(series, 1);
     if (!is_rising) return (struct trend_fit){.trend = TREND_BOUNDED};
+    bool hardly_falls = 20 * deepest_fall(series) < y_at(settled, settled.count - 1) - y_at(settled, 0);
+    bool is_doubtful = !hardly_falls && !rises_beyond_chance(settled);
     const struct trend_point *from = settled.points, *to = &settled.points[settled.count - 1];
     settled.by_bytes = false;
     double count_per_x = regress(settled).slope, bytes_per_x = series.by_bytes ? whole.slope : 0,
            seconds = to->seconds - from->seconds;
     return (struct trend_fit){TREND_RISING, count_per_x, bytes_per_x,
-                              seconds > 0 ? bytes_per_x * (to->x - from->x) / seconds : 0};
+                              seconds > 0 ? bytes_per_x * (to->x - from->x) / seconds : 0, is_doubtful};
 }
 
 struct trend_fit trend_fit(const struct trend_point *points, size_t count, double needed_x) {

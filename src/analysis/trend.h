@@ -16,6 +16,7 @@ struct trend_point {
 struct trend_fit {
     enum trend trend;
     double count_per_x, bytes_per_x, bytes_per_second;
+    bool is_doubtful; /* Among many noisy series, one would rise like this by chance. */
 };
 
 /* Judges the bytes, or the count if there are none, from the first point that has any.

@@ -45,14 +45,16 @@ void *arena_allocate(struct arena *arena, size_t size_bytes) {
     size_bytes = (size_bytes + ALIGNMENT) & -(size_t)ALIGNMENT;
     if (!arena->next || size_bytes > (size_t)(arena->end - arena->next)) {
         bool is_large = size_bytes > BLOCK_BYTES / 4;
-        struct arena_block *block = checked(calloc(1, sizeof *block + (is_large ? size_bytes : BLOCK_BYTES)));
+        struct arena_block *block =
+            checked(is_large ? calloc(1, sizeof *block + size_bytes) : malloc(sizeof *block + BLOCK_BYTES));
         block->next = arena->blocks;
         arena->blocks = block;
         if (is_large) return block->bytes;
         arena->next = block->bytes;
         arena->end = block->bytes + BLOCK_BYTES;
     }
-    return (arena->next += size_bytes) - size_bytes;
+    /* Not the whole block at once: most scratch arenas use little of theirs. */
+    return memset((arena->next += size_bytes) - size_bytes, 0, size_bytes);
 }
 
 void arena_deinit(struct arena *arena) {

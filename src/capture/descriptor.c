@@ -82,7 +82,8 @@ static int open_file(sqlite3_vfs *layer, const char *name, sqlite3_file *file, i
 int descriptor_database_open(struct descriptor_database *target, int fd) {
     *target = (struct descriptor_database){.fd = fd, .layer = *sqlite3_vfs_find(NULL)};
     sqlite3_vfs *layer = &target->layer;
-    layer->zName = "culeak-descriptor";
+    snprintf(target->name, sizeof target->name, "culeak-descriptor-%d", fd);
+    layer->zName = target->name;
     layer->szOsFile = sizeof(struct open_file);
     layer->pAppData = target;
     layer->xOpen = open_file;

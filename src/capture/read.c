@@ -11,6 +11,7 @@ struct reader {
     sqlite3 *database;
     struct capture *capture;
     const char *path;
+    const struct table *table; /* The one being read. */
     /* Pages that share rows, or computed columns, could give far more than the file has. */
     int64_t unread_bytes;
 };
@@ -37,13 +38,13 @@ static void *add_row(struct capture *capture, const struct table *table, int64_t
                      table->row_bytes);
 }
 
-static bool read_row(struct reader *reader, sqlite3_stmt *query, const struct table *table) {
+static bool read_row(struct reader *reader, sqlite3_value **values) {
+    const struct table *table = reader->table;
     struct arena *arena = &reader->capture->arena;
-    char *row = add_row(reader->capture, table, sqlite3_column_int64(query, 0));
+    char *row = add_row(reader->capture, table, sqlite3_value_int64(*values++));
     if (!row) return damaged(reader, arena_format(arena, "a row of %s belongs to no process", table->name));
-    int at = 1;
     for (const struct column *column = table->columns(); column->name; column++, reader->unread_bytes--) {
-        sqlite3_value *value = sqlite3_column_value(query, at++);
+        sqlite3_value *value = *values++;
         int type = sqlite3_value_type(value);
         if (column->type != COLUMN_TEXT && type == SQLITE_INTEGER) {
             *(int64_t *)(row + column->offset) = sqlite3_value_int64(value);
@@ -60,16 +61,22 @@ static bool read_row(struct reader *reader, sqlite3_stmt *query, const struct ta
     return reader->unread_bytes >= 0 || damaged(reader, "its tables give more than the file can hold");
 }
 
+/* Taking the rows inside the query spares a step for each, and a call for each of their values. */
+static void fails_to_read(sqlite3_context *context, int count, sqlite3_value **values) {
+    sqlite3_result_int(context, !read_row(sqlite3_user_data(context), values));
+}
+
 static bool read_table(struct reader *reader, const struct table *table) {
     SCRATCH_ARENA(arena);
     const char *columns = "process";
     for (const struct column *column = table->columns(); column->name; column++)
         columns = arena_format(&arena, "%s, %s.\"%s\"", columns, table->name, column->name);
+    const char *text = arena_format(
+        &arena, "SELECT 1 FROM %s NOT INDEXED WHERE fails_to_read(%s) ORDER BY rowid", table->name, columns);
+    reader->table = table;
     sqlite3_stmt *query = NULL;
-    int step = sqlite3_prepare_v2(
-        reader->database, arena_format(&arena, "SELECT %s FROM %s ORDER BY rowid", columns, table->name), -1,
-        &query, NULL);
-    while (query && (step = sqlite3_step(query)) == SQLITE_ROW && read_row(reader, query, table)) continue;
+    int step = sqlite3_prepare_v2(reader->database, text, -1, &query, NULL);
+    if (query) step = sqlite3_step(query);
     if (step != SQLITE_DONE && step != SQLITE_ROW)
         damaged(reader, arena_format(&arena, "its table of %s can't be read (%s)", table->name,
                                      sqlite3_errmsg(reader->database)));
@@ -81,6 +88,8 @@ static bool read_database(struct reader *reader) {
     struct capture *capture = reader->capture;
     sqlite3_db_config(reader->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_limit(reader->database, SQLITE_LIMIT_LENGTH, 8 * CAPTURE_LONGEST_TEXT_BYTES);
+    sqlite3_create_function(reader->database, "fails_to_read", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, reader,
+                            fails_to_read, NULL, NULL);
     if (!read_table(reader, &process_table)) return false;
     if (!capture->processes.count) return damaged(reader, "it has no process");
     for (size_t i = 0; i < capture_table_count; i++)

@@ -10,6 +10,35 @@ struct cost {
     double once_bytes, bytes_per_cycle, handles_per_cycle;
 };
 
+struct costs {
+    struct cost host, gpu;
+    int cycles;
+};
+
+static void add_cost(struct costs *costs, enum kind kind, int64_t open_bytes, double bytes_per_cycle,
+                     double count_per_cycle) {
+    struct cost *cost = kind_has(kind, KIND_HOST_MEMORY) ? &costs->host : &costs->gpu;
+    if (open_bytes) cost->once_bytes += (double)open_bytes - bytes_per_cycle * costs->cycles;
+    cost->bytes_per_cycle += bytes_per_cycle;
+    if (!kind_is_memory(kind)) cost->handles_per_cycle += count_per_cycle;
+}
+
+static void add_finding(struct costs *costs, const struct finding *finding) {
+    const struct growth *growth = &finding->growth;
+    /* A mapping that is kept may be address space and no more. */
+    bool is_reserve =
+        finding->kind == KIND_MMAP && finding->state != STATE_LOST && growth->trend != TREND_RISING;
+    if (finding->state == STATE_RECLAIMED || is_reserve) return;
+    /* What piles up until the end is a cost per cycle, even if it is freed then. */
+    add_cost(costs, finding->kind, finding->state == STATE_RELEASED ? 0 : finding->amount.bytes,
+             growth->bytes_per_cycle, growth->count_per_cycle);
+    /* What it holds grows in step with it. */
+    double share = finding->amount.count ? growth->count_per_cycle / (double)finding->amount.count : 0;
+    ARRAY_EACH(included, finding->includes)
+        add_cost(costs, included->kind, included->amount.bytes, share * (double)included->amount.bytes,
+                 share * (double)included->amount.count);
+}
+
 static void put_cost(struct page *page, const char *where, struct cost cost, int cycles) {
     page_put(page, TONE_PLAIN, "  %-5s %s once", where,
              units_bytes(page->arena, cost.once_bytes > 0 ? cost.once_bytes : 0));
@@ -37,22 +66,14 @@ static void put_versions(struct page *page, const struct process_summary *proces
 static void sum_up(struct options *options, const struct report *report, int program_status) {
     if (options->format->write != report_write_text || program_status != 0) return;
     SCRATCH_ARENA(arena);
-    struct cost host = {0}, gpu = {0};
-    ARRAY_EACH(finding, report->findings) {
-        if (finding->state == STATE_RELEASED || finding->state == STATE_RECLAIMED ||
-            finding->kind == KIND_MMAP)
-            continue;
-        struct cost *cost = kind_has(finding->kind, KIND_HOST_MEMORY) ? &host : &gpu;
-        cost->once_bytes += (double)finding->amount.bytes - finding->growth.bytes_per_cycle * options->cycles;
-        cost->bytes_per_cycle += finding->growth.bytes_per_cycle;
-        if (!kind_is_memory(finding->kind)) cost->handles_per_cycle += finding->growth.count_per_cycle;
-    }
+    struct costs costs = {.cycles = options->cycles};
+    ARRAY_EACH(finding, report->findings) add_finding(&costs, finding);
     struct page page = {stderr, report, &(struct style){.uses_colour = style_wants_colour(stderr)}, &arena};
     const char *operand = options->operands.items[1];
     PAGE_LINE(&page, TONE_STRONG, "culeak probe %s%s%s: %s", options->operands.items[0], operand ? " " : "",
               operand ? operand : "", units_of(&arena, options->cycles, "cycle"));
-    put_cost(&page, "host", host, options->cycles);
-    if (report_main_process(report)->gpu_names.count) put_cost(&page, "GPU", gpu, options->cycles);
+    put_cost(&page, "host", costs.host, options->cycles);
+    if (report_main_process(report)->gpu_names.count) put_cost(&page, "GPU", costs.gpu, options->cycles);
     put_versions(&page, report_main_process(report));
     page_end_line(&page);
 }

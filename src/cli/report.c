@@ -7,7 +7,7 @@
 #include "base/progress.h"
 #include "cli/output.h"
 
-enum { FEW_CAPTURES = 50 };
+enum { FEW_CAPTURES = 50, READERS = 2 };
 
 /* A terminal gets one line that is rewritten, and a log gets a line for each tenth. */
 static void show_progress(size_t done, size_t count) {
@@ -18,11 +18,12 @@ static void show_progress(size_t done, size_t count) {
             is_terminal && done < count ? '\r' : '\n');
 }
 
-/* Reading a capture takes as long as analysing one, so the next is read meanwhile. */
+/* Reading a capture takes longer than analysing one, so the next two are read meanwhile. */
 struct reading {
     const char *path;
     struct capture capture;
-    bool succeeded;
+    bool succeeded, has_thread;
+    pthread_t thread;
 };
 
 static void *read_capture(void *state) {
@@ -31,15 +32,27 @@ static void *read_capture(void *state) {
     return NULL;
 }
 
+static void begin_reading(struct reading *reading, text_array paths, size_t index) {
+    *reading = (struct reading){.path = index < paths.count ? paths.items[index] : NULL};
+    reading->has_thread =
+        index > 0 && reading->path && pthread_create(&reading->thread, NULL, read_capture, reading) == 0;
+}
+
+static struct reading finish_reading(struct reading *reading) {
+    if (reading->has_thread)
+        pthread_join(reading->thread, NULL);
+    else
+        read_capture(reading);
+    return *reading;
+}
+
 static void merge_captures(struct report *report, text_array paths) {
     unsetenv("DEBUGINFOD_URLS"); /* Naming would do this, which is not safe beside another thread. */
-    struct reading next = {.path = paths.count ? paths.items[0] : NULL};
-    if (next.path) read_capture(&next);
-    for (size_t done = 1; done <= paths.count; done++) {
-        struct reading current = next;
-        next = (struct reading){.path = done < paths.count ? paths.items[done] : NULL};
-        pthread_t reader;
-        bool has_reader = next.path && pthread_create(&reader, NULL, read_capture, &next) == 0;
+    struct reading ahead[READERS];
+    for (size_t i = 0; i < READERS; i++) begin_reading(&ahead[i], paths, i);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct reading current = finish_reading(&ahead[i % READERS]);
+        begin_reading(&ahead[i % READERS], paths, i + READERS);
         if (current.succeeded) {
             symbols_name_frames(&current.capture); /* A checkpoint has no names yet. */
             report_add_capture(report, &current.capture);
@@ -48,11 +61,7 @@ static void merge_captures(struct report *report, text_array paths) {
                 arena_format(&report->arena, "%s is unreadable, and was skipped", current.path);
         }
         arena_deinit(&current.capture.arena);
-        if (has_reader)
-            pthread_join(reader, NULL);
-        else if (next.path)
-            read_capture(&next);
-        show_progress(done, paths.count);
+        show_progress(i + 1, paths.count);
     }
 }
 

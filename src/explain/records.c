@@ -44,10 +44,10 @@ static void begin_finding(const struct judge *judge, struct entry *entry) {
                                       .trigger = origin->trigger,
                                       .device = -1,
                                       .amount = entry->record->amount,
-                                      .stack = origin->stack,
-                                      .seconds_until_full = -1};
-    finding_include(judge->scratch, &entry->finding,
-                    (struct included){KIND_HOST, -1, {0, entry->record->indirect_bytes}});
+                                      .stack = origin->stack};
+    finding_include(
+        judge->scratch, &entry->finding,
+        (struct included){.kind = KIND_HOST, .device = -1, .amount = {0, entry->record->indirect_bytes}});
 }
 
 static uint64_t hash_place(uint64_t hash, const struct place *place) {
@@ -57,9 +57,10 @@ static uint64_t hash_place(uint64_t hash, const struct place *place) {
 
 static void fold(const struct judge *judge, struct entry *part, struct entry *whole) {
     finding_include(judge->scratch, &whole->finding,
-                    (struct included){part->from.kind, -1, part->record->amount});
-    finding_include(judge->scratch, &whole->finding,
-                    (struct included){KIND_HOST, -1, {0, part->record->indirect_bytes}});
+                    (struct included){.kind = part->from.kind, .device = -1, .amount = part->record->amount});
+    finding_include(
+        judge->scratch, &whole->finding,
+        (struct included){.kind = KIND_HOST, .device = -1, .amount = {0, part->record->indirect_bytes}});
     part->is_folded = part != whole;
 }
 
@@ -87,8 +88,7 @@ static void become_handle(struct entry *entry, const struct handle_call *handle,
                                       .release = origin->release,
                                       .device = -1,
                                       .amount = {entry->record->amount.count},
-                                      .stack = origin->stack,
-                                      .seconds_until_full = -1};
+                                      .stack = origin->stack};
 }
 
 /* What was made inside a handle's create call is its caller's. A fast unwinder may skip the call's own frame,
@@ -292,9 +292,9 @@ void explain_add_records(struct report *report, const struct log_process *proces
         if (entry->is_folded) continue;
         struct finding *finding = &entry->finding;
         finding->explanation = report_text_copy(report, conclude(&judge, entry));
-        finding_identify(finding);
-        *ARRAY_ADD(&scratch, finding->shares) =
-            (struct share){summary->pid, -1, hash_text(0, summary->program), finding->amount};
+        finding_identify(report, finding);
+        *ARRAY_ADD(&scratch, finding->shares) = (struct share){
+            summary->pid, -1, hash_text(0, summary->program), finding->amount, summary->capture};
         report_add_finding(report, finding);
     }
 }

@@ -3,22 +3,10 @@
 #include <stdlib.h>
 #include <sys/utsname.h>
 
-#include "analysis/growth.h"
 #include "base/files.h"
-#include "record/copier.h"
 #include "record/history.h"
+#include "record/interest.h"
 #include "record/nvml.h"
-
-enum interest { INTEREST_NONE, INTEREST_QUIET, INTEREST_KEEP };
-
-struct extractor {
-    struct copier copier;
-    struct extraction how;
-    uint8_t *interest; /* By site. */
-    uint32_t *modules; /* As in site_modules. */
-    ARRAY(struct ledger_result) results;
-    struct map summaries;
-};
 
 static void copy_header(struct process *process, struct arena *arena, const struct ledger *ledger,
                         const struct history_input *clock) {
@@ -76,11 +64,6 @@ static void copy_header(struct process *process, struct arena *arena, const stru
                                 (int64_t)(header->devices[i].total_bytes % (1ull << 50))};
 }
 
-static void raise_interest(struct extractor *extractor, uint32_t site, enum interest interest) {
-    if (site <= extractor->copier.site_count && extractor->interest[site] < interest)
-        extractor->interest[site] = interest;
-}
-
 static void read_results(struct extractor *extractor) {
     const struct ledger *ledger = extractor->copier.ledger;
     uint32_t last = ledger_last(ledger, LEDGER_RESULTS);
@@ -96,103 +79,10 @@ static void read_results(struct extractor *extractor) {
             !ledger_admit(ledger, &sum, (int64_t)result.count, (int64_t)result.bytes))
             continue;
         extractor->results.items[extractor->results.count++] = result;
-        raise_interest(extractor, result.site,
+        interest_raise(extractor, result.site,
                        result.reach <= REACH_INDIRECT ? INTEREST_KEEP : INTEREST_QUIET);
     }
     if (seal != ledger->header->scan_seal) ledger_note_damage(ledger, "the scan's results were overwritten");
-}
-
-static uint32_t module_of_site(struct extractor *extractor, uint32_t id) {
-    struct ledger_site site;
-    if (!extractor->modules[id] && ledger_read_site(extractor->copier.ledger, id, &site))
-        extractor->modules[id] = ledger_module_of(extractor->copier.ledger, site.stack) + 1;
-    return extractor->modules[id] ? extractor->modules[id] - 1 : 0;
-}
-
-/* Most sites of a busy program hold either nothing or always the same, and fitting a trend is costly. */
-static bool has_varied(const struct point *first, const struct point *end, struct totals now) {
-    struct point held = {.count = now.count, .bytes = now.bytes};
-    for (const struct point *point = first; point < end; point++) {
-        if (point->count <= 0) continue;
-        if (held.count > 0 && (point->count != held.count || point->bytes != held.bytes)) return true;
-        held = *point;
-    }
-    return false;
-}
-
-static void rate_sites(struct extractor *extractor, const struct process *with_points) {
-    struct copier *copier = &extractor->copier;
-    const struct point *point = with_points->points.items, *end = point + with_points->points.count;
-    for (uint32_t id = 1; id <= copier->site_count; id++) {
-        const struct point *first = point;
-        while (point < end && point->site == id) point++;
-        struct totals totals = copier->totals[id];
-        /* Not only what the scan found: what a context reclaimed is open no longer. */
-        if (totals.count > 0) raise_interest(extractor, id, INTEREST_QUIET);
-        bool is_host = kind_has(totals.kind, KIND_HOST_MEMORY);
-        if (extractor->interest[id] && (!is_host || totals.flags & (SITE_EMERGENCY_POOL | SITE_IGNORED)))
-            raise_interest(extractor, id, INTEREST_KEEP);
-        struct ledger_site logged;
-        if (point - first < 2 || !has_varied(first, point, totals) ||
-            !ledger_read_site(copier->ledger, id, &logged))
-            continue;
-        struct site site = {.kind = logged.kind,
-                            .script_stack = logged.script_stack,
-                            .count = totals.count,
-                            .bytes = totals.bytes,
-                            .allocations = totals.allocations};
-        struct growth growth = growth_of_site(with_points, &site, first, (size_t)(point - first));
-        if (growth.trend == TREND_RISING || (growth.grew && !is_host))
-            raise_interest(extractor, id, INTEREST_KEEP);
-        else if (growth.grew)
-            raise_interest(extractor, id, INTEREST_QUIET);
-    }
-}
-
-struct candidate {
-    uint64_t weight;
-    uint32_t site;
-};
-
-static int heaviest_first(const void *left, const void *right) {
-    const struct candidate *a = left, *b = right;
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->site, b->site);
-}
-
-static bool is_users_module(struct copier *copier, uint32_t id) {
-    int64_t link = copy_module(copier, id);
-    const struct module *module = link ? ROW(copier->process->modules, link) : NULL;
-    return module && module->maker == MAKER_OTHER && !module->is_installed;
-}
-
-/* The user's own modules first, then the largest. Weights fall into few classes, so most need no sorting. */
-static void choose_quiet_sites(struct extractor *extractor) {
-    struct copier *copier = &extractor->copier;
-    ARRAY(struct candidate) candidates = {0};
-    size_t per_class[64] = {0}, in_reach = 0;
-    int last_class = 63;
-    uint32_t last_module = 0;
-    bool is_users = false;
-    for (uint32_t id = 1; id <= copier->site_count && extractor->how.quiet_sites; id++) {
-        if (extractor->interest[id] != INTEREST_QUIET) continue;
-        uint32_t module = module_of_site(extractor, id);
-        if (module != last_module) is_users = is_users_module(copier, module);
-        last_module = module;
-        uint64_t weight = (uint64_t)(copier->totals[id].bytes > 0 ? copier->totals[id].bytes : 0) + 1;
-        weight |= (uint64_t)is_users << 62;
-        if (__builtin_clzll(weight) > last_class) continue;
-        *ARRAY_ADD(copier->scratch, candidates) = (struct candidate){weight, id};
-        per_class[__builtin_clzll(weight)]++;
-        for (in_reach++; in_reach - per_class[last_class] >= extractor->how.quiet_sites; last_class--)
-            in_reach -= per_class[last_class];
-    }
-    size_t kept = 0;
-    ARRAY_EACH(candidate, candidates)
-        if (__builtin_clzll(candidate->weight) <= last_class) candidates.items[kept++] = *candidate;
-    candidates.count = kept;
-    ARRAY_SORT(candidates, heaviest_first);
-    for (size_t i = 0; i < candidates.count && i < extractor->how.quiet_sites; i++)
-        extractor->interest[candidates.items[i].site] = INTEREST_KEEP;
 }
 
 static void add_to_summary(struct extractor *extractor, uint32_t id, enum reach reach, int64_t count,
@@ -200,7 +90,7 @@ static void add_to_summary(struct extractor *extractor, uint32_t id, enum reach 
     struct copier *copier = &extractor->copier;
     struct process *process = copier->process;
     enum kind kind = copier->totals[id].kind;
-    uint32_t module = module_of_site(extractor, id);
+    uint32_t module = interest_module_of_site(extractor, id);
     uint64_t *summary =
         map_at(copier->scratch, &extractor->summaries, (uint64_t)module << 32 | (uint64_t)kind << 8 | reach);
     if (!*summary) {
@@ -341,8 +231,7 @@ static void copy_process(struct process *process, struct arena *arena, const str
         .interest = ARENA_NEW(&scratch, uint8_t, site_count + 1),
         .modules = make_room(how.known_modules ? how.known_modules : &own_modules, site_count)};
     if (how.use_scan) read_results(&extractor);
-    rate_sites(&extractor, &with_points);
-    choose_quiet_sites(&extractor);
+    interest_settle(&extractor, &with_points);
     copy_states(&extractor);
     copy_misuses(&extractor.copier);
     copy_out_of_memory(&extractor.copier, &input);

@@ -1,6 +1,6 @@
 #include "record/history.h"
 
-#include "analysis/trend.h"
+#include "analysis/relay.h"
 #include "base/files.h"
 
 /* The agent makes far fewer series, and each costs a pass over the samples. */
@@ -10,6 +10,7 @@ struct builder {
     struct process *process;
     const struct history_input *input;
     struct arena *arena, *scratch;
+    bool *was_large; /* By site. */
 };
 
 int64_t history_time(const struct history_input *input, uint64_t clock_ns) {
@@ -22,6 +23,14 @@ static bool has_history(const struct builder *builder, uint32_t site) {
     if (site && site <= builder->input->site_count) return builder->input->totals[site].allocations > 1;
     ledger_row(builder->input->ledger, LEDGER_SITES, site); /* It is new, or else this notes the damage. */
     return false;
+}
+
+/* A site that allocated once has no trend of its own, but may be one stage of a relay. */
+static bool deserves_point(struct builder *builder, struct ledger_change change) {
+    if (has_history(builder, change.site)) return true;
+    if (!change.site || change.site > builder->input->site_count) return false;
+    if (change.bytes >= RELAY_MIN_BYTES) builder->was_large[change.site] = true;
+    return builder->was_large[change.site];
 }
 
 static struct series *add_series(struct builder *builder, const char *name, enum series_source source) {
@@ -96,7 +105,7 @@ static void replay_series(struct builder *builder, uint32_t id, struct emitted *
         /* Backwards, so that a site's last change is the one that counts. */
         for (uint32_t at = sample.changes_end; at > replayed; at--) {
             struct ledger_change change;
-            if (!LEDGER_READ(ledger, LEDGER_CHANGES, at, &change) || !has_history(builder, change.site) ||
+            if (!LEDGER_READ(ledger, LEDGER_CHANGES, at, &change) || !deserves_point(builder, change) ||
                 emitted[change.site].seen_in_sample == i)
                 continue;
             struct emitted last =
@@ -198,7 +207,7 @@ static void add_timeline(struct builder *builder) {
             if (change.site == beat_site) beats = figure(change.allocations);
             if (!builder->input->first_seen_ns[change.site])
                 builder->input->first_seen_ns[change.site] = sample->time_ns;
-            if (has_history(builder, change.site)) add_point(builder, change);
+            if (deserves_point(builder, change)) add_point(builder, change);
         }
         sample->cycle = beats;
         series->last_ns = sample->time_ns;
@@ -220,7 +229,8 @@ static void sort_points(struct builder *builder) {
 
 void history_build(struct process *process, const struct history_input *input, struct arena *arena,
                    struct arena *scratch) {
-    struct builder builder = {process, input, arena, scratch};
+    struct builder builder = {process, input, arena, scratch,
+                              ARENA_NEW(scratch, bool, input->site_count + 1)};
     uint32_t series_count = ledger_last(input->ledger, LEDGER_SERIES);
     struct emitted *emitted = series_count ? ARENA_NEW(scratch, struct emitted, input->site_count + 1) : NULL;
     for (uint32_t id = 1; id <= series_count && id <= MAX_SERIES; id++) replay_series(&builder, id, emitted);

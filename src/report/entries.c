@@ -8,7 +8,7 @@
 bool entry_is_listed(const struct report *report, const struct style *style, const struct finding *finding) {
     if (finding->leak_key) return false;
     if (style->lists_all || finding_is_entry(finding)) return true;
-    if (report->is_diff) return finding->amount.bytes > 0 || finding->amount.count > 0;
+    if (report->is_diff) return finding_has_grown(finding);
     return finding->verdict == VERDICT_UPSTREAM && !finding->is_aside;
 }
 

@@ -113,13 +113,14 @@ static json_object *of_totals(const struct report *report) {
 static json_object *of_growth(const struct finding *finding) {
     json_object *object = json_object_new_object();
     json_put_text(object, "trend", trend_names[finding->growth.trend]);
+    json_put(object, "doubtful", json_object_new_boolean(finding->growth.is_doubtful));
     json_put_text(object, "cycle", finding->growth.cycle);
     json_put(object, "bytes_per_cycle", json_of_real(finding->growth.bytes_per_cycle));
     json_put(object, "count_per_cycle", json_of_real(finding->growth.count_per_cycle));
     json_put(object, "bytes_per_second",
              finding->growth.trend == TREND_RISING ? json_of_real(finding->growth.bytes_per_second) : NULL);
-    json_put(object, "seconds_until_full",
-             finding->seconds_until_full < 0 ? NULL : json_of_real(finding->seconds_until_full));
+    double seconds = growth_seconds_until_full(&finding->growth);
+    json_put(object, "seconds_until_full", seconds < 0 ? NULL : json_of_real(seconds));
     return object;
 }
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { NAME_WIDTH = 21, LONGEST_NAME = 100, SHOWN_FRAMES = 12 };
+enum { NAME_WIDTH = 21, LONGEST_NAME = 100, SHOWN_FRAMES = 12, LONGEST_RECURSION = 16, FOLDED_TURNS = 3 };
 
 bool style_wants_colour(FILE *stream) {
     const char *no_colour = getenv("NO_COLOR");
@@ -51,6 +51,20 @@ static size_t useful_length(struct stack stack) {
     return count > 1 || stack.places[0].owner != OWNER_RUNTIME ? count : stack.count;
 }
 
+static bool is_same_call(const struct place *a, const struct place *b) {
+    return (a->function || a->offset) && place_key(a, true) == place_key(b, true);
+}
+
+/* How many of the frames from `next` on only repeat those before it, in whole turns. */
+static size_t recursion_length(const struct place *places, size_t next, size_t count) {
+    for (size_t turn = 1; turn <= next && turn <= LONGEST_RECURSION; turn++) {
+        size_t end = next;
+        while (end < count && is_same_call(&places[end], &places[end - turn])) end++;
+        if (end - next >= FOLDED_TURNS * turn) return (end - next) / turn * turn;
+    }
+    return 0;
+}
+
 void page_stack(struct page *page, const char *call, struct stack stack) {
     if (call) PAGE_LINE(page, TONE_FAINT, "    %s", call);
     if (!stack.count) return;
@@ -72,6 +86,9 @@ void page_stack(struct page *page, const char *call, struct stack stack) {
         shown++;
         put_frame(page, place);
         if (place == main_place && place->source) PAGE_LINE(page, TONE_PLAIN, "      | %s", place->source);
+        size_t repeated = recursion_length(stack.places, i + 1, count);
+        if (repeated) PAGE_LINE(page, TONE_FAINT, "    ... %zu more frames of this recursion", repeated);
+        i += repeated;
     }
     if (hidden && shown >= SHOWN_FRAMES) PAGE_LINE(page, TONE_FAINT, "    ... %zu frames", hidden);
 }

@@ -52,7 +52,7 @@ const char *phrase_headline(struct arena *arena, const struct report *report) {
     int64_t counts[VERDICT_COUNT] = {0}, changed = 0;
     ARRAY_EACH(finding, report->findings) {
         counts[finding->verdict] += finding_is_entry(finding);
-        changed += finding->amount.bytes > 0 || finding->amount.count > 0;
+        changed += finding_has_grown(finding) && !finding->leak_key;
     }
     text_array parts = {0};
     for (size_t verdict = 0; verdict < COUNT_OF(nouns); verdict++)
@@ -81,8 +81,7 @@ const char *phrase_headline(struct arena *arena, const struct report *report) {
                         has_gap ? "; the check is incomplete" : "");
 }
 
-const char *phrase_rate(struct arena *arena, const struct finding *finding) {
-    const struct growth *growth = &finding->growth;
+const char *phrase_rate(struct arena *arena, const struct growth *growth) {
     if (growth->trend != TREND_RISING || !growth->cycle) return NULL;
     const char *amount = growth->bytes_per_cycle > 0 ? units_bytes(arena, growth->bytes_per_cycle)
                                                      : arena_format(arena, "%.3g", growth->count_per_cycle);
@@ -91,7 +90,7 @@ const char *phrase_rate(struct arena *arena, const struct finding *finding) {
 }
 
 const char *phrase_forecast(struct arena *arena, const struct finding *finding) {
-    double seconds = finding->seconds_until_full;
+    double seconds = growth_seconds_until_full(&finding->growth);
     if (seconds < 0) return NULL;
     const char *gpu = finding->device < 0 ? "a GPU" : arena_format(arena, "GPU %d", finding->device);
     if (seconds < 1) return arena_format(arena, "At this rate %s is full within a second.", gpu);
@@ -138,6 +137,6 @@ const char *phrase_title(struct arena *arena, const struct finding *finding, boo
     ARRAY_SORT(includes, by_bytes);
     ARRAY_EACH(included, includes) *ARRAY_ADD(arena, parts) = phrase_included(arena, included);
     if (parts.count) title = arena_format(arena, "%s, holding %s", title, joined(arena, parts));
-    const char *rate = phrase_rate(arena, finding);
+    const char *rate = phrase_rate(arena, &finding->growth);
     return rate ? arena_format(arena, "%s; %s", title, rate) : title;
 }

@@ -10,7 +10,7 @@ const char *phrase_headline(struct arena *arena, const struct report *report);
 const char *phrase_title(struct arena *arena, const struct finding *finding, bool is_diff);
 
 /* "+1 MiB per "request"", or NULL if it is not rising. */
-const char *phrase_rate(struct arena *arena, const struct finding *finding);
+const char *phrase_rate(struct arena *arena, const struct growth *growth);
 
 /* "At this rate GPU 0 is full in about 14 min.", or NULL if it is not filling one. */
 const char *phrase_forecast(struct arena *arena, const struct finding *finding);

@@ -207,7 +207,9 @@ void report_write_pprof(FILE *file, const struct report *report, const struct st
     put_preamble(&writer, report);
     ARRAY_EACH(finding, report->findings) {
         if (finding->is_failed_release || (finding->is_aside && !style->lists_all)) continue;
-        write_sample(&writer, finding, (struct included){finding->kind, finding->device, finding->amount});
+        struct amount whole = {finding->amount.count, finding->amount.bytes + finding->pool_in_use_bytes};
+        write_sample(&writer, finding,
+                     (struct included){.kind = finding->kind, .device = finding->device, .amount = whole});
         ARRAY_EACH(included, finding->includes) write_sample(&writer, finding, *included);
     }
     write_pending(&writer, Z_FINISH);

@@ -51,7 +51,7 @@ static bool put_ranks(struct page *page, const struct finding *finding) {
     const struct rank_share *largest = NULL;
     size_t outliers = 0;
     ARRAY_EACH(share, spread.ranks)
-        if (share->stands_out && (!outliers++ || share->amount.bytes > largest->amount.bytes))
+        if (share->stands_out && (!outliers++ || amount_size(share->amount) > amount_size(largest->amount)))
             largest = share;
     if (largest && outliers < count)
         page_put(
@@ -109,8 +109,8 @@ static void put_entry(struct page *page, const struct finding *finding, size_t n
     ARRAY_EACH(evidence, finding->evidence) PAGE_LINE(page, TONE_FAINT, "  Evidence: %s.", *evidence);
     const char *forecast = phrase_forecast(page->arena, finding);
     if (forecast) PAGE_LINE(page, TONE_PLAIN, "  %s", forecast);
-    if (finding->verdict == VERDICT_LEAK && finding->growth.trend == TREND_UNKNOWN &&
-        finding->amount.count > 1)
+    if (finding->growth.is_doubtful || (finding->verdict == VERDICT_LEAK &&
+                                        finding->growth.trend == TREND_UNKNOWN && finding->amount.count > 1))
         PAGE_LINE(page, TONE_FAINT, "  Whether it grows: too short to tell.");
     put_processes(page, finding);
 }
@@ -118,8 +118,7 @@ static void put_entry(struct page *page, const struct finding *finding, size_t n
 static bool put_entries(struct page *page) {
     size_t numbers[VERDICT_COUNT] = {0}, count = 0;
     ARRAY_EACH(finding, page->report->findings) {
-        bool has_grown = page->report->is_diff && !finding->leak_key &&
-                         (finding->amount.bytes > 0 || finding->amount.count > 0);
+        bool has_grown = page->report->is_diff && !finding->leak_key && finding_has_grown(finding);
         if (!finding_is_entry(finding) && !has_grown && !(page->style->lists_all && !finding->leak_key))
             continue;
         if (++count <= SHOWN_ENTRIES || page->style->lists_all)

@@ -9,7 +9,7 @@ enum { SHOWN_OPEN = 10, SHOWN_UPSTREAM = 3, SHOWN_MODULES = 4, MINOR_BYTES = 16 
 struct group {
     const struct finding *first;
     int64_t host_bytes, gpu_bytes, count;
-    size_t findings;
+    struct growth growth;
 };
 typedef ARRAY(struct group) group_array;
 
@@ -69,7 +69,7 @@ static group_array make_groups(struct page *page) {
             *(kind_has(included->kind, KIND_ON_DEVICE) ? &group->gpu_bytes : &group->host_bytes) +=
                 included->amount.bytes;
         group->count += finding->amount.count;
-        group->findings++;
+        growth_add(&group->growth, &finding->growth);
     }
     ARRAY_SORT(groups, by_importance);
     return groups;
@@ -77,7 +77,7 @@ static group_array make_groups(struct page *page) {
 
 static const char *describe(struct arena *arena, const struct group *group) {
     const struct finding *first = group->first;
-    const char *rate = phrase_rate(arena, first), *text = first->explanation;
+    const char *rate = phrase_rate(arena, &group->growth), *text = first->explanation;
     if (first->verdict == VERDICT_HELD && first->owner == OWNER_NVIDIA)
         text = arena_format(arena, "start-up state%s%s; %s", first->trigger ? " from " : "",
                             first->trigger ? first->trigger : "",
@@ -125,7 +125,7 @@ static void add_to_remainder(struct arena *arena, struct remainder *remainder, c
 }
 
 static void put_remainder(struct page *page, enum verdict verdict, struct remainder remainder) {
-    if (!remainder.count) return;
+    if (!remainder.count || (verdict == VERDICT_HELD && !remainder.bytes)) return;
     put_line(page, verdict, remainder.bytes, NULL,
              remainder.count > 4
                  ? arena_format(page->arena, "%s and %zu more", remainder.names, remainder.count - 4)
@@ -167,6 +167,22 @@ static void put_users_blocks(struct page *page, group_array groups) {
                       group->first->module ? group->first->module : "generated code");
 }
 
+static void put_doubts(struct page *page) {
+    const struct finding *largest = NULL;
+    int64_t count = 0;
+    ARRAY_EACH(finding, page->report->findings) {
+        if (!finding->growth.is_doubtful || finding->verdict != VERDICT_HELD ||
+            finding->owner != OWNER_PROGRAM || finding->is_aside)
+            continue;
+        if (!count++ || finding->amount.bytes > largest->amount.bytes) largest = finding;
+    }
+    if (largest)
+        PAGE_LINE(page, TONE_WARNING, "Too short to tell whether %s of yours %s, %s %s. Run for longer.",
+                  units_of(page->arena, count, "noisy site"), count == 1 ? "grows" : "grow",
+                  count == 1 ? "at" : "the largest at",
+                  place_location(page->arena, stack_main_place(largest->stack)));
+}
+
 static void put_helpers(struct page *page) {
     int64_t helpers = 0, blamed = 0;
     struct remainder names = {0};
@@ -191,6 +207,7 @@ void page_rest(struct page *page) {
     group_array groups = make_groups(page);
     put_open(page);
     put_users_blocks(page, groups);
+    put_doubts(page);
     put_groups(page, groups);
     put_helpers(page);
 }

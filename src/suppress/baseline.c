@@ -5,10 +5,33 @@
 #include "base/units.h"
 #include "suppress/remove.h"
 
+static struct amount included_of(const struct finding *finding, enum kind kind) {
+    ARRAY_EACH(included, finding->includes)
+        if (included->kind == kind) return included->amount;
+    return (struct amount){0};
+}
+
+/* What a leak holds is folded into it, and has no finding of its own to be new. The host blocks behind a GPU
+ * resource are the driver's, and vary. */
+static bool holds_a_new_kind(const struct finding *finding, const struct finding *old) {
+    ARRAY_EACH(included, finding->includes)
+        if ((kind_has(finding->kind, KIND_HOST_MEMORY) || !kind_has(included->kind, KIND_HOST_MEMORY)) &&
+            !amount_size(included_of(old, included->kind)))
+            return true;
+    return false;
+}
+
 static bool is_worse(const struct finding *finding, const struct finding *old) {
     return finding->verdict < old->verdict ||
+           (finding->verdict == VERDICT_LEAK && holds_a_new_kind(finding, old)) ||
            (finding->growth.trend == TREND_RISING &&
             (old->growth.trend == TREND_ONCE || old->growth.trend == TREND_BOUNDED));
+}
+
+static bool is_larger(const struct finding *finding, const struct finding *old) {
+    ARRAY_EACH(included, finding->includes)
+        if (amount_size(included->amount) > amount_size(included_of(old, included->kind))) return true;
+    return finding->amount.bytes > old->amount.bytes || finding->amount.count > old->amount.count;
 }
 
 /* What is merely held stays in the report as context, unless Valgrind's flags could make it an error. */
@@ -37,8 +60,7 @@ void baseline_apply(const struct report *before, struct report *report, const ch
                 if (is_spent[link] || (!is_loose && old->key != finding->key) || is_worse(finding, old))
                     continue;
                 is_spent[link] = is_removed[i] = true;
-                larger +=
-                    finding->amount.bytes > old->amount.bytes || finding->amount.count > old->amount.count;
+                larger += is_larger(finding, old);
             }
         }
     }

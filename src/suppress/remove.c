@@ -10,19 +10,29 @@ static struct amount take(struct amount *total, struct amount amount) {
     return (struct amount){amount.count - taken.count, amount.bytes - taken.bytes};
 }
 
-/* As in Valgrind, what is suppressed is not counted as lost. */
-static void take_from_totals(struct report *report, const struct finding *finding) {
+static void take_in_state(struct amount *totals, enum state state, struct amount amount) {
     static const int columns[] = {[STATE_LOST] = REACH_LOST,
                                   [STATE_POSSIBLE] = REACH_POSSIBLE,
                                   [STATE_REACHABLE] = REACH_REACHABLE,
                                   [STATE_RECLAIMED] = TOTAL_RECLAIMED,
                                   [STATE_UNSCANNED] = TOTAL_UNSCANNED};
-    if (report->is_diff || finding->is_failed_release || finding->state == STATE_RELEASED) return;
-    struct amount rest = take(&report->totals[finding->kind][columns[finding->state]], finding->amount);
-    if (finding->state != STATE_LOST) return;
-    take(&report->totals[finding->kind][REACH_INDIRECT], rest);
-    ARRAY_EACH(included, finding->includes)
-        take(&report->totals[included->kind][REACH_INDIRECT], included->amount);
+    if (state == STATE_RELEASED) return;
+    struct amount rest = take(&totals[columns[state]], amount);
+    if (state == STATE_LOST) take(&totals[REACH_INDIRECT], rest);
+}
+
+/* As in Valgrind, what is suppressed is not counted as lost. */
+static void take_from_totals(struct report *report, const struct finding *finding) {
+    if (report->is_diff || finding->is_failed_release) return;
+    take_in_state(report->totals[finding->kind], finding->state, finding->amount);
+    ARRAY_EACH(included, finding->includes) {
+        struct amount indirect = included->amount;
+        for (int state = 0; state < STATE_COUNT; state++) {
+            take_in_state(report->totals[included->kind], (enum state)state, included->by_state[state]);
+            take(&indirect, included->by_state[state]);
+        }
+        take(&report->totals[included->kind][REACH_INDIRECT], indirect);
+    }
 }
 
 const char *report_remove(struct report *report, const bool *is_removed) {
@@ -41,9 +51,6 @@ const char *report_remove(struct report *report, const bool *is_removed) {
     report->findings.count = kept;
     report->suppressed_count += removed;
     report_sort(report);
-    /* A failed release is shown under its leak, so without that it must stand alone. */
-    ARRAY_EACH(finding, report->findings)
-        if (!report_find(report, finding->leak_key)) finding->leak_key = 0;
     return arena_format(&report->arena, "%s (%s of them a leak, a misuse or growing)",
                         units_of(&report->arena, removed, "finding"),
                         blamed ? units_count(&report->arena, blamed) : "none");

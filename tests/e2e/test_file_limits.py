@@ -1,6 +1,7 @@
 """Input up to a limit of docs/limits.md is read, and input past one is refused or cut, as it says there."""
 
 import resource
+import signal
 
 import pytest
 from harness import COMMAND, functions
@@ -92,6 +93,19 @@ def test_a_symbol_that_stands_for_terabytes_stays_mangled(explain, levels, is_de
     symbol = doubling_symbol(levels)
     names = functions(explain(record(symbol, "main")).one(bytes=8)["stack"])
     assert names[-2:] == ["f" if is_demangled else symbol, "main"]
+
+
+@pytest.mark.parametrize("blocks_signals", [False, True])
+def test_a_symbol_that_takes_hours_before_it_prints_stays_mangled(culeak, blocks_signals):
+    """The doubling lies in a pack's pattern, which is searched whole first."""
+    doubling = "".join(f"S0_IS{digit}_S{digit}_E" for digit in "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+    endless = [f"_Z1{name}Dp1QI1PIiiE{doubling}E" for name in "gh"]
+    (culeak.folder / "app.log").write_text(record(*endless, doubling_symbol(10), "main"))
+    blocked = {signal.SIGRTMIN} if blocks_signals else set()
+    result = culeak.reporting(
+        "explain", "app.log", preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, blocked)
+    )
+    assert functions(result.one(bytes=8)["stack"])[-4:] == [*endless, "f", "main"]
 
 
 def test_a_log_of_too_many_processes(explain):

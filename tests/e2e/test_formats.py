@@ -14,10 +14,10 @@ from urllib.parse import unquote_to_bytes
 import awkward_text
 import jsonschema
 import junitparser
-import pytest
 import script_frames
 from harness import COMMAND, PROGRAMS, line_of
 from markdown_it import MarkdownIt
+from profiles import pprof, pprof_bytes
 from standin_driver import MIB, needs_standin, needs_toolkit
 
 pytest_plugins = ["standin_driver"]
@@ -52,19 +52,6 @@ def junit(culeak, *arguments):
     suite.update_statistics()
     assert stated == (suite.tests, suite.failures, suite.errors)
     return suite
-
-
-def pprof(profile, *options):
-    if not shutil.which("go"):
-        pytest.skip("Go's pprof is not installed")
-    return subprocess.check_output(["go", "tool", "pprof", *options, profile], text=True)
-
-
-def pprof_bytes(profile, column, function, *options):
-    """What a function and all that it calls hold."""
-    table = pprof(profile, "-top", "-unit=B", "-nodefraction=0", f"-sample_index={column}", *options)
-    rows = [line.split() for line in table.splitlines() if line.endswith(f" {function}")]
-    return int(rows[0][3].rstrip("B")) if rows else 0
 
 
 def test_sarif_points_into_the_checkout(culeak, build):

@@ -23,6 +23,7 @@ def assert_placed(finding):
     [
         ("by_return", "exit", 0, None),
         ("by_exit", "exit", 3, None),
+        ("by_errx", "exit", 3, None),
         ("by_quick_exit", "exit", 0, None),
         ("by_abort", "signal", 134, signal.SIGABRT),
         ("by_segv", "signal", 139, signal.SIGSEGV),
@@ -37,6 +38,12 @@ def test_every_ending(gpu, ending, end, status, number):
     assert_placed(result.blamed[0])
     (process,) = [process for process in result.report["processes"] if process["uses_cuda"]]
     assert (process["end"], process["status"], process["signal"]) == (end, status, number)
+
+
+def test_an_exit_from_inside_libc_reclaims_nothing(gpu):
+    result = gpu.run("endings", "keep_buffer", "by_errx", status=3)
+    result.assert_clean()
+    assert result.one("keep_buffer", kind="device")["state"] == "reachable"
 
 
 def test_after_sigkill_the_ledger_gives_what_was_open(gpu):
@@ -79,8 +86,15 @@ def test_a_release_in_an_exit_handler_counts(gpu):
 
 
 @needs_standin("it shuts down at a known point")
-def test_a_release_after_shutdown_is_harmless(gpu):
-    result = gpu.run("endings", "freed_after_shutdown")
+def test_a_release_after_shutdown_excuses_no_other_block(gpu):
+    result = gpu.run("endings", "one_of_two_freed_after_shutdown")
+    assert blame(result) == [("leak", "device", "lost", 5000, 1)]
+
+
+@needs_standin("it shuts down at a known point")
+@pytest.mark.parametrize("case", ["freed_after_shutdown", "freed_and_forgotten_after_shutdown"])
+def test_a_release_after_shutdown_is_harmless(gpu, case):
+    result = gpu.run("endings", case)
     result.assert_clean()
     release = result.one("free_late", known="release-after-shutdown")
     assert release["verdict"] == "harmless"

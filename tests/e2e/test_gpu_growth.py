@@ -60,6 +60,18 @@ def test_what_must_not_be_called_growing(gpu, case, cycles):
     assert all(finding["growth"]["trend"] != "rising" for finding in result.findings("keep_result"))
 
 
+def test_the_drivers_index_of_a_growing_pile_is_not_put_down_to_nvidia(gpu):
+    result = gpu.run("growth", "beside_a_scratch_buffer", env={"STANDIN_KEEP_PER_ALLOC": 152})
+    rising = [(f["owner"], f["kind"]) for f in result.findings() if f["growth"]["trend"] == "rising"]
+    assert rising == [("program", "device")]
+
+
+@FAULTY_DRIVER
+def test_what_the_driver_keeps_for_freed_memory_is_nvidias(gpu):
+    result = gpu.run("growth", "clean", "beside_a_scratch_buffer", env={"STANDIN_KEEP_PER_ALLOC": 152})
+    assert rate(result.one(verdict="upstream", owner="nvidia")) == ("rising", "step", 152, 1)
+
+
 def test_when_the_card_will_be_full(gpu):
     growth = gpu.run("growth", "marked", env={"PAUSE_US": 10_000}).one(verdict="growing")["growth"]
     assert 0 < growth["bytes_per_second"] <= 105 * MIB
@@ -90,6 +102,13 @@ def test_a_leaking_driver_is_reported_at_its_exact_rate(gpu, case, fault, cycle)
     lost = result.one(verdict="upstream")
     assert (lost["owner"], lost["kind"], lost["bytes"], lost["count"]) == ("nvidia", "host", 20 * 5720, 20)
     assert rate(lost) == ("rising", cycle, 5720, 1)
+
+
+@FAULTY_DRIVER
+def test_sites_that_share_a_line_of_the_report_add_up_their_rates(gpu):
+    result = gpu.run("growth", "two_launches_a_step", env={"STANDIN_LOSE_PER_LAUNCH": 100})
+    assert [rate(lost) for lost in result.findings(verdict="upstream")] == [("rising", "step", 100, 1)] * 2
+    assert '12,000 B  libcuda.so.1: +200 B per "step"' in result.stderr
 
 
 def test_a_longer_run_does_not_make_a_larger_capture(gpu, tmp_path):

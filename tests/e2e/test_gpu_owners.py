@@ -35,6 +35,14 @@ def test_a_librarys_workspace_is_held(gpu):
     assert (workspace["verdict"], workspace["owner"]) == ("held", "library")
 
 
+@needs_standin("its streams hold no host memory")
+def test_a_library_that_holds_no_bytes_gets_no_line(gpu):
+    result = gpu.run(with_vendor(gpu), "vendor_keeps_a_stream")
+    stream = result.one(kind="stream")
+    assert (stream["verdict"], stream["module"]) == ("held", "libvendor.so")
+    assert "libvendor.so" not in result.stderr
+
+
 def test_a_callback_on_the_drivers_thread_is_the_programs(gpu):
     result = gpu.twins(with_vendor(gpu), "callback_loses")
     assert blame(result) == [("leak", "host", "lost", 300, 1)], result.stderr

@@ -1,5 +1,7 @@
 """`culeak probe` tells whether an NVIDIA call leaks."""
 
+import re
+
 import pytest
 from standin_driver import REAL_DRIVER, needs_standin, needs_toolkit
 
@@ -45,6 +47,7 @@ def test_a_probe_is_itself_a_correct_program(gpu, name):
         ("reset", "STANDIN_LOSE_PER_CONTEXT", "libcuda.so.1"),
         ("reset", "STANDIN_LOSE_PER_LAUNCH", "libcuda.so.1"),
         ("cublas", "STANDIN_LOSE_PER_HANDLE", "libcublas.so.13"),
+        ("cublas", "STANDIN_KEEP_PER_HANDLE", "libcublas.so.13"),
     ],
 )
 def test_a_probe_gives_the_cost_per_cycle(gpu, name, fault, module):
@@ -52,7 +55,13 @@ def test_a_probe_gives_the_cost_per_cycle(gpu, name, fault, module):
     (lost,) = rising(result)
     assert (lost["verdict"], lost["owner"], lost["module"]) == ("upstream", "nvidia", module)
     assert lost["growth"]["bytes_per_cycle"] == 5720
-    assert "5,720 B" in result.stderr
+    assert "once, 5,720 B per cycle" in result.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["-DMAPPED"]])
+def test_the_cost_per_cycle_counts_mappings_and_what_a_lost_block_holds(gpu, build, flags):
+    plugin = build("host/losing_plugin.c", "-shared", "-fPIC", *flags, name="liblosing.so")
+    assert re.search(r"host +[\d,.]+ (B|KiB) once, 1 MiB per cycle", gpu.probe("load", plugin).stderr)
 
 
 @NVRTC

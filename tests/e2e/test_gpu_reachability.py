@@ -1,8 +1,11 @@
 """GPU pointers and handles get reachability, though the driver holds every one of them."""
 
+import signal
+
 import pytest
 from harness import line_of
 from standin_driver import amount, blame, leaked
+from targets import IS_ARM
 
 pytest_plugins = ["standin_driver"]
 
@@ -47,6 +50,11 @@ def test_what_keeps_nothing(gpu, case):
     result = gpu.run("reach", case)
     assert blame(result) == [("leak", "device", "lost", 1000, 1)], result.stderr
     assert result.blamed[0]["thread_exited"] == (case == "in_dead_thread")
+
+
+def test_the_agent_leaves_no_pointer_in_a_register(gpu):
+    result = gpu.run("reach", "lost_before_fault", status=128 + (signal.SIGTRAP if IS_ARM else signal.SIGILL))
+    assert blame(result) == [("leak", "device", "lost", 1000, 1)], result.stderr
 
 
 def test_one_site_splits_by_state(gpu):

@@ -1,7 +1,10 @@
 """What grows and what only seems to, by each kind of cycle."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
-from harness import CUDA, functions
+from harness import CUDA, functions, line_of
 
 CYCLES = 300
 
@@ -56,6 +59,18 @@ def test_slow_leak_under_noise_is_growing(grow):
     assert growth["bytes_per_cycle"] == pytest.approx(512, rel=0.25)
 
 
+def test_a_rise_that_chance_could_explain_is_named_but_not_blamed(grow, culeak, build):
+    brief = grow("zigzag", cycles=12)
+    growth = brief.one("allocate", verdict="held")["growth"]
+    assert (growth["trend"], growth["doubtful"]) == ("unknown", True)
+    assert "Whether it grows: too short to tell." in brief.stderr
+    text = culeak.run(build("host/growth.c"), "zigzag", 12, "mark").stderr
+    line = line_of("host/growth.c", "*allocate(void)")
+    assert f"Too short to tell whether 1 noisy site of yours grows, at growth.c:{line}." in text
+    longer = grow("zigzag", cycles=40)
+    assert longer.one("allocate", verdict="growing") and "Too short" not in longer.stderr
+
+
 @pytest.mark.parametrize(
     ("shape", "cycles", "trend"),
     [
@@ -70,8 +85,18 @@ def test_slow_leak_under_noise_is_growing(grow):
 )
 def test_not_growing(grow, shape, cycles, trend):
     result = grow(shape, cycles=cycles)
-    assert result.one("allocate", verdict="held")["growth"]["trend"] == trend
+    growth = result.one("allocate", verdict="held")["growth"]
+    assert (growth["trend"], growth["doubtful"]) == (trend, False)
     result.assert_clean()
+
+
+def test_history_follows_a_site_that_keeps_returning_to_its_old_total(culeak, build):
+    culeak.run("--all", "-o", "run.db", build("host/growth.c"), "blinking", 21, "mark")
+    query = """SELECT samples.cycle, points.count FROM points
+               JOIN samples ON samples.rowid = points.sample JOIN series ON series.rowid = samples.series
+               WHERE series.name = 'request' ORDER BY samples.cycle"""
+    with closing(sqlite3.connect(culeak.folder / "run.db")) as capture:
+        assert capture.execute(query).fetchall() == [(cycle, cycle % 2) for cycle in range(1, 22)]
 
 
 def test_balanced_mappings_leave_nothing(grow):

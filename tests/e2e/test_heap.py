@@ -104,11 +104,16 @@ def test_allocator_inside_the_program_is_a_gap(culeak, build):
         ("tls", {"reachable": (96, 3)}),
         ("mapping", {"reachable": (96, 3)}),
         ("interior", {"possible": (96, 3)}),
+        ("random-state", {"possible": (256, 1)}),
         ("empty", {"reachable": (0, 1)}),
         ("self", {"lost": (48, 1)}),
         ("ring", {"lost": (32, 1), "indirect": (64, 2)}),
         ("long-list", {"lost": (16, 1), "indirect": (16 * 299999, 299999)}),
-        ("stale", {"lost": (16, 1), "reachable": (256, 1)}),
+        *(
+            (f"{case} {size}", {"lost": (16, 1), "reachable": (size, 1)})
+            for case in ("stale", "stale-behind-zeros")
+            for size in (256, 20000, 100000)
+        ),
         *((f"last {size}", {"lost": (size, 1)}) for size in (17, 24, 40, 100, 1000)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -118,6 +123,14 @@ def test_totals(culeak, build, case, expected):
     assert (result.status, result.gaps) == (0, [])
     assert totals(result) == expected
     assert len(result.blamed) == ("lost" in expected)
+
+
+@pytest.mark.parametrize("size", ["16000", "32764", "100000"])
+def test_clearing_commits_no_page_that_the_program_leaves_alone(culeak, build, size):
+    program = build("host/untouched.c")
+    alone = int(subprocess.run([program, size], capture_output=True, check=True).stdout)
+    # A few blocks lie where the start-up left old data.
+    assert int(culeak.run(program, size).stdout) <= alone + 10
 
 
 def test_what_a_lost_block_holds_is_folded_into_it(culeak, build):
@@ -166,6 +179,10 @@ def test_live_thread_holds_its_block(culeak, build, case):
     assert result.one("make_held", state="reachable")["bytes"] == 500
     assert result.blamed == [result.one("forget_buffer", state="lost", bytes=1000)]
     culeak.run(program, case, "clean").assert_clean()
+
+
+def test_mallocs_own_state_holds_nothing(culeak, build):
+    assert culeak.run(build("host/reach.c"), "over-a-split").one(bytes=20000)["verdict"] == "leak"
 
 
 @pytest.mark.parametrize("case", ["dead", "dead-tls"])

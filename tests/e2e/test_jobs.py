@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from harness import COMMAND
+from standin_driver import MIB
 
 pytest_plugins = ["standin_driver"]
 
@@ -58,3 +59,43 @@ def test_many_captures_show_progress_and_a_damaged_one_is_a_gap(gpu, culeak, pro
     assert result.one(verdict="leak")["count"] == 99
     assert ["42.db" in gap for gap in result.gaps] == [True]
     assert "merged 50 of 100 captures" in result.stderr
+
+
+@pytest.mark.parametrize("paces", [(1,), (1, 1, 1), (3, 1, 2), (1, 3, 2), (2, 1, 3)])
+def test_a_rate_is_the_fastest_ranks(gpu, culeak, paces):
+    for rank, pace in enumerate(paces):
+        settings = {"RANK": rank, "PACE": pace, "CYCLES": 20}
+        gpu.run("growth", "twice_on_a_line", options=["-o", "%r.db"], env=settings)
+    result = culeak.reporting("report", ".")
+    memory = result.one(verdict="growing", kind="device")["growth"]
+    assert memory["bytes_per_cycle"] == 2 * MIB * max(paces)
+    assert result.one(verdict="growing", kind="event")["growth"]["count_per_cycle"] == max(paces)
+    free_bytes = 1024 * MIB - 20 * memory["bytes_per_cycle"]
+    assert memory["seconds_until_full"] * memory["bytes_per_second"] == pytest.approx(free_bytes, rel=0.1)
+
+
+@pytest.mark.parametrize("ranked", [False, True])
+@pytest.mark.parametrize(
+    ("source", "arguments"), [("host/leak.c", []), ("host/endings.c", ["kill", "clean"])]
+)
+def test_a_merge_hides_nothing_that_a_capture_shows_alone(gpu, culeak, build, source, arguments, ranked):
+    culeak.run("-o", "0.db", build(source), *arguments, env={"RANK": 0} if ranked else {})
+    gpu.run("growth", "clean", "marked", options=["-o", "1.db"], env={"RANK": 1} if ranked else {})
+    statuses = [
+        culeak.command("report", "--error-exitcode", 9, name).status for name in ("0.db", "1.db", ".")
+    ]
+    assert statuses == [9, 0, 9]
+
+
+def test_the_helpers_of_each_capture_stay_aside_in_a_merge(gpu, culeak, build):
+    script = f"{build('host/leak.c')}; {gpu.build('growth')} clean marked"
+    for name in ("0.db", "1.db"):
+        culeak.run("-o", name, "sh", "-c", script, env=gpu.environment())
+    result = culeak.reporting("report", "--error-exitcode", 9, ".")
+    assert result.status == 0 and result.one(verdict="leak", bytes=2000)["aside"]
+
+
+def test_the_largest_outlier_in_handles(gpu, culeak):
+    for rank, streams in enumerate([1, 5, 1, 1, 1, 1, 50, 1]):
+        gpu.run("changes", "lost_streams", options=["-o", "%r.db"], env={"RANK": rank, "STREAMS": streams})
+    assert "Ranks 1, 6 stand out with up to 50 streams" in culeak.command("report", ".").stdout

@@ -26,6 +26,12 @@ def test_function_file_and_line(culeak, build, flags):
     assert (finding["module"], finding["call"], finding["device"]) == ("leak", "malloc", None)
 
 
+@pytest.mark.parametrize("alias", ["__make_handle", "pmake_handle"])
+def test_the_public_name_wins_over_an_alias(culeak, build, alias):
+    program = build("host/aliases.c", f"-DALIAS={alias}")
+    assert functions(culeak.run(program).one(verdict="leak")["stack"])[0] == "make_handle"
+
+
 def test_awkward_stacks(culeak, build):
     program = build("host/names.cpp")
     result = culeak.run(program)

@@ -54,6 +54,12 @@ def test_ending_is_scanned(end_by, case, status):
     end_by(case, "clean").assert_clean()
 
 
+@pytest.mark.parametrize("case", ["small", "large", "moved", "mapping", "piece", "before_snapshot"])
+def test_the_agent_leaves_no_pointer_in_a_register(culeak, build, case):
+    result = culeak.run("--all", build("host/registers.c"), case)
+    assert result.one(f"lose_{case}")["state"] == "lost", result.stderr
+
+
 def test_sigkill_leaves_what_was_open(end_by):
     result = end_by("kill")
     (process,) = result.report["processes"]
@@ -82,6 +88,16 @@ def test_stack_overflow_is_never_an_all_clear(end_by):
 )
 def test_only_live_frames_are_roots(end_by, case, state):
     assert end_by(case).one("make_local", bytes=250)["state"] == state
+
+
+@pytest.mark.parametrize("case", ["condition", "semaphore", "sleep", "reading", "abort", "errx"])
+def test_stale_words_in_libcs_frames_hide_nothing(culeak, build, case):
+    """Lazy binding would overwrite the litter."""
+    result = culeak.run("--all", build("host/stale.c", "-O2", "-Wl,-z,now"), case)
+    assert result.blamed == [result.one("make_lost", state="lost", bytes=777)]
+    assert [finding["state"] for finding in result.findings("make_buffer")] == ["reachable"] * (
+        case == "reading"
+    )
 
 
 @pytest.mark.parametrize("case", ["atexit", "destructor"])

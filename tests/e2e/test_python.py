@@ -74,6 +74,19 @@ def test_a_growing_list_is_reported_at_its_line(culeak, size, options):
     assert "| item = bytearray" in result.stderr
 
 
+def test_a_doubtful_rise_is_named_at_its_line(culeak, tmp_path):
+    (script := tmp_path / "zigzag.py").write_text(
+        "import culeak\n"
+        "kept = [None] * 100\n"
+        "for cycle in range(1, 13):\n"
+        "    for i in range(100): kept[i] = bytearray(4000) if i < 2 * cycle + 4 * (cycle % 2) else None\n"
+        "    culeak.mark()\n"
+    )
+    result = culeak.run(sys.executable, script)
+    assert not result.blamed
+    assert "1 noisy site of yours grows, at zigzag.py:4." in result.stderr
+
+
 def test_the_interpreters_own_state_is_not_blamed(culeak):
     culeak.run(sys.executable, "-c", "import asyncio, decimal, json, unittest").assert_clean()
 
@@ -131,5 +144,17 @@ def test_the_pytest_plugin(gpu, tmp_path):
     result = gpu.run(Path(sys.executable), "-m", "pytest", "-p", "culeak", "-v", "leaking_tests.py", status=1)
     for outcome in ("clean PASSED", "device FAILED", "host FAILED", "excused PASSED"):
         assert f"test_{outcome}" in result.stdout
+    assert "interior_pointer FAILED" in result.stdout and "pointer_goes PASSED" in result.stdout
+    assert f"leaking_tests.py:{line_of('scripts/leaking_tests.py', 'cursor.value = libc')}" in result.stdout
     assert f"leaking_tests.py:{line_of('scripts/leaking_tests.py', 'allocate(4)')}" in result.stdout
     assert not result.gaps and "Warning" not in result.stdout
+
+
+def test_the_pytest_plugin_turns_pythons_allocator_off_or_warns(culeak, tmp_path):
+    (tmp_path / "test_it.py").write_text(
+        'import os\ndef test_it(): assert os.environ["PYTHONMALLOC"] == "malloc"'
+    )
+    command = [sys.executable, "-m", "pytest", "-p", "culeak", "-q"]
+    assert "1 passed in" in culeak.run(*command).stdout
+    warned = culeak.run(*command, "--collect-only", env={"PYTHONMALLOC": "pymalloc"})
+    assert "unless PYTHONMALLOC=malloc" in warned.stdout

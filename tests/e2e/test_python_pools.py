@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, line_of
+from profiles import pprof
 from standin_driver import MIB, amount, blame
 
 pytest_plugins = ["standin_driver"]
@@ -53,6 +54,13 @@ def test_no_byte_is_counted_twice(gpu, allocator):
     totals = snapshot.report["totals"]
     assert totals["device"]["reachable"]["bytes"] + totals["tensor"]["reachable"]["bytes"] == reserved
     assert "PyTorch's cache on GPU 0: 31 MiB in use + 2 MiB idle" in snapshot.stdout
+
+
+def test_a_profile_has_the_whole_pool(gpu, allocator):
+    reserved = int(loop(gpu, allocator, "history").stdout.split()[0])
+    gpu.culeak.command("report", "--format", "pprof", "-o", "pool.pb.gz", "snapshot.db")
+    table = pprof(gpu.culeak.folder / "pool.pb.gz", "-top", "-unit=B", "-sample_index=gpu_space")
+    assert f"of {reserved}B total" in table
 
 
 def test_no_pooling(gpu):

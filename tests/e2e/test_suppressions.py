@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from harness import TESTS, functions
-from standin_driver import needs_standin
+from standin_driver import amount, needs_standin
 
 pytest_plugins = ["standin_driver"]
 needs_valgrind = pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
@@ -156,6 +156,31 @@ def test_a_baseline_fails_only_on_what_is_new(culeak, build, flags, new):
     ]
     assert (result.status, result.report["suppressed"]) == (9 if new else 0, 1)
     assert "baseline old.db" in result.stderr
+
+
+def test_gpu_memory_that_an_old_leak_now_holds_is_new(gpu):
+    def run(held_bytes, *options, status=0):
+        return gpu.run(
+            "changes", "lost_holder", options=options, env={"HELD_BYTES": held_bytes}, status=status
+        )
+
+    run(0, "-o", "empty.db")
+    new = run(4096, "-o", "filled.db", "--baseline", "empty.db", "--error-exitcode", 9, status=9)
+    assert amount(new.one(verdict="leak")["includes"], "device") == (4096, 1)
+    assert "1 larger now" in run(8192, "--baseline", "filled.db", "--error-exitcode", 9).stderr
+
+
+def test_a_suppressed_handle_takes_only_its_own_bytes_from_the_totals(gpu, rules):
+    program = gpu.build("handles", libraries=("libcuda.so.1", "libcublas.so.13", "libcufft.so.12"))
+    gpu.run(program, "blas_handle", options=["-o", "0.db"])
+    gpu.run("changes", "lost_holder", options=["-o", "1.db"], env={"HELD_BYTES": 4096})
+    whole = gpu.culeak.reporting("report", ".")
+    rest = gpu.culeak.reporting("report", *rules("gpu-leak:blas_handle"), ".").report["totals"]["device"]
+    behind_handle, _ = amount(whole.one(kind="cublas")["includes"], "device")
+    assert rest["indirect"] == {"bytes": 4096, "count": 1}
+    assert (
+        whole.report["totals"]["device"]["reachable"]["bytes"] - rest["reachable"]["bytes"] == behind_handle
+    )
 
 
 def test_a_baseline_excuses_no_gap(culeak, build):

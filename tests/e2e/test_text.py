@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import line_of
+from harness import functions, line_of
 
 
 @pytest.mark.parametrize(
@@ -43,6 +43,21 @@ def test_all_lists_what_is_folded(culeak, build):
     listed = culeak.run("--all", program, "global").stderr
     assert "make_tail" in listed
     assert "registry" in listed
+
+
+@pytest.mark.parametrize("options", [[], ["--all"]])
+@pytest.mark.parametrize(("case", "cycle"), [("direct", ["descend"]), ("mutual", ["ping", "pong"])])
+def test_a_recursion_is_folded_so_that_its_caller_shows(culeak, build, case, cycle, options):
+    result = culeak.run(*options, build("host/recursion.c"), case, 100)
+    entry = result.stderr.split("LEAK 1")[1].split("No pointer")[0]
+    frames = re.findall(r"^    (\w+) +recursion.c", entry, re.MULTILINE)
+    assert frames == ["lose", *cycle, "start", "main"]
+    assert f"... {100 - len(cycle)} more frames of this recursion" in entry
+    assert sum(name in cycle for name in functions(result.one(verdict="leak")["stack"])) == 100
+
+
+def test_a_short_recursion_is_shown_whole(culeak, build):
+    assert culeak.run(build("host/recursion.c"), "direct", 3).stderr.count("    descend ") == 3
 
 
 def test_no_colour_in_a_pipe(culeak, build):

@@ -12,12 +12,12 @@ POOL_BYTES = (72704, 73728)  # By GCC release.
 def call(culeak, build):
     """Installs plugin.c at a path, and calls one of its functions."""
 
-    def run(path, function, times=1, options=()):
+    def run(path, function, times=1, options=(), mode="keep"):
         (culeak.folder / "conda/conda-meta").mkdir(parents=True, exist_ok=True)
         path = culeak.folder / path
         path.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(build("host/plugin.c", "-shared", "-fPIC", name="libplugin.so"), path)
-        return culeak.run("--all", *options, build("host/loader.c"), "keep", times, function, path)
+        return culeak.run("--all", *options, build("host/loader.c"), mode, times, function, path)
 
     return run
 
@@ -46,6 +46,34 @@ def test_owner_and_verdict(call, path, owner, lost_once, lost_each_call):
     kept = call(path, "plugin_keep")
     assert kept.one("plugin_keep", state="reachable")["owner"] == owner
     kept.assert_clean()
+
+
+@pytest.mark.parametrize(
+    ("function", "times", "verdict"), [("plugin_leak", 20, "leak"), ("plugin_start_up", 1, "upstream")]
+)
+def test_only_a_librarys_single_call_is_excused(call, function, times, verdict):
+    lost = call("site-packages/libplugin.so", function, times, mode="idle").one(function, state="lost")
+    assert (lost["count"], lost["growth"]["trend"], lost["verdict"]) == (20, "bounded", verdict)
+
+
+@pytest.mark.parametrize("case", ["malloc", "strdup"])
+def test_a_threads_tail_call_is_the_programs(culeak, build, case):
+    program = build("host/short_threads.c", "-O2")
+    assert culeak.run(program, case).one(verdict="leak", owner="program")["count"] == 20
+    culeak.run(program, case, "clean").assert_clean()
+
+
+@pytest.mark.parametrize("case", ["pool", "marked-pool"])
+def test_a_pool_that_joins_its_threads_does_not_grow(culeak, build, case):
+    culeak.run(build("host/short_threads.c", "-O2"), case).assert_clean()
+
+
+def test_threads_that_are_never_joined_are_the_programs_growth(culeak, build):
+    program = build("host/short_threads.c", "-O2")
+    result = culeak.run(program, "unjoined")
+    assert result.one("serve", verdict="growing", owner="program")["growth"]["count_per_cycle"] == 1
+    assert "Join or detach every thread." in result.stderr
+    culeak.run(program, "unjoined", "clean").assert_clean()
 
 
 @pytest.mark.parametrize(

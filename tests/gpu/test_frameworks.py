@@ -79,6 +79,16 @@ def test_numba(culeak):
     only_finding(run(culeak, PYTHON, script, "history"), script)
 
 
+@pytest.mark.parametrize(("name", "library"), [("cudnn", "libcudnn.so.9"), ("nccl", "libnccl.so.2")])
+def test_handles_of_the_libraries_that_come_with_pytorch(culeak, name, library):
+    needs(f"nvidia.{name}")
+    script = SCRIPTS / "handles.py"
+    run(culeak, PYTHON, script, name, library, "clean").assert_clean()
+    (leak,) = run(culeak, PYTHON, script, name, library, "leak").blamed
+    assert (leak["verdict"], leak["kind"], leak["count"]) == ("leak", name, 1)
+    assert any(part["bytes"] for part in leak["includes"])
+
+
 def test_jaxs_pool_is_said_to_hide_its_arrays(culeak):
     needs("jax")
     share = {"XLA_PYTHON_CLIENT_MEM_FRACTION": ".05"}

@@ -12,11 +12,20 @@
 #include "analysis/trend.h"
 #include "ledger/format.h"
 
-enum { SERIES_PER_SHAPE = 2000, KEPT_SAMPLES = 48, BLOCK_BYTES = 64 };
+enum { KEPT_SAMPLES = 48, BLOCK_BYTES = 64, CHURN_SLOTS = 32 };
+
+struct trial {
+    int series;
+    double fewest_cycles, most_cycles;
+};
+
+/* A program can have thousands of noisy sites, so a rate of false alarms must be known to many places. */
+static const struct trial long_runs = {2000, 40, 5000}, short_runs = {40000, 8, 48};
 
 /* `a` and `b` are drawn from 0 to 1 for each series. */
 struct run {
     double cycles, a, b, state;
+    double slots[CHURN_SLOTS];
 };
 
 static double uniform(void) { return drand48(); }
@@ -63,9 +72,24 @@ static double fills_noisily(struct run *run, double x) {
     return 1 + 30 * uniform() + 1000 * fmin(x / (run->cycles * between(0.02, 0.65, run->a)), 1);
 }
 
+/* A few blocks of very different sizes, some of which are replaced in each cycle. */
+static double churn(struct run *run, double x) {
+    double size = 0;
+    for (int i = 0; i < CHURN_SLOTS; i++) {
+        if (x == 1 || uniform() < between(0.5, 1, run->b))
+            run->slots[i] = uniform() < between(2, 10, run->a) / CHURN_SLOTS ? exp2(uniform() * 6) : 0;
+        size += run->slots[i];
+    }
+    return size;
+}
+static double jitters(struct run *run, double x) { return 100 * x + 120 * (uniform() < 0.1); }
+static double under_churn(struct run *run, double x) { return churn(run, x) + 40 * x; }
+
 /* A negative figure stands for one block of that size. */
-static enum trend judge(double (*shape)(struct run *, double)) {
-    struct run run = {floor(exp(between(log(40), log(5000), uniform()))), uniform(), uniform(), 0};
+static enum trend judge(double (*shape)(struct run *, double), const struct trial *trial) {
+    struct run run = {.cycles =
+                          floor(exp(between(log(trial->fewest_cycles), log(trial->most_cycles), uniform())))};
+    run.a = uniform(), run.b = uniform();
     struct trend_point points[TREND_MAX_POINTS];
     size_t count = 0;
     uint64_t next = 1, next_part = 0;
@@ -79,42 +103,56 @@ static enum trend judge(double (*shape)(struct run *, double)) {
         points[count++] = (struct trend_point){(double)cycle, (double)cycle, blocks < 0 ? 1 : blocks,
                                                fabs(blocks) * BLOCK_BYTES};
     }
-    return trend_fit(points, count, TREND_MIN_CYCLES - 1).trend;
+    struct trend_fit fit = trend_fit(points, count, TREND_MIN_CYCLES - 1);
+    return fit.is_doubtful ? TREND_UNKNOWN : fit.trend;
 }
 
 static void misses_and_false_alarms_are_rare(void **state) {
-#define SHAPE(function, rises, limit)                                                                        \
-    { #function, function, rises, limit }
+#define SHAPE(function, trial, rises, limit)                                                                 \
+    { #function, function, &(trial), rises, limit }
     static const struct {
         const char *name;
         double (*shape)(struct run *, double);
+        const struct trial *trial;
         bool rises;
         double limit_percent;
     } shapes[] = {
-        SHAPE(steady, true, 0),
-        SHAPE(occasional, true, 0),
-        SHAPE(at_random, true, 2),
-        SHAPE(after_warm_up, true, 0),
-        SHAPE(doubling, true, 1),
-        SHAPE(under_noise, true, 5),
-        SHAPE(under_sawtooth, true, 5),
-        SHAPE(flat, false, 0),
-        SHAPE(fills, false, 0),
-        SHAPE(saturates, false, 0),
-        SHAPE(noise, false, 0.1),
-        SHAPE(wanders, false, 2),
-        SHAPE(sawtooth, false, 0.5),
-        SHAPE(fills_noisily, false, 0.5),
-        SHAPE(doubles_in_a_burst, false, 1),
+        SHAPE(steady, long_runs, true, 0),
+        SHAPE(occasional, long_runs, true, 0),
+        SHAPE(at_random, long_runs, true, 2),
+        SHAPE(after_warm_up, long_runs, true, 0),
+        SHAPE(doubling, long_runs, true, 1),
+        SHAPE(under_noise, long_runs, true, 5),
+        SHAPE(under_sawtooth, long_runs, true, 5),
+        SHAPE(flat, long_runs, false, 0),
+        SHAPE(fills, long_runs, false, 0),
+        SHAPE(saturates, long_runs, false, 0),
+        SHAPE(noise, long_runs, false, 0.1),
+        SHAPE(wanders, long_runs, false, 2),
+        SHAPE(sawtooth, long_runs, false, 0.5),
+        SHAPE(fills_noisily, long_runs, false, 0.5),
+        SHAPE(doubles_in_a_burst, long_runs, false, 1),
+        SHAPE(jitters, short_runs, true, 1),
+        SHAPE(under_noise, short_runs, true, 23),
+        SHAPE(under_churn, short_runs, true, 41),
+        SHAPE(noise, short_runs, false, 0.005),
+        SHAPE(churn, short_runs, false, 0.02),
+        SHAPE(wanders, short_runs, false, 0.3),
     };
     int failures = 0;
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
-        int wrong = 0;
+        const struct trial *trial = shapes[i].trial;
+        int wrong = 0, unknown = 0;
         srand48((long)i);
-        for (int series = 0; series < SERIES_PER_SHAPE; series++)
-            wrong += (judge(shapes[i].shape) == TREND_RISING) != shapes[i].rises;
-        double percent = 100.0 * wrong / SERIES_PER_SHAPE;
-        printf("%-18s %-12s %.2f%%\n", shapes[i].name, shapes[i].rises ? "missed" : "false alarm", percent);
+        for (int series = 0; series < trial->series; series++) {
+            enum trend trend = judge(shapes[i].shape, trial);
+            wrong += (trend == TREND_RISING) != shapes[i].rises;
+            unknown += trend == TREND_UNKNOWN;
+        }
+        double percent = 100.0 * wrong / trial->series;
+        printf("%-18s %-5s %-11s %7.3f%%  too short to tell %5.2f%%\n", shapes[i].name,
+               trial == &long_runs ? "long" : "short", shapes[i].rises ? "missed" : "false alarm", percent,
+               100.0 * unknown / trial->series);
         failures += percent > shapes[i].limit_percent;
     }
     assert_int_equal(failures, 0);

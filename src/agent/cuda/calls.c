@@ -68,6 +68,7 @@ int cuda_dispatch(unsigned stub, const struct call_arguments *arguments, const u
     if (hooked.row->kind == KIND_CONTEXT) pinned_save_if_exiting();
     int status = hooked.row->handler(&hooked);
     tls.cuda_call = outer;
+    arch_clear_scratch_registers();
     return status;
 }
 

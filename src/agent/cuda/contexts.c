@@ -87,6 +87,7 @@ int on_create_context(struct hooked *hooked) {
 }
 
 int on_destroy_context(struct hooked *hooked) {
+    endings_notice_exit(hooked->caller);
     struct resource released;
     int status = hooked_release(hooked, &released);
     if (status != 0) return status;
@@ -100,6 +101,7 @@ int on_destroy_context(struct hooked *hooked) {
 }
 
 int on_detach_context(struct hooked *hooked) {
+    endings_notice_exit(hooked->caller);
     struct resource released;
     int status = hooked_release(hooked, &released);
     if (released.site && released.target) end_context(released.value);
@@ -107,6 +109,7 @@ int on_detach_context(struct hooked *hooked) {
 }
 
 int on_destroy_green_context(struct hooked *hooked) {
+    endings_notice_exit(hooked->caller);
     struct resource released;
     int status = hooked_release(hooked, &released);
     if (released.site) end_primary_if_inactive(ledger_site(released.site)->device);
@@ -132,6 +135,7 @@ int on_retain_primary(struct hooked *hooked) {
 }
 
 int on_release_primary(struct hooked *hooked) {
+    endings_notice_exit(hooked->caller);
     int device = (int)hooked_other(hooked);
     bool was_active = primary_is_active(device, true);
     int status = hooked_forward_under(hooked, 0);
@@ -152,6 +156,7 @@ int on_release_primary(struct hooked *hooked) {
 }
 
 int on_reset_primary(struct hooked *hooked) {
+    endings_notice_exit(hooked->caller);
     int device = (int)hooked_other(hooked);
     bool was_active = primary_is_active(device, true);
     int status = hooked_forward_under(hooked, 0);

@@ -11,7 +11,7 @@ struct past_release {
     uint32_t site, stack;
 };
 
-size_t misuse_registered_count;
+HOT_DATA size_t misuse_registered_count;
 static struct past_release *past;
 static size_t past_count;
 static bool has_shut_down;

@@ -120,8 +120,11 @@ void resources_put_back(struct resource resource) {
 
 void resources_add(struct resource resource) {
     if (!resource.site) return;
-    resources_put_back(resource);
-    resources_count(&resource, 1);
+    lock_acquire(&resources_lock);
+    resources_insert_locked(resource);
+    count(&resource, 1);
+    note_beat_locked(resource.site);
+    lock_release(&resources_lock);
 }
 
 static bool look_up(unsigned family, uintptr_t value, uintptr_t scope, struct resource *result, bool remove) {

@@ -20,8 +20,17 @@ uint32_t scripts_frame(const char *language, const char *function, const char *f
                        bool is_entry);
 
 /* A fixed-size cache from a well-mixed hash to a frame's id. A miss gives 0. */
-uint32_t scripts_recall(uint64_t hash);
-void scripts_remember(uint64_t hash, uint32_t frame);
+enum { SCRIPT_CACHE_SLOTS = 1 << 15, SCRIPT_ID_BITS = 24, SCRIPT_ID_MASK = (1 << SCRIPT_ID_BITS) - 1 };
+extern uint64_t scripts_cache[SCRIPT_CACHE_SLOTS];
+
+ALWAYS_INLINE uint32_t scripts_recall(uint64_t hash) {
+    uint64_t entry = LOAD(scripts_cache[hash % SCRIPT_CACHE_SLOTS]);
+    return UNLIKELY((entry ^ hash) >> SCRIPT_ID_BITS) ? 0 : entry & SCRIPT_ID_MASK;
+}
+
+ALWAYS_INLINE void scripts_remember(uint64_t hash, uint32_t frame) {
+    STORE(scripts_cache[hash % SCRIPT_CACHE_SLOTS], (hash & ~(uint64_t)SCRIPT_ID_MASK) | frame);
+}
 
 ALWAYS_INLINE uint64_t scripts_mix(uint64_t hash, uint64_t word) {
     hash = (hash ^ word) * 0xd6e8feb86659fd93ull;

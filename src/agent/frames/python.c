@@ -109,12 +109,7 @@ static NOINLINE uint32_t describe(const char *code, int offset, bool is_entry) {
     return scripts_frame("python", name, file, (uint32_t)line, is_entry);
 }
 
-/* A dead code object's address is soon another's, so the address alone won't do. */
-static uint64_t fingerprint(const char *code, int offset, bool is_entry) {
-    uint64_t serial = python.at.serial ? FIELD(uint32_t, code, python.at.serial) : 0;
-    /* The serial numbers stop at their largest, or at 0. */
-    if (LIKELY(serial - 1 < UINT32_MAX - 1))
-        return scripts_mix(scripts_mix((uintptr_t)code, is_entry), serial << 32 | (uint32_t)offset);
+static NOINLINE uint64_t fingerprint_of_content(const char *code, int offset, bool is_entry) {
     const char *file = FIELD(char *, code, python.at.file), *name = FIELD(char *, code, python.at.name);
     struct string path = string_of(file);
     uint64_t tail = path.length >= 8 ? FIELD(uint64_t, path.units, path.length * path.unit_bytes - 8)
@@ -128,32 +123,50 @@ static uint64_t fingerprint(const char *code, int offset, bool is_entry) {
         scripts_mix(place * 2 + is_entry, tail));
 }
 
-static bool is_shim(const char *frame) {
-    return python.at.owner && FIELD(int8_t, frame, python.at.owner) >= FIRST_SHIM_OWNER;
+/* A dead code object's address is soon another's, so the address alone won't do. */
+ALWAYS_INLINE uint64_t fingerprint(const struct layout *at, const char *code, int offset, bool is_entry) {
+    uint64_t serial = at->serial ? FIELD(uint32_t, code, at->serial) : 0;
+    /* The serial numbers stop at their largest, or at 0. */
+    if (UNLIKELY(serial - 1 >= UINT32_MAX - 1)) return fingerprint_of_content(code, offset, is_entry);
+    return scripts_mix(((uintptr_t)code + is_entry) * 0x9e3779b97f4a7c15ull, serial << 32 | (uint32_t)offset);
 }
 
-static uint32_t identify(const char *frame) {
-    const struct layout *at = &python.at;
+ALWAYS_INLINE bool is_shim(const struct layout *at, const char *frame) {
+    return at->owner && FIELD(int8_t, frame, at->owner) >= FIRST_SHIM_OWNER;
+}
+
+ALWAYS_INLINE uint32_t identify(const struct layout *at, const char *frame) {
     const char *code = (const char *)(FIELD(uintptr_t, frame, at->code) & ~(uintptr_t)TAG_BITS),
                *previous = FIELD(char *, frame, at->previous);
-    if (!code || FIELD(void *, code, OBJECT_TYPE) != python.code_type) return 0;
+    if (UNLIKELY(!code || FIELD(void *, code, OBJECT_TYPE) != python.code_type)) return 0;
     int offset = at->bytecode ? (int)(FIELD(char *, frame, at->instruction) - (code + at->bytecode))
                               : FIELD(int, frame, at->instruction) * (python.minor == 10 ? 2 : 1);
     bool is_entry =
-        at->is_entry ? FIELD(uint8_t, frame, at->is_entry) : !at->owner || !previous || is_shim(previous);
-    uint64_t hash = fingerprint(code, offset, is_entry);
+        at->is_entry ? FIELD(uint8_t, frame, at->is_entry) : !at->owner || !previous || is_shim(at, previous);
+    uint64_t hash = fingerprint(at, code, offset, is_entry);
     uint32_t id = scripts_recall(hash);
-    if (!id && (id = describe(code, offset, is_entry))) scripts_remember(hash, id);
+    if (UNLIKELY(!id) && (id = describe(code, offset, is_entry))) scripts_remember(hash, id);
     return id;
+}
+
+ALWAYS_INLINE size_t read_frames(const struct layout *at, const char *state, uint32_t *frames) {
+    const char *frame = FIELD(char *, state, at->current);
+    if (frame && at->in_c_frame >= 0) frame = FIELD(char *, frame, at->in_c_frame);
+    size_t count = 0;
+    for (; frame && count < SCRIPT_MAX_FRAMES; frame = FIELD(char *, frame, at->previous))
+        if (!is_shim(at, frame) && (frames[count] = identify(at, frame))) count++;
+    return count;
 }
 
 size_t python_read_frames(uint32_t *frames) {
     /* Finalising frees the states of daemon threads, which may still be running native code. */
     const char *state = python.is_finalising() ? NULL : python.thread_state();
-    const char *frame = state ? FIELD(char *, state, python.at.current) : NULL;
-    if (frame && python.at.in_c_frame >= 0) frame = FIELD(char *, frame, python.at.in_c_frame);
-    size_t count = 0;
-    for (; frame && count < SCRIPT_MAX_FRAMES; frame = FIELD(char *, frame, python.at.previous))
-        if (!is_shim(frame) && (frames[count] = identify(frame))) count++;
-    return count;
+    if (!state) return 0;
+    /* Constant offsets halve the loop. Before 3.12 there are no serial numbers, and hashing costs more. */
+    switch (python.minor) {
+    case 12: return read_frames(&layouts[12 - OLDEST_MINOR], state, frames);
+    case 13: return read_frames(&layouts[13 - OLDEST_MINOR], state, frames);
+    case 14: return read_frames(&layouts[14 - OLDEST_MINOR], state, frames);
+    default: return read_frames(&python.at, state, frames);
+    }
 }

@@ -11,9 +11,10 @@
 #include "agent/sites/stacks.h"
 
 /* CPython keeps smaller objects in its own arenas, so smaller blocks are mostly native code's. */
-enum { SMALL_BLOCK_BYTES = 512, CACHE_SLOTS = 1 << 15, FRAME_BITS = 24, FRAME_MASK = (1 << FRAME_BITS) - 1 };
+enum { SMALL_BLOCK_BYTES = 512 };
 
-size_t scripts_min_block_bytes = SIZE_MAX;
+HOT_DATA size_t scripts_min_block_bytes = SIZE_MAX;
+uint64_t scripts_cache[SCRIPT_CACHE_SLOTS];
 
 struct interpreter {
     const struct module *module;
@@ -25,7 +26,6 @@ static bool python_is_program;
 static uint32_t modules_seen;
 static unsigned generation; /* Of the ledger. */
 static struct index frames_by_content, texts;
-static uint64_t cache[CACHE_SLOTS];
 
 static bool is_loaded(const struct interpreter *interpreter) {
     const struct module *module = LOAD(interpreter->module);
@@ -104,7 +104,7 @@ uint32_t scripts_frame(const char *language, const char *function, const char *f
     uint32_t id = (uint32_t)index_get(&frames_by_content, key);
     if (id) return id;
     lock_acquire(&stacks_lock);
-    if (!(id = (uint32_t)index_get(&frames_by_content, key)) && ledger_last(LEDGER_FRAMES) < FRAME_MASK) {
+    if (!(id = (uint32_t)index_get(&frames_by_content, key)) && ledger_last(LEDGER_FRAMES) < SCRIPT_ID_MASK) {
         struct ledger_script_frame script = {intern_text_locked(language), intern_text_locked(function),
                                              intern_text_locked(file), line, is_entry};
         struct ledger_frame frame = {LEDGER_SCRIPT_MODULE, 0, ledger_add_bytes(&script, sizeof script)};
@@ -115,17 +115,8 @@ uint32_t scripts_frame(const char *language, const char *function, const char *f
     return id;
 }
 
-uint32_t scripts_recall(uint64_t hash) {
-    uint64_t entry = LOAD(cache[hash % CACHE_SLOTS]);
-    return (entry ^ hash) >> FRAME_BITS ? 0 : entry & FRAME_MASK;
-}
-
-void scripts_remember(uint64_t hash, uint32_t frame) {
-    STORE(cache[hash % CACHE_SLOTS], (hash & ~(uint64_t)FRAME_MASK) | frame);
-}
-
 void scripts_reset_in_child(void) {
-    if (scripts_min_block_bytes != SIZE_MAX) memset(cache, 0, sizeof cache);
+    if (scripts_min_block_bytes != SIZE_MAX) memset(scripts_cache, 0, sizeof scripts_cache);
     index_free(&frames_by_content);
     index_free(&texts);
     /* The modules have been listed anew, and may have moved. */

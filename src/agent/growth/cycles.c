@@ -50,15 +50,21 @@ uint32_t cycles_series(enum series_source source, const char *name) {
     return id;
 }
 
+static void mark_changed(uint32_t site) {
+    __atomic_fetch_or(&sites_changed[site / 64], 1ull << site % 64, __ATOMIC_RELAXED);
+}
+
+/* Most counters are balanced when a cycle ends, and their sites' rows are then not worth a cache miss. */
 static void gather_counters(struct pending *pending, uint32_t site_count) {
     for (const struct thread *thread = threads_first(); thread; thread = thread->next) {
         for (uint32_t i = 0; thread->counters && i < LEDGER_COUNTERS; i++) {
             union ledger_counter counter = {LOAD(thread->counters[i].word)};
             uint32_t site = ledger_counter_site(counter, i);
-            if (!(counter.allocations | counter.frees) || site > site_count) continue;
+            if ((counter.allocations == counter.frees && !counter.bytes) || site > site_count) continue;
             pending[site].count += counter.allocations - counter.frees;
             pending[site].bytes += counter.bytes;
-            __atomic_fetch_or(&sites_changed[site / 64], 1ull << site % 64, __ATOMIC_RELAXED);
+            mark_changed(site);
+            __builtin_prefetch(ledger_site(site));
         }
     }
 }
@@ -69,7 +75,10 @@ static void log_change(uint32_t id, uint32_t *last_row, struct pending *pending)
                                    0};
     struct ledger_change last = {0};
     if (*last_row) last = *(struct ledger_change *)ledger_row(LEDGER_CHANGES, *last_row);
-    if (pending->count | pending->bytes) *pending = (struct pending){0};
+    if (pending->count | pending->bytes) {
+        *pending = (struct pending){0};
+        mark_changed(id); /* For the next sample, in case the counters are balanced by then. */
+    }
     if (change.count == last.count && change.bytes == last.bytes) return;
     uint32_t row = ledger_append(LEDGER_CHANGES, &change);
     if (row) *last_row = row;
@@ -83,7 +92,7 @@ static void log_changes_locked(void) {
     gather_counters(pendings.items, site_count);
     for (uint32_t word = 0; word <= site_count / 64; word++) {
         uint64_t bits =
-            LOAD(sites_changed[word]) ? __atomic_exchange_n(&sites_changed[word], 0, __ATOMIC_ACQ_REL) : 0;
+            LOAD(sites_changed[word]) ? __atomic_exchange_n(&sites_changed[word], 0, __ATOMIC_SEQ_CST) : 0;
         for (; bits; bits &= bits - 1) {
             uint32_t id = word * 64 + (uint32_t)__builtin_ctzll(bits);
             log_change(id, (uint32_t *)last_changes.items + id, (struct pending *)pendings.items + id);

@@ -3,15 +3,14 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "agent/heap/other_allocators.h"
 
 enum { BOOTSTRAP_BYTES = 64 << 10, BOOTSTRAP_ALIGNMENT = 16 };
 static _Alignas(BOOTSTRAP_ALIGNMENT) char bootstrap_pool[BOOTSTRAP_BYTES];
 static size_t bootstrap_used;
-struct range allocator_bootstrap_span = {(uintptr_t)bootstrap_pool,
-                                         (uintptr_t)bootstrap_pool + BOOTSTRAP_BYTES};
+HOT_DATA struct range allocator_bootstrap_span = {(uintptr_t)bootstrap_pool,
+                                                  (uintptr_t)bootstrap_pool + BOOTSTRAP_BYTES};
 
 static void *bootstrap_memalign(size_t alignment, size_t size_bytes) {
     if (alignment < BOOTSTRAP_ALIGNMENT) alignment = BOOTSTRAP_ALIGNMENT;
@@ -41,7 +40,7 @@ size_t allocator_bootstrap_size(const void *block) {
 }
 
 /* dlsym itself may allocate, before the real functions are known. */
-struct allocator allocator = {
+HOT_DATA struct allocator allocator = {
     bootstrap_malloc,   bootstrap_calloc,         bootstrap_realloc, bootstrap_memalign,
     bootstrap_memalign, bootstrap_posix_memalign, bootstrap_free,    32};
 
@@ -74,23 +73,4 @@ void allocator_check_interposed(void) {
         agent_gap(GAP_OWN_ALLOCATOR, other_allocators_is_sanitizer()
                                          ? "it is a sanitizer's, so leave host leaks to LeakSanitizer"
                                          : NULL);
-}
-
-static void clear_unless_zero(char *start, size_t size_bytes) {
-    if (size_bytes && (start[0] || memcmp(start, start + 1, size_bytes - 1) != 0))
-        memset(start, 0, size_bytes);
-}
-
-void allocator_clear_large(char *start, size_t size_bytes) {
-    size_t page_bytes = os_page_bytes();
-    unsigned char resident[512] = {0};
-    for (char *end = start + size_bytes, *page = (char *)((uintptr_t)start & -page_bytes); page < end;) {
-        size_t pages = ((size_t)(end - page) + page_bytes - 1) / page_bytes;
-        if (pages > sizeof resident) pages = sizeof resident;
-        if (OS_CALL(SYS_mincore, page, pages * page_bytes, resident) != 0) return;
-        for (size_t i = 0; i < pages; i++, page += page_bytes) {
-            char *from = page < start ? start : page, *to = page + page_bytes < end ? page + page_bytes : end;
-            if (resident[i] & 1) clear_unless_zero(from, (size_t)(to - from));
-        }
-    }
 }

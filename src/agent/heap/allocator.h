@@ -36,9 +36,6 @@ ALWAYS_INLINE size_t allocator_padded(size_t size_bytes) {
     return padded < allocator.smallest_request_bytes ? allocator.smallest_request_bytes : padded;
 }
 
-/* Zeroes the pages that may hold old pointers, and leaves untouched ones uncommitted. */
-void allocator_clear_large(char *start, size_t size_bytes);
-
 /* These serve operator new and delete. An alignment of 0 is malloc's. */
 void *heap_allocate(struct caller caller, struct call *call, size_t size_bytes, size_t alignment);
 void heap_free(struct caller caller, void *block);

@@ -5,7 +5,7 @@
 #include "agent/os/dense.h"
 
 struct block_window **blocks_groups[BLOCK_GROUPS];
-uint32_t blocks_site_base;
+HOT_DATA uint32_t blocks_site_base;
 
 static void *install(void **slot, size_t size_bytes) {
     void *present = LOAD(*slot), *fresh = present ? NULL : os_map(size_bytes);

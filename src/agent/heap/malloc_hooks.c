@@ -6,17 +6,8 @@
 
 #include "agent/cuda/misuse.h"
 #include "agent/heap/allocator.h"
+#include "agent/heap/clear.h"
 #include "agent/heap/emergency_pool.h"
-
-enum { LARGE_BLOCK_BYTES = 64 << 10 };
-
-/* Pointers left from a block's last life would hide leaks. */
-ALWAYS_INLINE void clear(char *start, size_t size_bytes) {
-    if (LIKELY(size_bytes < LARGE_BLOCK_BYTES))
-        memset(start, 0, size_bytes);
-    else
-        allocator_clear_large(start, size_bytes);
-}
 
 /* An allocation under way. It is begun before the allocator is called, whose work then hides the lookup's. */
 struct request {
@@ -44,7 +35,7 @@ ALWAYS_INLINE void record(struct request request, void *address) {
 ALWAYS_INLINE void adopt(struct request request, void *block, size_t valid_bytes) {
     if (UNLIKELY(!block)) return;
     if (valid_bytes < request.size_bytes)
-        clear((char *)block + valid_bytes, request.size_bytes - valid_bytes);
+        clear_block((char *)block + valid_bytes, request.size_bytes - valid_bytes);
     record(request, block);
 }
 
@@ -63,9 +54,9 @@ ALWAYS_INLINE void *finish(struct request request, void *block, size_t valid_byt
     void *block = allocate;                                                                                  \
     return LIKELY(recording) ? finish(request, block, valid_bytes) : block
 
-EXPORT void *malloc(size_t size) { ALLOCATION_HOOK("malloc", size, 0, allocator.malloc(padded)); }
+EXPORT HOT_CODE void *malloc(size_t size) { ALLOCATION_HOOK("malloc", size, 0, allocator.malloc(padded)); }
 
-EXPORT void *calloc(size_t count, size_t size) {
+EXPORT HOT_CODE void *calloc(size_t count, size_t size) {
     size_t total;
     if (__builtin_mul_overflow(count, size, &total)) total = SIZE_MAX;
     ALLOCATION_HOOK("calloc", total, total, allocator.calloc(1, padded));
@@ -98,7 +89,7 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
     return error;
 }
 
-void *heap_allocate(struct caller caller, struct call *call, size_t size_bytes, size_t alignment) {
+HOT_CODE void *heap_allocate(struct caller caller, struct call *call, size_t size_bytes, size_t alignment) {
     bool recording = agent_enter();
     struct request request = begin(recording, caller, call, size_bytes);
     size_t padded = allocator_padded(size_bytes);
@@ -155,8 +146,8 @@ ALWAYS_INLINE void release(struct caller caller, void *address) {
     agent_leave();
 }
 
-void heap_free(struct caller caller, void *block) { release(caller, block); }
-EXPORT void free(void *block) { release(CALLER, block); }
+HOT_CODE void heap_free(struct caller caller, void *block) { release(caller, block); }
+EXPORT HOT_CODE void free(void *block) { release(CALLER, block); }
 EXPORT void free_sized(void *block, size_t size) { release(CALLER, block); }
 EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size) { release(CALLER, block); }
 

@@ -57,6 +57,7 @@ static struct mapping replace(struct range span, const struct mapping *with) {
     struct mapping cut = erase_locked(span);
     if (with) insert_locked(*with, true);
     lock_release(&lock);
+    arch_clear_scratch_registers();
     os_restore_signals(mask);
     return cut;
 }

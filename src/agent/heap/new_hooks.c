@@ -22,7 +22,7 @@ static NOINLINE void resolve(struct next_operator *next) {
 
 /* At start-up, for the reasons given at NEXT. */
 #define NEXT_OPERATOR(symbol)                                                                                \
-    static struct next_operator next_##symbol = {#symbol, NULL, UNRESOLVED};                                 \
+    HOT_DATA static struct next_operator next_##symbol = {#symbol, NULL, UNRESOLVED};                        \
     __attribute__((constructor)) static void resolve_##symbol(void) { resolve(&next_##symbol); }
 
 ALWAYS_INLINE bool forwards(struct next_operator *next) {
@@ -48,7 +48,7 @@ static NOINLINE new_function *operator_for_failure(const struct next_operator *n
 /* The arguments after the first are an alignment, a size or std::nothrow, and are passed on as they came. */
 #define NEW(symbol, name, release, is_aligned, throws)                                                       \
     NEXT_OPERATOR(symbol)                                                                                    \
-    EXPORT void *symbol(size_t size, uintptr_t second, uintptr_t third) {                                    \
+    EXPORT HOT_CODE void *symbol(size_t size, uintptr_t second, uintptr_t third) {                           \
         struct next_operator *next = &next_##symbol;                                                         \
         static struct call call = {name, release, 0, 0};                                                     \
         if (forwards(next)) return ((new_function *)next->function)(size, second, third);                    \
@@ -61,7 +61,7 @@ static NOINLINE new_function *operator_for_failure(const struct next_operator *n
 
 #define DELETE(symbol)                                                                                       \
     NEXT_OPERATOR(symbol)                                                                                    \
-    EXPORT void symbol(void *block, uintptr_t second, uintptr_t third) {                                     \
+    EXPORT HOT_CODE void symbol(void *block, uintptr_t second, uintptr_t third) {                            \
         struct next_operator *next = &next_##symbol;                                                         \
         if (forwards(next))                                                                                  \
             ((delete_function *)next->function)(block, second, third);                                       \

@@ -21,6 +21,10 @@ void arch_read_registers(uintptr_t registers[ARCH_REGISTERS]);
 
 void arch_call_on_stack(void (*function)(void *), void *argument, void *stack_top);
 
+/* Ends work on the program's pointers. A copy of one can stay in a vector register for the rest of the run,
+ * and hide a leak. */
+void arch_clear_scratch_registers(void);
+
 uintptr_t arch_context_sp(const ucontext_t *context);
 
 /* As arch_read_registers does, for an interrupted thread. */

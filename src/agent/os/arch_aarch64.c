@@ -24,6 +24,11 @@ HIDDEN_FUNCTION("arch_call_on_stack",
     "mov sp,x2\n mov x2,x0\n mov x0,x1\n blr x2\n"
     CLOSE_FRAME "ret\n");
 
+HIDDEN_FUNCTION("arch_clear_scratch_registers",
+    ".irp at,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17\n mov x\\at,xzr\n .endr\n"
+    ".irp at,0,1,2,3,4,5,6,7,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n movi v\\at\\().2d,#0\n .endr\n"
+    "ret\n");
+
 /* Debuggers and unwinders know a signal frame by exactly these two instructions. */
 __asm__(".pushsection .text\n .p2align 2\n nop\n .globl arch_signal_return\n .hidden arch_signal_return\n"
         "arch_signal_return:\n mov x8,#139\n svc #0\n .popsection\n");

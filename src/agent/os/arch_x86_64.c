@@ -24,6 +24,11 @@ HIDDEN_FUNCTION("arch_call_on_stack",
     "mov %rdx,%rsp\n mov %rdi,%rax\n mov %rsi,%rdi\n call *%rax\n"
     CLOSE_FRAME "ret\n");
 
+HIDDEN_FUNCTION("arch_clear_scratch_registers",
+    ".irp name,rax,rcx,rdx,rsi,rdi,r8,r9,r10,r11\n xor %\\name,%\\name\n .endr\n"
+    ".irp at,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n pxor %xmm\\at,%xmm\\at\n .endr\n"
+    "ret\n");
+
 /* Debuggers know a signal frame by exactly these two instructions. */
 __asm__(".pushsection .text\n nop\n .globl arch_signal_return\n .hidden arch_signal_return\n"
         "arch_signal_return:\n movq $15,%rax\n syscall\n .popsection\n");

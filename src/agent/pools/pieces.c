@@ -41,6 +41,7 @@ void pieces_add(struct caller caller, struct call *call, uintptr_t address, uint
                                     .bytes = size_bytes,
                                     .span_bytes = size_bytes,
                                     .site = sites_of_call(caller, call, KIND_TENSOR, device, 0)});
+    arch_clear_scratch_registers();
     agent_leave();
 }
 

@@ -6,6 +6,8 @@
 #include "agent/os/ledger_writer.h"
 #include "agent/process/signals.h"
 #include "agent/scan/scan.h"
+#include "agent/sites/sites.h"
+#include "agent/sites/stacks.h"
 
 typedef int main_function(int, char **, char **);
 
@@ -30,6 +32,29 @@ static void begin_exit(uintptr_t live_sp) {
     STORE(is_exiting, true);
 }
 
+struct exit_search {
+    uint32_t module;
+    uint64_t offset;
+    bool is_found;
+};
+
+static bool find_exit(const struct ledger_frame *frame, void *state) {
+    enum { EXIT_BYTES = 64 }; /* It is one call. */
+    struct exit_search *search = state;
+    search->is_found = frame->module == search->module && frame->offset - search->offset < EXIT_BYTES;
+    return !search->is_found;
+}
+
+void endings_notice_exit(struct caller caller) {
+    uintptr_t libcs_exit = (uintptr_t)NEXT(exit);
+    if (endings_is_exiting() || !agent_enter()) return;
+    const struct module *libc = modules_find(libcs_exit);
+    struct exit_search search = {libc ? libc->id : 0, libc ? libcs_exit - libc->bias : 0, false};
+    if (libc) stacks_each_frame(sites_stack_of(caller), find_exit, &search);
+    agent_leave();
+    if (search.is_found) begin_exit(0);
+}
+
 static void end(enum ending ending, int status, struct scan_request request) {
     if (!agent_owns_ledger()) return;
     endings_note_shutdown();
@@ -46,9 +71,10 @@ static void end(enum ending ending, int status, struct scan_request request) {
     if (ending != END_SIGNAL) signals_die_if_overtaken();
 }
 
-static void end_by_exit(int status, uintptr_t live_sp) {
+static void end_by_exit(int status, struct scan_request request) {
     status &= 0xff;
-    end(END_EXIT, status, (struct scan_request){.live_sp = live_sp, .stack_keeps_no_resources = status == 0});
+    request.stack_keeps_no_resources = status == 0;
+    end(END_EXIT, status, request);
 }
 
 void endings_die_of(int signal, ucontext_t *context) {
@@ -77,7 +103,10 @@ void endings_exec_failed(void) {
 
 static void after_exit_handlers(int status, void *unused) {
     SCAN_SAVE_REGISTERS();
-    end_by_exit(status, exit_sp ? exit_sp : scan_live_sp());
+    uintptr_t registers[ARCH_REGISTERS] = {0};
+    arch_read_registers(registers);
+    end_by_exit(status, exit_sp ? (struct scan_request){.live_sp = exit_sp}
+                                : (struct scan_request){.live_sp = scan_live_sp(), .registers = registers});
 }
 
 static void after_quick_exit_handlers(void) { after_exit_handlers(quick_exit_status, NULL); }
@@ -120,7 +149,7 @@ EXPORT void quick_exit(int status) {
 
 EXPORT void _exit(int status) {
     SCAN_SAVE_REGISTERS();
-    end_by_exit(status, scan_live_sp());
+    end_by_exit(status, (struct scan_request){.live_sp = scan_live_sp()});
     NEXT(_exit)(status);
     __builtin_unreachable();
 }

@@ -42,6 +42,7 @@ static void pool_alloc(const void *address, size_t size_bytes) {
                                     .bytes = size_bytes,
                                     .span_bytes = size_bytes,
                                     .site = sites_of_call(CALLER, &call, KIND_POOLED, -1, 0)});
+    arch_clear_scratch_registers();
     agent_leave();
 }
 

@@ -4,8 +4,16 @@
 #include "agent/frames/scripts.h"
 #include "agent/unwind/memo.h"
 
+/* An answer of sites_of_call. Finding one afresh misses the cache three or four times. */
+struct recent_site {
+    uint32_t stack, script_stack, call, variant, generation;
+    uint32_t site;
+};
+enum { RECENT_SITES = 2048 };
+
 struct thread {
     union ledger_counter *counters;
+    struct memo memo;
     struct thread *next, *next_retired;
     int tid;
     bool is_nvidias;
@@ -16,7 +24,7 @@ struct thread {
     void *argument; /* A root until the thread has it. */
     struct script_path script_path;
     struct walk walk;
-    struct memo memo;
+    struct recent_site recent_sites[RECENT_SITES];
 };
 
 /* glibc keeps the stacks of finished threads for reuse, old pointers and all. */

@@ -92,6 +92,7 @@ ALWAYS_INLINE void reach_block(struct marker *marker, const struct pointer *poin
     struct scan *scan = marker->scan;
     uint8_t *mark = targets_mark_of(block.address);
     if ((*mark & MARK_STATE) == REACHABLE || *mark & MARK_BARRED) return;
+    if (UNLIKELY(pointer->root) && libc_word_is_stale(pointer->root, pointer->slot, block.site)) return;
     struct ledger_result result = {.site = block.site, .reach = REACH_REACHABLE};
     bool is_nvidias =
         LIKELY(scan->sites[block.site].owner == OWNER_OTHER) ? false : targets_is_nvidias(scan, block.site);
@@ -132,6 +133,7 @@ static void reach_resource(void *state, struct scanned_resource *resource, uintp
     struct marker *marker = ((struct resource_reach *)state)->marker;
     const struct pointer *pointer = ((struct resource_reach *)state)->pointer;
     enum kind kind = ledger_site(resource->site)->kind;
+    if (pointer->root && pointer->root->is_libcs_frames) return;
     if (marker->round != ROUND_PROGRAM && kind != KIND_MMAP &&
         !(kind == KIND_POOLED && marker->round == ROUND_EXITING_STACK))
         return;

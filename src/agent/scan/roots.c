@@ -111,7 +111,7 @@ void roots_add(struct scan *scan, struct vector *list, struct root_area area, ui
                uintptr_t end) {
     if (start < end)
         SCAN_PUSH(scan, list, struct root_area, {start, end}, area.round, area.root, area.module,
-                  area.thread_name);
+                  area.thread_name, area.is_libcs_frames);
 }
 
 static void exclude_segments(struct scan *scan, const struct module *module) {

@@ -72,6 +72,7 @@ static void run_on_own_stack(void *state) {
     if (!scan->succeeded) agent_gap(GAP_SCAN_FAILED, scan->stage);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     ADD(ledger->scan_sequence, 1);
+    arch_clear_scratch_registers();
 }
 
 bool scan_run(const struct scan_request *request) {

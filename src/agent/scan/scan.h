@@ -18,8 +18,9 @@
 #include "agent/agent.h"
 
 struct scan_request {
-    const ucontext_t *context; /* Of a signal handler; or NULL, and then: */
-    uintptr_t live_sp;         /* where the calling thread's live frames begin. */
+    const ucontext_t *context;  /* Of a signal handler; or NULL, and then: */
+    uintptr_t live_sp;          /* where the calling thread's live frames begin. */
+    const uintptr_t *registers; /* From arch_read_registers, if libc called the agent. */
     bool stack_keeps_no_resources, leave_stopped, only_if_idle, is_final;
 };
 

@@ -28,6 +28,13 @@ struct root_area {
     enum root root;
     const struct module *module;
     const char *thread_name;
+    bool is_libcs_frames; /* See libc_roots.c. */
+};
+
+/* A thread's callee-saved registers, as they are in each of its innermost frames. */
+enum { MAX_LIBC_FRAMES = 16 };
+struct saved_registers {
+    uintptr_t by_frame[MAX_LIBC_FRAMES][ARCH_REGISTERS];
 };
 
 /* A GPU resource, a pool's piece or a mapping. */
@@ -76,9 +83,8 @@ struct scan {
     struct site_scan *sites;
 
     struct vector module_spans, roots, maps_text, excluded, labels, nvidia_tls;
-    uintptr_t (*saved_registers)[ARCH_REGISTERS]; /* By thread. */
-    uintptr_t callers_registers[ARCH_REGISTERS];
-    uintptr_t image_start; /* The last file seen mapped from its beginning. */
+    struct saved_registers *saved_registers; /* By thread. */
+    uintptr_t image_start;                   /* The last file seen mapped from its beginning. */
     const char *image_path;
     int pagemap; /* A descriptor plus 1, if positive. */
 
@@ -160,6 +166,16 @@ void roots_exclude(struct scan *scan, uintptr_t start, uintptr_t end);
 void roots_add_threads(struct scan *scan); /* In thread_roots.c. */
 void roots_free(struct scan *scan);
 bool roots_is_in_module(const struct scan *scan, uintptr_t address);
+
+/* libc_roots.c: unwinds from by_frame[0]. All is 0 if that is not libc's frame, or leads nowhere. */
+struct libc_frames {
+    uintptr_t libc_end, runtime_end; /* Where the frames of libc end, and those of the C++ runtime too. */
+    unsigned count;
+};
+struct libc_frames libc_frames_leave(struct saved_registers *saved);
+
+/* Whether the word at `slot`, which leads to a block of this site, is to be ignored. */
+bool libc_word_is_stale(const struct root_area *root, uintptr_t slot, uint32_t site);
 
 /* pages.c: calls `visit` on the parts of `span` that can be read and may have been written. */
 typedef void words_visitor(void *state, const uintptr_t *word, const uintptr_t *end);

@@ -1,8 +1,9 @@
 /* The roots that threads give: registers, the live parts of stacks, and thread-local data. */
+#include <string.h>
+
 #include "agent/process/thread_data.h"
 #include "agent/process/threads.h"
 #include "agent/scan/state.h"
-#include "agent/unwind/cfi.h"
 
 struct register_visit {
     struct scan *scan;
@@ -14,49 +15,36 @@ static void add_registers(void *state, const void *start, size_t size_bytes) {
     roots_add(visit->scan, &visit->scan->roots, visit->area, (uintptr_t)start, (uintptr_t)start + size_bytes);
 }
 
-static bool read_word(void *unused, uintptr_t address, uintptr_t *word) {
-    if (address % sizeof *word || !os_is_readable(address)) return false;
-    *word = *(const uintptr_t *)address;
-    return true;
+static bool waits_in_libc(const ucontext_t *context, uintptr_t pc) {
+    const struct module *module = modules_find_known(pc);
+    return module && module->maker == MAKER_RUNTIME && arch_is_in_system_call(context);
 }
 
-/* abort and raise leave much of their frames unwritten, with whatever an earlier call left there. So for GPU
- * resources, which libc never holds, the roots begin at libc's caller. Returns its sp, or 0. */
-static uintptr_t leave_libc(struct scan *scan, const ucontext_t *context, struct root_area area) {
-    enum { MAX_FRAMES = 16 };
-    uintptr_t *registers = scan->callers_registers;
-    arch_context_callee_saved(context, registers);
-    for (int depth = 0; depth < MAX_FRAMES; depth++) {
-        uintptr_t pc = registers[ARCH_PC] - (depth > 0);
-        const struct module *module = modules_find_known(pc);
-        if (!module || module->maker != MAKER_RUNTIME) {
-            if (depth)
-                add_registers(&(struct register_visit){scan, area}, registers,
-                              sizeof scan->callers_registers);
-            return depth ? registers[ARCH_SP] : 0;
-        }
-        struct cfi_row row;
-        if (!cfi_find(module->eh_frame_hdr, module->span, pc, NULL, &row) || row.is_signal_frame ||
-            !cfi_step(&row, registers, read_word, NULL))
-            break;
-    }
-    return 0;
-}
+/* Returns the frames that are to be doubted. The runtime never holds a GPU resource, so its registers are
+ * `for_host_only`. */
+static struct libc_frames add_context(struct scan *scan, const struct stopped_thread *stopped,
+                                      const ucontext_t *context, struct root_area area,
+                                      struct root_area for_host_only) {
+    bool is_self = stopped == scan->threads;
+    struct saved_registers *saved = &scan->saved_registers[stopped - scan->threads];
+    if (context)
+        arch_context_callee_saved(context, saved->by_frame[0]);
+    else if (is_self && scan->request->registers)
+        memcpy(saved->by_frame[0], scan->request->registers, sizeof *saved->by_frame);
+    else
+        return (struct libc_frames){0};
+    bool is_waiting = !context || waits_in_libc(context, saved->by_frame[0][ARCH_PC]);
+    struct libc_frames frames = {0};
+    if (is_self || (is_waiting && area.round == ROUND_PROGRAM)) frames = libc_frames_leave(saved);
+    if (!is_waiting) frames.libc_end = 0;
 
-/* A thread that waits in libc has made a call, so the registers that a call may destroy hold only leftovers.
- */
-static void add_context(struct scan *scan, const struct stopped_thread *stopped, const ucontext_t *context,
-                        struct root_area area) {
-    struct register_visit visit = {scan, area};
-    uintptr_t *registers = scan->saved_registers[stopped - scan->threads];
-    arch_context_callee_saved(context, registers);
-    const struct module *module = modules_find_known(registers[ARCH_PC]);
-    if (module && module->maker == MAKER_RUNTIME && arch_is_in_system_call(context)) {
-        add_registers(&visit, registers, sizeof *scan->saved_registers);
-        arch_context_callee_saved_vectors(context, add_registers, &visit);
-    } else {
-        arch_context_registers(context, add_registers, &visit);
-    }
+    struct register_visit own = {scan, frames.count ? for_host_only : area}, callers = {scan, area};
+    add_registers(&own, saved->by_frame, frames.count * sizeof *saved->by_frame);
+    add_registers(&callers, saved->by_frame[frames.count], sizeof *saved->by_frame);
+    /* A thread that waits has made a call, so the registers that a call may destroy hold only leftovers. */
+    if (context && is_waiting) arch_context_callee_saved_vectors(context, add_registers, &callers);
+    if (context && !is_waiting) arch_context_registers(context, add_registers, &own);
+    return frames;
 }
 
 static void add_thread_data(struct scan *scan, const struct stopped_thread *stopped, struct root_area area) {
@@ -81,8 +69,8 @@ static void add_thread(struct scan *scan, const struct stopped_thread *stopped) 
     if (thread && thread->is_nvidias) area.round = ROUND_NVIDIA;
     struct root_area for_host_only = area;
     if (area.round == ROUND_PROGRAM) for_host_only.round = ROUND_EXITING_STACK;
-    uintptr_t callers_sp = is_self && context ? leave_libc(scan, context, area) : 0;
-    if (context) add_context(scan, stopped, context, callers_sp ? for_host_only : area);
+    struct libc_frames frames = add_context(scan, stopped, context, area, for_host_only);
+    uintptr_t libc_end = frames.libc_end, callers_sp = frames.runtime_end;
     add_thread_data(scan, stopped, area);
     uintptr_t moving = (uintptr_t)stopped->tls->moving;
     if (moving) roots_add(scan, &scan->roots, area, moving, moving + stopped->tls->moving_bytes);
@@ -95,11 +83,15 @@ static void add_thread(struct scan *scan, const struct stopped_thread *stopped) 
     if (!thread->frames_end) return;
     if (sp == SCAN_NO_LIVE_FRAMES) sp = thread->frames_end;
     /* On a coroutine or a signal stack there is no telling how much of the thread's own stack is live. */
-    if (sp < stack.start || sp > thread->frames_end) sp = callers_sp = stack.start;
+    if (sp < stack.start || sp > thread->frames_end) sp = libc_end = callers_sp = stack.start;
     if (is_self && scan->request->stack_keeps_no_resources) callers_sp = thread->frames_end;
     if (callers_sp < sp || callers_sp > thread->frames_end) callers_sp = sp;
     if (!thread->has_users_stack) roots_exclude(scan, stack.start, sp);
-    roots_add(scan, &scan->labels, for_host_only, sp, callers_sp);
+    if (libc_end < sp || libc_end > callers_sp) libc_end = sp;
+    struct root_area for_libc_only = for_host_only;
+    for_libc_only.is_libcs_frames = true;
+    roots_add(scan, &scan->labels, for_libc_only, sp, libc_end);
+    roots_add(scan, &scan->labels, for_host_only, libc_end, callers_sp);
     roots_add(scan, &scan->labels, area, callers_sp, stack.end);
 }
 

@@ -38,11 +38,14 @@ static bool is_same(uint32_t id, const struct ledger_site *wanted) {
            (site->flags & KEY_FLAGS) == wanted->flags;
 }
 
+static uint32_t variant_of(enum kind kind, int device, unsigned flags) {
+    return (uint32_t)kind << 24 | (uint32_t)(uint8_t)device << 16 | flags;
+}
+
 /* Returns the site, or 0 with the free key where it belongs. */
 static uint32_t search(uint32_t first, const struct ledger_site *wanted, uint64_t *key) {
     if (!first || is_same(first, wanted)) return first;
-    uint64_t rest = (uint64_t)wanted->call << 32 | (uint64_t)wanted->kind << 24 |
-                    (uint64_t)(uint8_t)wanted->device << 16 | wanted->flags;
+    uint64_t rest = (uint64_t)wanted->call << 32 | variant_of(wanted->kind, wanted->device, wanted->flags);
     *key = (((uint64_t)wanted->stack << 32 | wanted->script_stack) * 0xd6e8feb86659fd93ull + rest) | 1;
     uint32_t id;
     while ((id = (uint32_t)index_get(&further_sites, *key)) && !is_same(id, wanted)) *key += 2;
@@ -125,8 +128,20 @@ uint32_t sites_stack_of(struct caller caller) {
 
 uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, int device, unsigned flags) {
     if (kind == KIND_DEVICE || kind == KIND_VMM || kind == KIND_MANAGED) sites_asked_for_gpu_memory = true;
-    uint32_t stack = sites_stack_of(caller);
-    return sites_find((struct site_key){stack, scripts_stack(), call, kind, device, flags});
+    uint32_t stack = sites_stack_of(caller), script_stack = scripts_stack(), tag = sites_call_tag(call),
+             variant = variant_of(kind, device, flags);
+    struct recent_site *recent =
+        &tls.thread->recent_sites[index_hash((uint64_t)script_stack << 32 | stack) % RECENT_SITES];
+    if (recent->stack != stack || recent->script_stack != script_stack || recent->call != tag ||
+        recent->variant != variant || recent->generation != ledger_generation || !recent->site)
+        *recent = (struct recent_site){
+            stack,
+            script_stack,
+            tag,
+            variant,
+            ledger_generation,
+            sites_find((struct site_key){stack, script_stack, call, kind, device, flags})};
+    return recent->site;
 }
 
 uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_stack *known) {
@@ -142,11 +157,12 @@ uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct m
 void sites_add(uint32_t site, int64_t count, int64_t bytes, uint64_t allocations) {
     if (!site) return;
     struct ledger_site *totals = ledger_site(site);
-    if (count) ADD(totals->count, count);
-    if (bytes) ADD(totals->bytes, bytes);
+    /* In order with the bit's load, or the sampler could clear the bit and still read the old totals. */
+    if (count) __atomic_add_fetch(&totals->count, count, __ATOMIC_SEQ_CST);
+    if (bytes) __atomic_add_fetch(&totals->bytes, bytes, __ATOMIC_SEQ_CST);
     if (allocations) ADD(totals->allocations, allocations);
     uint64_t bit = 1ull << site % 64;
-    if (!(LOAD(sites_changed[site / 64]) & bit))
+    if ((count || bytes) && !(__atomic_load_n(&sites_changed[site / 64], __ATOMIC_SEQ_CST) & bit))
         __atomic_fetch_or(&sites_changed[site / 64], bit, __ATOMIC_RELEASE);
 }
 

@@ -78,7 +78,7 @@ ALWAYS_INLINE void sites_count_block(uint32_t site, size_t size_bytes, bool is_a
                      __ATOMIC_RELAXED);
 }
 
-/* One bit per site, set when its shared totals change. The sampler clears them. */
+/* One bit per site, set when its shared count or bytes change. The sampler clears them. */
 extern uint64_t sites_changed[MAX_SITES / 64 + 1];
 
 /* The count of sites at a fork: by the time the child looks, the shared ledger may have moved on or gone. */

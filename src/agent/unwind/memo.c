@@ -44,7 +44,7 @@ static size_t lines_for(size_t link_count) {
 }
 
 static bool has_room(const struct memo *memo, const struct walk *walk) {
-    size_t most_links = walk->depth * WALK_WORDS_PER_FRAME / MEMO_CHECKS;
+    size_t most_links = walk->path[walk->depth - 1].checks_end / MEMO_CHECKS;
     return memo->line_count + lines_for(most_links) <= (size_t)LINES * memo->capacity &&
            memo->segment_count + most_links < (size_t)SEGMENTS * memo->capacity;
 }
@@ -105,7 +105,6 @@ static struct memo_segment pack(struct packer *packer, const uintptr_t *base) {
 }
 
 static void add_check(struct packer *packer, const uintptr_t *slot) {
-    if (!slot) return;
     if (packer->count == MEMO_CHECKS) {
         struct memo_segment full = pack(packer, packer->slots[0]);
         (--packer->link)->segment = share(packer->memo, &full);
@@ -115,23 +114,17 @@ static void add_check(struct packer *packer, const uintptr_t *slot) {
 
 /* Returns its row, or 0 if the frames are too large to describe. */
 static uint16_t add_stack(struct memo *memo, struct caller caller, const struct walk *walk) {
-    const struct walk_frame *end = walk->path + walk->depth;
-    uint32_t checks = 0, row = memo->line_count;
-    for (const struct walk_frame *frame = walk->path; frame < end; frame++)
-        checks += !!frame->return_slot + !!frame->cfa_slot + !!frame->fp_slot;
+    const struct walk_frame *innermost = &walk->path[walk->depth - 1];
+    uint32_t checks = innermost->checks_end, row = memo->line_count;
     if (!checks) return 0;
     uint32_t link_count = (checks - 1) / MEMO_CHECKS;
     struct memo_stack *added = memo_stack_at(memo, row);
     struct packer packer = {
         .memo = memo, .link = added->outer + link_count, .end = added->outer + link_count};
-    for (const struct walk_frame *frame = walk->path; frame < end; frame++) {
-        add_check(&packer, frame->return_slot);
-        add_check(&packer, frame->cfa_slot);
-        add_check(&packer, frame->fp_slot);
-    }
+    for (uint32_t i = 0; i < checks; i++) add_check(&packer, walk->checks[i].slot);
     *added = (struct memo_stack){.origin = memo_origin(caller),
                                  .pc = caller.frame[1],
-                                 .stack = end[-1].id,
+                                 .stack = innermost->id,
                                  .inner = pack(&packer, (const uintptr_t *)caller.sp)};
     added->inner.outer_count = link_count;
     if (packer.is_too_wide) return 0;

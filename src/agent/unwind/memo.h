@@ -141,6 +141,17 @@ ALWAYS_INLINE struct memo_stack *memo_guess(const struct memo *memo, const struc
     return guess;
 }
 
+/* The program's own work will have pushed the coming stacks out of the cache. `next` was fetched last time,
+ * and only its innermost segments are likely to be its own. */
+ALWAYS_INLINE void memo_prefetch(const struct memo *memo, const struct memo_stack *next) {
+    enum { OWN_SEGMENTS = 4 };
+#pragma GCC unroll 4
+    for (int i = 0; i < OWN_SEGMENTS; i++) __builtin_prefetch(&memo->segments[next->outer[i].segment]);
+    const struct memo_stack *after = memo_stack_at(memo, next->next);
+    __builtin_prefetch(after);
+    __builtin_prefetch(after->outer);
+}
+
 /* The present stack, or NULL if it is not known. */
 ALWAYS_INLINE struct memo_stack *memo_confirm(struct memo *memo, const struct walk *walk,
                                               struct caller caller, struct memo_stack *found) {
@@ -152,10 +163,7 @@ ALWAYS_INLINE struct memo_stack *memo_confirm(struct memo *memo, const struct wa
     uint16_t row = (uint16_t)((size_t)((char *)found - memo->stacks) / MEMO_LINE_BYTES);
     last->is_next_repeated = last->next == row;
     last->next = row;
-    /* The program's own work will have pushed it out of the cache. */
-    const struct memo_stack *next = memo_stack_at(memo, found->next);
-    __builtin_prefetch(next);
-    __builtin_prefetch(next->outer);
+    if (found->is_next_repeated) memo_prefetch(memo, memo_stack_at(memo, found->next));
     return memo->last = found;
 }
 

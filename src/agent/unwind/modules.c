@@ -10,8 +10,8 @@
 
 enum { MAX_MODULES = 8192, MAX_BUILD_ID_BYTES = 64 };
 
-unsigned modules_epoch, modules_nvidia_unloads;
-struct range modules_loader_span;
+HOT_DATA unsigned modules_epoch, modules_nvidia_unloads;
+HOT_DATA struct range modules_loader_span;
 
 static struct module modules[MAX_MODULES];
 static size_t module_count;

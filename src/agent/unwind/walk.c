@@ -44,15 +44,17 @@ static bool read_word(void *reader, uintptr_t address, uintptr_t *word) {
 
 static uint32_t intern(struct walk *walk, size_t kept, size_t fresh) {
     struct stack_builder builder = {.node = kept ? walk->path[kept - 1].id : 0};
+    struct walk_check *check = walk->checks + (kept ? walk->path[kept - 1].checks_end : 0);
     walk->depth = kept + fresh;
     while (fresh-- > 0) {
-        struct walk_frame *frame = &walk->path[kept];
-        struct walk_return *check = &walk->returns[kept++];
+        struct walk_frame *frame = &walk->path[kept++];
         *frame = walk->fresh[fresh];
         frame->id = stacks_push(&builder, frame->id);
-        frame->fp_depth = frame->fp_slot ? (uint32_t)kept : kept > 1 ? frame[-1].fp_depth : 0;
-        *check =
-            (struct walk_return){frame->return_slot ? frame->return_slot : &check->word, frame->return_word};
+        frame->fp_depth = frame->fp_slot ? (uint16_t)kept : kept > 1 ? frame[-1].fp_depth : 0;
+        if (frame->return_slot) *check++ = (struct walk_check){frame->return_slot, frame->return_word};
+        if (frame->cfa_slot) *check++ = (struct walk_check){frame->cfa_slot, frame->cfa};
+        if (frame->fp_slot) *check++ = (struct walk_check){frame->fp_slot, frame->fp};
+        frame->checks_end = (uint16_t)(check - walk->checks);
     }
     walk->is_new = builder.is_locked;
     return stacks_finish(&builder);
@@ -83,18 +85,20 @@ static NOINLINE uint32_t walk_with_all_registers(struct walk *walk, struct calle
 
 /* Checks the last stack from path[top] outwards. Returns how many frames failed or lie beyond the failure. */
 ALWAYS_INLINE size_t check_outer_frames(struct walk *walk, size_t top, const uintptr_t *fp_slot) {
-    uintptr_t sp = walk->path[top].sp;
-    size_t failed = top + 1;
-#pragma GCC unroll 4
-    for (; failed; failed--)
-        if (UNLIKELY(*walk->returns[failed - 1].slot != walk->returns[failed - 1].word)) break;
-    for (size_t depth = walk->path[top].fp_depth; depth > failed;) {
+    for (size_t depth = walk->path[top].fp_depth; depth;) {
         struct walk_frame *frame = &walk->path[depth - 1];
-        if ((uintptr_t)frame->fp_slot < sp) frame->fp_slot = fp_slot; /* It was saved by an inner frame. */
-        if (*frame->fp_slot != frame->fp || (frame->cfa_slot && *frame->cfa_slot != frame->cfa)) return depth;
+        if ((uintptr_t)frame->fp_slot >= walk->path[top].sp) break;
+        /* It was saved by one of the inner frames, which have been replaced. */
+        walk->checks[frame->checks_end - 1].slot = frame->fp_slot = fp_slot;
         depth = depth > 1 ? frame[-1].fp_depth : 0;
     }
-    return failed;
+    const struct walk_check *check = walk->checks + walk->path[top].checks_end;
+#pragma GCC unroll 4
+    for (; check > walk->checks; check--)
+        if (UNLIKELY(*check[-1].slot != check[-1].word)) break;
+    if (check == walk->checks) return 0;
+    while (top && walk->checks + walk->path[top - 1].checks_end >= check) top--;
+    return top + 1;
 }
 
 /* Fills in the slots that lead to the frame's caller. Returns the caller's sp, or 0 if there is none. */

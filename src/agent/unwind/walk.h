@@ -22,11 +22,13 @@ struct walk_frame {
     const uintptr_t *fp_slot, *cfa_slot, *return_slot;
     uintptr_t fp, cfa, return_word;
     uint32_t id;       /* The frame's while it is new, then its node's. */
-    uint32_t fp_depth; /* Of the nearest frame, from this one outwards, that has an fp_slot; or 0. */
+    uint16_t fp_depth; /* Of the nearest frame, from this one outwards, that has an fp_slot; or 0. */
+    uint16_t checks_end;
 };
 
-/* A frame's return slot and word once more, packed, since most of a walk's time goes to checking them. */
-struct walk_return {
+/* The slots and their words once more, packed, since most of a walk's time goes to checking them. A frame's
+ * come in the order return, cfa, fp: the reverse of that in which they were read. */
+struct walk_check {
     const uintptr_t *slot;
     uintptr_t word;
 };
@@ -38,7 +40,7 @@ struct walk {
     bool is_new;  /* The last stack had never been seen. */
     struct cfi_progress bookmark;
     struct walk_frame path[WALK_MAX_FRAMES]; /* The last stack, from the outermost frame. */
-    struct walk_return returns[WALK_MAX_FRAMES];
+    struct walk_check checks[WALK_MAX_FRAMES * WALK_WORDS_PER_FRAME];
     struct walk_frame fresh[WALK_MAX_FRAMES];
 };
 

@@ -21,6 +21,9 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "culeak_skip: don't check this test for leaks")
     if not culeak.is_running():
         raise pytest.UsageError("the culeak plugin needs culeak itself: run `culeak pytest -p culeak`")
+    if not os.environ.get("PYTHONMALLOC", "").startswith("malloc"):
+        text = "culeak misses many host leaks unless PYTHONMALLOC=malloc is set"
+        config.issue_config_time_warning(pytest.PytestConfigWarning(text), stacklevel=2)
 
 
 def _snapshot(path: Path) -> None:
@@ -40,11 +43,23 @@ def _changes(before: Path, after: Path) -> Any:
     return json.loads(done.stdout)["findings"]
 
 
-def _is_leak(finding: Any) -> bool:
-    """Lost, misused or left open. Reachable host memory is not: pytest itself keeps some for each test."""
-    is_left_open = finding["owner"] == "program" and finding["kind"] not in ("host", "mmap")
-    is_open = finding["state"] != "released"
-    return finding["count"] > 0 and (finding["verdict"] in ("leak", "misuse") or (is_left_open and is_open))
+def _is_suspect(finding: Any) -> bool:
+    """Lost, misused or left open. Reachable host memory is not: pytest itself keeps some for each test.
+
+    Possibly lost memory is, since an interpreter keeps stale pointers into what is now the test's block.
+    """
+    is_left_open = finding["state"] != "released" and finding["kind"] not in ("host", "mmap")
+    is_users = finding["owner"] == "program" and (is_left_open or finding["state"] == "possible")
+    return is_users or finding["verdict"] in ("leak", "misuse")
+
+
+def _leaks(changes: Any) -> list[Any]:
+    """A block that was possibly lost, and now is lost, has failed an earlier test already."""
+    suspects = [change for change in changes if _is_suspect(change)]
+    host_count = sum(change["count"] for change in suspects if change["kind"] == "host")
+    return [
+        change for change in suspects if change["count"] > 0 and (change["kind"] != "host" or host_count > 0)
+    ]
 
 
 def _describe(finding: Any) -> str:
@@ -63,6 +78,6 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         _snapshot(before)
         yield
         _snapshot(after)
-        leaks = [_describe(finding) for finding in _changes(before, after) if _is_leak(finding)]
+        leaks = [_describe(finding) for finding in _leaks(_changes(before, after))]
     if leaks:
         pytest.fail("culeak: this test leaked\n" + "\n".join(leaks), pytrace=False)

@@ -113,6 +113,16 @@ CASE(load_then_work) {
     drop_all();
 }
 
+CASE(beside_a_scratch_buffer) {
+    for (long i = 0; i < cycles(); i++) {
+        CUdeviceptr scratch;
+        CHECK(cuMemAlloc_v2(&scratch, MIB));
+        if (!clean) keep_result(MIB);
+        CHECK(cuMemFree_v2(scratch));
+        culeak_mark("step");
+    }
+}
+
 CUevent events[MAX_KEPT];
 
 CASE(event_per_request) {
@@ -122,6 +132,19 @@ CASE(event_per_request) {
         culeak_mark("request");
     }
     for (long i = 0; i < cycles() && !clean; i++) CHECK(cuEventDestroy_v2(events[i]));
+}
+
+/* Two call sites on one line are one finding. PACE multiplies what each request keeps. */
+CASE(twice_on_a_line) {
+    int made = 0;
+    for (long i = 0; i < cycles(); i++) {
+        for (long j = 0; j < setting("PACE", 1); j++) {
+            keep_result(MIB), keep_result(MIB);
+            CHECK(cuEventCreate(&events[made++], 0));
+        }
+        culeak_mark("request");
+        usleep(2000);
+    }
 }
 
 BARE_CASE(context_loop) {
@@ -150,6 +173,17 @@ CASE(launch_loop) {
         launch_kernel(module);
         culeak_mark("step");
         if (setting("PAUSE_US", 0)) usleep(setting("PAUSE_US", 0));
+    }
+    CHECK(cuModuleUnload(module));
+}
+
+CASE(two_launches_a_step) {
+    CUmodule module;
+    CHECK(cuModuleLoadData(&module, idle_ptx));
+    for (long i = 0; i < cycles(); i++) {
+        launch_kernel(module);
+        launch_kernel(module);
+        culeak_mark("step");
     }
     CHECK(cuModuleUnload(module));
 }

@@ -3,10 +3,13 @@
 
 void vendor_lose_buffer(void);
 void vendor_keep_buffer(void);
+void vendor_keep_stream(void);
 
 CASE(vendor_loses) { vendor_lose_buffer(); }
 
 CASE(vendor_keeps) { vendor_keep_buffer(); }
+
+CASE(vendor_keeps_a_stream) { vendor_keep_stream(); }
 
 BARE_CASE(first_call) { CHECK(cuInit(0)); }
 

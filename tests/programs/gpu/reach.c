@@ -3,6 +3,7 @@
 #include <semaphore.h>
 
 #include "gpu.h"
+#include "trap.h"
 
 NOINLINE static CUdeviceptr make_buffer(void) {
     CUdeviceptr buffer;
@@ -44,6 +45,11 @@ CASE(in_pinned_memory) {
 CASE(in_freed_block) { free(make_holder()); }
 
 CASE(in_lost_block) { make_holder(); }
+
+CASE(lost_before_fault) {
+    make_buffer();
+    trap_at_once();
+}
 
 CASE(overwritten) {
     for (volatile int i = 0; i < 3; i++) global_buffer = make_buffer();

@@ -2,6 +2,7 @@
 #include "cuda_api.h"
 
 static CUdeviceptr workspace;
+static CUstream stream;
 
 void vendor_lose_buffer(void) {
     CUdeviceptr buffer;
@@ -9,3 +10,5 @@ void vendor_lose_buffer(void) {
 }
 
 void vendor_keep_buffer(void) { cuMemAlloc_v2(&workspace, 1000); }
+
+void vendor_keep_stream(void) { cuStreamCreate(&stream, 0); }

@@ -41,7 +41,9 @@ static int level(int cycle, int cycles) {
     if (is_case("kept") || is_case("released")) return cycle;
     if (is_case("slow-under-noise")) return cycle / 2 + (int)random_below(&state, 20) + 1;
     if (is_case("noise")) return (int)random_below(&state, 20) + 1;
+    if (is_case("zigzag")) return 2 * cycle + 4 * (cycle % 2);
     if (is_case("once")) return 1;
+    if (is_case("blinking")) return cycle % 2;
     if (is_case("warm-up")) return cycle < 5 ? cycle : 5;
     if (is_case("cache")) return cycle < 40 ? cycle : 40;
     if (is_case("sawtooth")) return (cycle - 1) % 25 + 1;

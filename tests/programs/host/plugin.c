@@ -18,6 +18,10 @@ int unrelated_export(void) { return getpid(); }
 static NOINLINE void *SITE(void) { return use(malloc(640)); }
 
 void plugin_leak(void) { use(SITE()); }
+void plugin_start_up(void) {
+    state = malloc(8);
+    for (volatile int i = 0; i < 20; i++) use(SITE());
+}
 void plugin_clean(void) { free(SITE()); }
 void plugin_keep(void) { state = SITE(); }
 void plugin_strdup(void) { use(strdup("eleven long")); }

@@ -46,11 +46,22 @@ static NOINLINE void make_long_list(void) {
 }
 
 /* The next block of this size reuses the memory, with the old pointer still in it. */
-static NOINLINE void leave_stale_pointer(void) {
-    void **holder = malloc(256);
-    holder[20] = make_tail();
+static NOINLINE void leave_stale_pointer(size_t size) {
+    void *tail = make_tail(), **holder = use(malloc(size));
+    holder[size / sizeof *holder / 2] = tail;
+    if (is_case("stale")) holder[0] = tail;
+    uintptr_t address = (uintptr_t)holder;
     free(use(holder));
-    cursor = malloc(256);
+    cursor = malloc(size);
+    REQUIRE((uintptr_t)cursor == address);
+}
+
+/* malloc remembers where it last split a free chunk, even when a block has since grown over that place. */
+static NOINLINE void lose_over_a_split(void) {
+    void *large = use(malloc(20000));
+    cursor = malloc(2000);
+    free(large);
+    use(realloc(use(malloc(200)), 20000));
 }
 
 static NOINLINE void hold_in_mapping(void) {
@@ -81,10 +92,12 @@ static NOINLINE void build(const char *argument) {
     if (is_case("interior")) cursor = (char *)make_chain() + 21;
     if (is_case("past-end")) cursor = (char *)make_chain() + 48;
     if (is_case("empty")) cursor = malloc(0);
+    if (is_case("over-a-split")) lose_over_a_split();
+    if (is_case("random-state")) initstate(1, malloc(256), 256);
     if (is_case("ring")) make_ring();
     if (is_case("long-list")) make_long_list();
     if (is_case("recursive-list")) registry = make_list_by_recursion(atoi(argument));
-    if (is_case("stale")) leave_stale_pointer();
+    if (is_case("stale") || is_case("stale-behind-zeros")) leave_stale_pointer(atoi(argument));
     if (is_case("last")) lose_last_block(atoi(argument));
     if (is_case("self")) {
         struct node *node = make_head();

@@ -12,6 +12,8 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t size_bytes) {
     REQUIRE(size_bytes > 0, INVALID_VALUE);
     struct object *memory = object_create_charged(DEVICE_MEMORY, context, context->device, size_bytes);
     REQUIRE(memory, OUT_OF_MEMORY);
+    static void *volatile kept;
+    fault_keep_memory("STANDIN_KEEP_PER_ALLOC", &kept);
     object_place(memory, size_bytes, PITCH_BYTES);
     *address = memory->handle;
     return CUDA_SUCCESS;

@@ -5,6 +5,8 @@
  *   STANDIN_LOSE_AT_EXIT       ... in its exit handler
  *   STANDIN_LOSE_PER_HANDLE    host memory that cublasCreate loses, and cublasDestroy doesn't free
  *   STANDIN_LOSE_PER_USE       host memory that cublasSetStream loses
+ *   STANDIN_KEEP_PER_ALLOC     host memory that each cuMemAlloc keeps for good
+ *   STANDIN_KEEP_PER_HANDLE    host memory that each cublasCreate keeps until the library's destructor
  *   STANDIN_HIDE_PER_LAUNCH    device memory that each launch takes, seen by NVML alone
  *   STANDIN_VERSION            the release of CUDA that the driver claims, and answers lookups for
  *   STANDIN_NO_DEVICE          cuInit finds no GPU
@@ -29,5 +31,13 @@ static inline void fault_lose_memory(const char *name) {
     memset(block, 0, size_bytes);
     block = NULL;
 } // NOLINT(clang-analyzer-unix.Malloc): losing it is the point.
+
+static inline void fault_keep_memory(const char *name, void *volatile *list) {
+    size_t size_bytes = fault_setting(name);
+    if (size_bytes < sizeof *list) return;
+    void **block = calloc(1, size_bytes);
+    *block = *list;
+    *list = block;
+}
 
 #endif

@@ -11,6 +11,12 @@ enum { NOT_INITIALIZED = 1, ALLOC_FAILED = 3, WORKSPACES = 3, EVENTS = 18 };
 
 static const size_t workspace_bytes[WORKSPACES] = {1024, 128 << 10, 64 << 20};
 
+static void *volatile kept;
+
+__attribute__((destructor)) static void free_kept(void) {
+    for (void **block; (block = kept); free(block)) kept = *block;
+}
+
 struct cublas_handle {
     CUdeviceptr workspaces[WORKSPACES];
     CUevent events[EVENTS];
@@ -82,6 +88,7 @@ int cublasCreate_v2(cublasHandle_t *result) {
         return ALLOC_FAILED;
     }
     fault_lose_memory("STANDIN_LOSE_PER_HANDLE");
+    fault_keep_memory("STANDIN_KEEP_PER_HANDLE", &kept);
     *result = handle;
     return 0;
 }

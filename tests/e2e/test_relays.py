@@ -1,0 +1,36 @@
+"""One buffer that grows from several lines is one growing finding."""
+
+import pytest
+
+
+@pytest.fixture
+def relay(culeak, build):
+    return lambda case, cycles, clock="mark": culeak.run(
+        build("host/relay.cpp", "-std=c++17"), case, cycles, clock
+    )
+
+
+@pytest.mark.parametrize("cycles", [300, 700, 1000, 1500, 2500, 4000, 9000, 20000])
+def test_a_string_that_several_lines_append_to(relay, cycles):
+    result = relay("string", cycles)
+    finding = result.one("append_lines", verdict="growing")
+    assert result.blamed == [finding] and finding["bytes"] >= cycles * 1024
+
+
+@pytest.mark.parametrize("cycles", [30, 100, 1000])
+def test_a_buffer_that_several_lines_reallocate(relay, cycles):
+    result = relay("realloc", cycles)
+    (finding,) = result.blamed
+    assert (finding["verdict"], finding["state"], finding["bytes"]) == ("growing", "reachable", cycles * 1024)
+    assert finding["growth"]["bytes_per_cycle"] == 1024
+    assert "reallocated ever larger here and at 2 other sites" in result.stderr
+
+
+def test_without_marks(relay):
+    assert relay("realloc", 300, "time").one(verdict="growing")["bytes"] == 300 * 1024
+
+
+@pytest.mark.parametrize("cycles", [30, 100, 300, 1000, 3000])
+@pytest.mark.parametrize("case", ["capped-string", "capped-realloc", "any-size", "flicker", "stages"])
+def test_what_only_looks_like_one(relay, case, cycles):
+    relay(case, cycles).assert_clean()

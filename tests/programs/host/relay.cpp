@@ -1,0 +1,74 @@
+/* relay CASE CYCLES mark|time: buffers that are reallocated from several lines, and their look-alikes. */
+#include <string>
+#include <utility>
+
+#include "culeak.h"
+#include "host.h"
+
+static uint64_t seed = 1;
+static void *volatile buffer, *volatile scratch[64];
+
+static NOINLINE void append_lines(std::string &text) {
+    text.append(130, 'a');
+    text.append(310, 'b');
+    text.append(570, 'c');
+    text.append(14, 'd');
+}
+
+static NOINLINE void resize_somewhere(size_t size) {
+    switch (random_below(&seed, 3)) {
+    case 0:
+        buffer = realloc(buffer, size);
+        __asm__ volatile("# 0");
+        break;
+    case 1:
+        buffer = realloc(buffer, size);
+        __asm__ volatile("# 1");
+        break;
+    default:
+        buffer = realloc(buffer, size);
+        __asm__ volatile("# 2");
+        break;
+    }
+}
+
+/* Many sites, each now and then holding a block of any size. */
+template <size_t SITE> static NOINLINE void flicker_at() {
+    free(scratch[SITE]);
+    scratch[SITE] = random_below(&seed, 2 + SITE) ? nullptr : malloc(5000 + random_below(&seed, 60000));
+}
+
+template <size_t... SITES> static void flicker(std::index_sequence<SITES...> /*sites*/) {
+    (flicker_at<SITES>(), ...);
+}
+
+/* Each stage of a job makes its own scratch space afresh in every cycle. */
+template <size_t BYTES> static NOINLINE void stage() { buffer = malloc(BYTES); }
+
+static void run_stage(size_t number) {
+    static void (*const stages[])() = {stage<8 << 10>, stage<64 << 10>, stage<256 << 10>, stage<1 << 20>};
+    free(buffer);
+    stages[number]();
+}
+
+int main(int argc, char **argv) {
+    read_arguments(argc, argv);
+    REQUIRE(argc == 4);
+    size_t cycles = atoi(argv[2]);
+    seed = cycles;
+    std::string text;
+    for (size_t cycle = 1; cycle <= cycles; cycle++) {
+        if (is_case("string") || is_case("capped-string")) append_lines(text);
+        if (is_case("capped-string") && cycle % (cycles / 10) == 0) text.clear();
+        if (is_case("realloc")) resize_somewhere(cycle * 1024);
+        if (is_case("capped-realloc")) resize_somewhere((cycle < cycles / 3 ? cycle : cycles / 3) * 1024);
+        if (is_case("any-size")) resize_somewhere(5000 + random_below(&seed, 60000));
+        if (is_case("stages")) run_stage((cycle - 1) * 4 / cycles);
+        if (is_case("flicker")) flicker(std::make_index_sequence<64>());
+        if (strcmp(argv[3], "mark") == 0)
+            culeak_mark("request");
+        else
+            usleep(10000);
+    }
+    return 0;
+}
