@@ -8,7 +8,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import median
 
+import turns
 from measure import (
+    BENCH,
     CUDA,
     CULEAK,
     NATIVE,
@@ -44,7 +46,15 @@ torch.cuda.memory._record_memory_history(stacks="python")
 del sys.argv[0]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
-STEPS, SLOW_STEPS, SLOW_ROUNDS = 150, 20, 1
+STEPS, SLOW_STEPS, SLOW_ROUNDS = 250, 20, 1
+CALL_SECONDS = 2
+TRAIN = str(ROOT / "tests/gpu/cases/train.py")
+IN_TURNS = "train-turns"
+METHODS = {
+    "api_cost": f"Each call was timed for {CALL_SECONDS} s.",
+    "train": f"train.py ran {STEPS} steps, or {SLOW_STEPS} under the tool marked *.",
+    IN_TURNS: f"In turns, live processes each took {turns.TURNS} turns of {turns.STEPS_PER_TURN} steps.",
+}
 TARGETS = {
     "launch (us)": "1.02x",
     "kernel (us)": "1.02x",
@@ -58,14 +68,21 @@ TARGETS = {
 def api_cost(tool: Tool) -> Figures:
     if tool is HISTORY:
         return {}
-    output = measure(tool, [str(ROOT / "build/cases/api_cost")]).output
+    output = measure(tool, [str(ROOT / "build/cases/api_cost"), str(CALL_SECONDS)]).output
     return {f"{name} (us)": float(value) for name, value in re.findall(r"(\S+) ([\d.]+) us;", output)}
 
 
-def train(tool: Tool) -> Figures:
+def python_command(tool: Tool, *script: str) -> list[str]:
     python = os.environ.get("CULEAK_GPU_PYTHON", sys.executable)
-    script = [str(ROOT / "tests/gpu/cases/train.py"), "clean", str(SLOW_STEPS if tool.slow else STEPS)]
-    sample = measure(tool, [python, "-c", WITH_HISTORY, *script] if tool is HISTORY else [python, *script])
+    return [python, "-c", WITH_HISTORY, *script] if tool is HISTORY else [python, *script]
+
+
+def train(tool: Tool) -> Figures:
+    command = python_command(tool, TRAIN, "clean", str(SLOW_STEPS if tool.slow else STEPS))
+    # Under compute-sanitizer the run can fail as it exits, after the steps have been timed.
+    sample = measure(tool, command, may_fail=tool is SANITIZER)
+    if sample.status:
+        progress(f"train under {tool.name}: it ended with status {sample.status}")
     if not (step := re.search(r"([\d.]+) ms/step", sample.output)):
         raise Unmeasurable("it printed no step time")
     figures = {"train.py step (ms)": float(step[1]), "train.py peak RSS (MiB)": sample.peak_mib}
@@ -106,17 +123,37 @@ def compare(workload: str, tools: Sequence[Tool], rounds: int, notes: list[str])
     return rows
 
 
+def compare_in_turns(tools: Sequence[Tool], rounds: int) -> list[str]:
+    commands = {
+        tool.name: [*tool.prefix, *python_command(tool, str(BENCH / "train_on_request.py"), TRAIN)]
+        for tool in (NATIVE, *tools)
+        if not tool.slow
+    }
+    times = []
+    for number in range(rounds):
+        times.append(turns.step_times(commands))
+        progress(f"{IN_TURNS}, round {number + 1} of {rounds}: {times[-1]}")
+    ratios = {name: f"{median(each[name] / each[NATIVE.name] for each in times):.2f}x" for name in commands}
+    native = f"{median(each[NATIVE.name] for each in times):.2f}"
+    target = TARGETS["train.py step (ms)"]
+    return ["train.py step, in turns (ms)", native, target, *(ratios.get(tool.name, "-") for tool in tools)]
+
+
 def run(workloads: Sequence[str] | None, tools: Sequence[str] | None, rounds: int) -> None:
     available = {tool.name: tool for tool in (CULEAK, HISTORY, SANITIZER)}
     chosen = [available[name] for name in choose(available, tools)]
     notes = [
         "torch-history is PyTorch's memory history, with Python stacks only.",
-        f"train.py ran {STEPS} steps. The tool marked * had {SLOW_STEPS} steps and {SLOW_ROUNDS} round.",
+        f"The tool marked * had {SLOW_ROUNDS} round.",
     ]
     rows = []
-    for workload in choose(WORKLOADS, workloads):
+    for workload in choose([*WORKLOADS, IN_TURNS], workloads):
         try:
-            rows += compare(workload, chosen, rounds, notes)
+            if workload == IN_TURNS:
+                rows.append(compare_in_turns(chosen, rounds))
+            else:
+                rows += compare(workload, chosen, rounds, notes)
+            notes.append(METHODS[workload])
         except Unmeasurable as reason:
             notes.append(f"{workload} was skipped: {reason}")
 

@@ -106,9 +106,9 @@ def calibrate(workload: Workload, seconds: float) -> int:
         # One run that a busy machine slowed would pass a size that is too small.
         taken = min(measure(NATIVE, workload.command(str(size)), workload.env).seconds for _ in range(3))
         # The margin keeps the later, quicker runs above the mark too.
-        if workload.first_size is None or taken >= 1.1 * seconds:
+        if workload.first_size is None or taken >= 1.35 * seconds:
             return size
-        size = math.ceil(size * 1.25 * seconds / taken)
+        size = math.ceil(size * 1.5 * seconds / taken)
 
 
 def compare(

@@ -35,6 +35,7 @@ class Sample:
     seconds: float
     peak_mib: float
     output: str
+    status: int
 
 
 NATIVE = Tool("native")
@@ -50,7 +51,9 @@ def program(name: str, *flags: str) -> str:
     return str(output)
 
 
-def measure(tool: Tool, command: Sequence[str], env: Mapping[str, str] | None = None) -> Sample:
+def measure(
+    tool: Tool, command: Sequence[str], env: Mapping[str, str] | None = None, *, may_fail: bool = False
+) -> Sample:
     """Times a whole command in a scratch folder. The peak is that of its largest process."""
     words = [*tool.prefix, *command]
     if not shutil.which(words[0]):
@@ -71,10 +74,10 @@ def measure(tool: Tool, command: Sequence[str], env: Mapping[str, str] | None = 
         # Only the start is kept: a child's peak includes this process's own, and reports can be huge.
         log.seek(0)
         output = log.read(1 << 16).decode(errors="replace")
-    if process.returncode != 0:
+    if process.returncode != 0 and not may_fail:
         last_line = output.strip().rpartition("\n")[2][:100]
         raise Unmeasurable(f"it ended with status {process.returncode}: {last_line}")
-    return Sample(seconds, usage.ru_maxrss / 1024, output)
+    return Sample(seconds, usage.ru_maxrss / 1024, output, process.returncode)
 
 
 def output_of(*command: str) -> str:
