@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/in_flight.h"
 #include "base/files.h"
 
 /* Faster or briefer than this, recurring allocations are a loop that fills something, not the program's
@@ -40,6 +41,7 @@ const struct series *growth_time_series(const struct process *process) {
 static void trace(const struct subject *subject, const struct series *series, struct curve *curve) {
     const struct point *next = subject->points, *end = next + subject->point_count;
     struct point now = {0};
+    size_t followed = 0;
     curve->series = series;
     curve->count = 0;
     for (int64_t link = series ? series->first_sample : 0;
@@ -51,7 +53,9 @@ static void trace(const struct subject *subject, const struct series *series, st
         curve->allocations[curve->count] = (double)now.allocations;
         curve->points[curve->count++] = (struct trend_point){(double)sample->cycle, seconds(sample->time_ns),
                                                              (double)now.count, (double)now.bytes};
+        if (now.allocations < subject->site->allocations) followed = curve->count;
     }
+    in_flight_mend(curve->points, curve->count, followed, (double)subject->site->count);
 }
 
 static double size_of(struct trend_point point) { return point.bytes > 0 ? point.bytes : point.count; }
@@ -71,13 +75,17 @@ static void find_end_of_work(struct subject *subject) {
     while (end > 1 && time->allocations[end - 1] == time->allocations[end - 2] &&
            size_of(time->points[end - 1]) <= size_of(time->points[end - 2]))
         end--;
+    /* Its last allocations and its release can fall between the same two samples. */
+    bool is_abrupt = end > 1 && size_of(time->points[end - 1]) < size_of(time->points[end - 2]);
+    end -= is_abrupt;
     while (end < time->count && size_of(time->points[end]) == size_of(time->points[end - 1])) end++;
     if (end == 0 || end == time->count || (double)subject->site->count > time->points[end - 1].count / 2)
         return;
-    /* Work that goes on long after the release shows that it was no shutdown. */
+    /* Work that goes on long after the release shows that it was no shutdown. An abrupt one is also how a
+     * phase ends, so it gets no allowance in a short run. */
     double before = time->points[end - 1].seconds - seconds(process->start_ns),
            after = seconds(subject->work_end.time_ns) - time->points[end].seconds;
-    if (after > fmax(before / 2, 2) ||
+    if (after > fmax(before / 2, is_abrupt ? 0 : 2) ||
         (subject->work_end.launches - time->samples[end]->launches) * 3 > time->samples[end]->launches + 3)
         return;
     subject->work_end = *time->samples[end - 1];

@@ -2,6 +2,8 @@
  * Short-lived blocks would form such chains by chance, so a chain must last long for its number of sites. */
 #include "analysis/relay.h"
 
+#include "analysis/in_flight.h"
+
 enum { SAMPLES_PER_SITE = 3, ALLOCATIONS_PER_SITE = 2 };
 
 /* The samples of one series in which a site held one block. */
@@ -26,10 +28,15 @@ static const struct series *series_at(const struct process *process, const struc
     return ROW(process->series, ROW(process->samples, point->sample)->series);
 }
 
-static bool holds_one_growing_block(const struct point *point, const struct point *end) {
+static int64_t end_of(const struct series *series) { return series->first_sample + series->sample_count; }
+
+/* It may briefly hold two, while one is copied to the other. */
+static bool holds_one_growing_block(const struct series *series, const struct point *point,
+                                    const struct point *end) {
     int64_t largest = 0;
     for (bool was_empty = true; point < end; was_empty = point++->count <= 0) {
-        if (point->count <= 0) continue;
+        int64_t samples = (point + 1 < end ? point[1].sample : end_of(series)) - point->sample;
+        if (point->count <= 0 || (point->count == 2 && samples <= IN_FLIGHT_MAX_SAMPLES)) continue;
         if (point->count > 1 || point->bytes < largest + was_empty) return false;
         largest = point->bytes;
     }
@@ -42,7 +49,7 @@ static bool is_scratch(const struct process *process, const struct series *serie
     const struct point *point = first;
     while (first->count <= 0) point = ++first;
     while (point < end && point->bytes == first->bytes) point++;
-    int64_t last = point < end ? point->sample - 1 : series->first_sample + series->sample_count - 1;
+    int64_t last = point < end ? point->sample - 1 : end_of(series) - 1;
     for (; point < end; point++)
         if (point->count > 0) return false;
     if (last <= first->sample) return false;
@@ -55,14 +62,14 @@ static bool is_scratch(const struct process *process, const struct series *serie
 /* The points are those of one site in one series. */
 static void add_tenures(struct finder *finder, const struct point *point, const struct point *end) {
     const struct series *series = series_at(finder->process, point);
-    if (series->source == SERIES_BEAT || !holds_one_growing_block(point, end)) return;
+    if (series->source == SERIES_BEAT || !holds_one_growing_block(series, point, end)) return;
     struct site site = finder->read(finder->state, point->site);
     if (is_scratch(finder->process, series, &site, point, end)) return;
     uint64_t family = hash_number(hash_text((uint64_t)site.kind, site.call), (uint64_t)site.device);
     for (; point < end; point++) {
-        if (point->count <= 0) continue;
+        if (point->count != 1) continue;
         const struct point *first = point;
-        while (point + 1 < end && point[1].count > 0) point++;
+        while (point + 1 < end && point[1].count == 1) point++;
         const struct point *vacated = point + 1 < end ? point + 1 : NULL;
         *ARRAY_ADD(finder->arena, finder->tenures) =
             (struct tenure){.first = first, .last = point, .vacated = vacated, .family = family};
@@ -80,8 +87,7 @@ static void index_tenures(struct finder *finder) {
     const struct process *process = finder->process;
     const struct point *point = process->points.items, *end = point + process->points.count;
     for (const struct point *first = point; first < end; first = point) {
-        const struct series *series = series_at(process, first);
-        int64_t series_end = series->first_sample + series->sample_count;
+        int64_t series_end = end_of(series_at(process, first));
         for (point++; point < end && point->site == first->site && point->sample < series_end;) point++;
         add_tenures(finder, first, point);
     }
@@ -96,14 +102,25 @@ static void index_tenures(struct finder *finder) {
     }
 }
 
-static struct tenure *tenure_before(const struct finder *finder, const struct tenure *tenure) {
-    uint64_t link =
-        map_get(&finder->first_vacated, hash_number(tenure->family, (uint64_t)tenure->first->sample));
+static struct tenure *vacated_in(const struct finder *finder, const struct tenure *tenure, int64_t sample) {
+    uint64_t link = map_get(&finder->first_vacated, hash_number(tenure->family, (uint64_t)sample));
     for (; link; link = ROW(finder->tenures, link)->next_alike) {
         struct tenure *before = ROW(finder->tenures, link);
         if (!before->is_used && before->last->bytes <= tenure->first->bytes) return before;
     }
     return NULL;
+}
+
+/* Samples that catch the handover see the buffer at both sites, or at neither. */
+static struct tenure *tenure_before(const struct finder *finder, const struct tenure *tenure) {
+    const struct series *series = series_at(finder->process, tenure->first);
+    int64_t start = tenure->first->sample;
+    struct tenure *before = vacated_in(finder, tenure, start);
+    if (!before && start + 1 < end_of(series)) before = vacated_in(finder, tenure, start + 1);
+    for (int64_t gap = 1; !before && gap <= IN_FLIGHT_MAX_SAMPLES && start - gap > series->first_sample;
+         gap++)
+        before = vacated_in(finder, tenure, start - gap);
+    return before;
 }
 
 static void add_site(struct arena *arena, struct relay *relay, int64_t link) {
@@ -121,7 +138,9 @@ static struct growth fit_chain(const struct finder *finder, struct tenure *const
     uint64_t allocations = 0;
     while (length--) {
         const struct tenure *tenure = chain[length];
-        const struct point *last = !length && tenure->vacated ? tenure->vacated : tenure->last;
+        bool leaves_gap =
+            tenure->vacated && (!length || tenure->vacated->sample < chain[length - 1]->first->sample);
+        const struct point *last = leaves_gap ? tenure->vacated : tenure->last;
         for (const struct point *point = tenure->first; point <= last; point++) {
             uint64_t *before = map_at(&scratch, &counted, (uint64_t)point->site);
             allocations += (uint64_t)point->allocations - *before;
@@ -142,10 +161,11 @@ static void follow(struct finder *finder, struct tenure *head, relay_array *rela
     if (length < 2) return;
     struct relay relay = {0};
     for (size_t i = 0; i < length; i++) add_site(finder->arena, &relay, chain[i]->first->site);
-    const struct series *series = series_at(finder->process, head->first);
-    int64_t end = head->vacated ? head->vacated->sample : series->first_sample + series->sample_count;
-    int64_t site_count = (int64_t)relay.sites.count, allocations = 0;
-    if (end - chain[length - 1]->first->sample < SAMPLES_PER_SITE * site_count) return;
+    int64_t end = end_of(series_at(finder->process, head->first));
+    int64_t site_count = (int64_t)relay.sites.count, samples = 0, allocations = 0;
+    for (size_t i = 0; i < length; i++)
+        samples += (chain[i]->vacated ? chain[i]->vacated->sample : end) - chain[i]->first->sample;
+    if (site_count < 2 || samples < SAMPLES_PER_SITE * site_count) return;
 
     struct site whole = finder->read(finder->state, head->first->site);
     ARRAY_EACH(link, relay.sites) {

@@ -112,8 +112,14 @@ def test_growth_by_the_programs_own_rhythm(grow):
     )
 
 
+def test_unmarked_growth_that_is_freed_some_samples_before_the_exit(grow):
+    finding = grow("lingers", "rhythm", 200).one("allocate", verdict="growing", state="released")
+    assert rate(finding) == ("rising", "iteration", 1024, 1)
+
+
 @pytest.mark.parametrize(
-    ("shape", "clock"), [("cache", "rhythm"), ("load-then-work", "rhythm"), ("kept", "none")]
+    ("shape", "clock"),
+    [("cache", "rhythm"), ("load-then-work", "rhythm"), ("phase", "rhythm"), ("kept", "none")],
 )
 def test_not_growing_without_marks(grow, shape, clock):
     grow(shape, clock, 100).assert_clean()

@@ -34,3 +34,23 @@ def test_without_marks(relay):
 @pytest.mark.parametrize("case", ["capped-string", "capped-realloc", "any-size", "flicker", "stages"])
 def test_what_only_looks_like_one(relay, case, cycles):
     relay(case, cycles).assert_clean()
+
+
+@pytest.fixture
+def replace(culeak, build):
+    return lambda *arguments: culeak.run(build("host/replace.c"), *arguments)
+
+
+@pytest.mark.parametrize(("cycles", "clock"), [(40, "mark"), (300, "mark"), (3000, "mark"), (200, "time")])
+@pytest.mark.parametrize("lines", [1, 3])
+@pytest.mark.parametrize("case", ["free-first", "copy"])
+def test_samples_that_catch_a_buffer_being_replaced(replace, case, lines, cycles, clock):
+    (finding,) = replace(case, cycles, clock, lines).blamed
+    assert (finding["verdict"], finding["bytes"]) == ("growing", 4096 + cycles * 1024)
+
+
+@pytest.mark.parametrize("cycles", [12, 40, 300, 3000])
+@pytest.mark.parametrize("lines", [1, 3])
+@pytest.mark.parametrize("case", ["capped", "any-size", "temporary"])
+def test_a_replaced_buffer_that_does_not_grow(replace, case, lines, cycles):
+    replace(case, cycles, "mark", lines).assert_clean()

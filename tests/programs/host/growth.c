@@ -38,7 +38,7 @@ static NOINLINE void hold(int count) {
 /* How many blocks the shape holds after a cycle, counted from 1. */
 static int level(int cycle, int cycles) {
     static uint64_t state = 1;
-    if (is_case("kept") || is_case("released")) return cycle;
+    if (is_case("kept") || is_case("released") || is_case("lingers") || is_case("phase")) return cycle;
     if (is_case("slow-under-noise")) return cycle / 2 + (int)random_below(&state, 20) + 1;
     if (is_case("noise")) return (int)random_below(&state, 20) + 1;
     if (is_case("zigzag")) return 2 * cycle + 4 * (cycle % 2);
@@ -75,8 +75,10 @@ int main(int argc, char **argv) {
         nvtxRangePop();
         if (strcmp(clock, "mark") == 0) culeak_mark("request");
         if (strcmp(clock, "numbered") == 0) culeak_mark(name);
-        if (strcmp(clock, "rhythm") == 0) usleep(8000);
+        if (strcmp(clock, "rhythm") == 0 && cycle < cycles) usleep(8000);
     }
-    if (is_case("released")) hold(0);
+    if (is_case("released") || is_case("lingers") || is_case("phase")) hold(0);
+    if (is_case("lingers")) usleep(150000);
+    if (is_case("phase")) usleep(1500000);
     return 0;
 }
