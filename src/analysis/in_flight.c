@@ -20,8 +20,7 @@ static bool only_grows(const struct trend_point *points, size_t count) {
     for (const struct trend_point *point = points + 1; point < points + count; point++) {
         ever_falls |= point->count < point[-1].count;
         if (point->count != settled->count) {
-            if (fabs(point->count - settled->count) > 1 || point - settled > IN_FLIGHT_MAX_SAMPLES)
-                return false;
+            if (fabs(point->count - settled->count) > 1) return false;
             caught++;
             continue;
         }
@@ -43,6 +42,9 @@ void in_flight_mend(struct trend_point *points, size_t count, size_t followed, d
     /* A release for good is no replacement. */
     if (final_count != usual)
         while (count > followed && points[count - 1].count < usual) count--;
+    size_t settled = count;
+    while (points[settled - 1].count != usual) settled--;
+    if (count - settled > IN_FLIGHT_MAX_SAMPLES) count = settled;
     if (!only_grows(points + first, count - first)) return;
     for (size_t i = first + 1; i < count; i++) {
         if (points[i].count == usual) continue;

@@ -3,7 +3,7 @@
 
 #include "analysis/trend.h"
 
-/* Any more in a row, and the program meant it. */
+/* How many in a row are excused at a series' end, or between two sites. */
 enum { IN_FLIGHT_MAX_SAMPLES = 4 };
 
 /* If a site keeps a fixed number of blocks that only grow, but for such samples, gives each of those the

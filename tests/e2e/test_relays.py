@@ -49,6 +49,10 @@ def test_samples_that_catch_a_buffer_being_replaced(replace, case, lines, cycles
     assert (finding["verdict"], finding["bytes"]) == ("growing", 4096 + cycles * 1024)
 
 
+def test_many_such_samples_in_a_row(replace):
+    assert replace("in-step", 36, "mark", 1).one(verdict="growing")["bytes"] == 4096 + 36 * 1024
+
+
 @pytest.mark.parametrize("cycles", [12, 40, 300, 3000])
 @pytest.mark.parametrize("lines", [1, 3])
 @pytest.mark.parametrize("case", ["capped", "any-size", "temporary"])

@@ -46,11 +46,17 @@ int main(int argc, char **argv) {
     is_marked = strcmp(argv[3], "mark") == 0;
     int lines = atoi(argv[4]);
     for (size_t cycle = 1; cycle <= cycles; cycle++) {
-        bool is_copied = is_case("copy"), is_caught = !is_marked || random_below(&seed, 8) == 0;
+        bool is_copied = is_case("copy"), is_caught = random_below(&seed, 8) == 0;
+        /* A sampler can fall in step with the program for a while. */
+        for (int i = 0; is_case("in-step") && cycle == cycles * 4 / 5 && i < 7; i++) {
+            free(buffer);
+            buffer = NULL;
+            pass(5000);
+        }
         if (!is_copied) free(buffer);
-        if (!is_copied && is_caught) pass(500);
+        if (!is_copied && is_caught) pass(5000);
         void *next = allocate(size_in(cycle, cycles), lines);
-        if (is_copied && is_caught) pass(500);
+        if (is_copied && is_caught) pass(5000);
         if (is_copied) free(buffer);
         buffer = next;
         if (is_case("temporary")) {
