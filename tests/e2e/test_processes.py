@@ -90,6 +90,15 @@ def test_only_live_frames_are_roots(end_by, case, state):
     assert end_by(case).one("make_local", bytes=250)["state"] == state
 
 
+@pytest.mark.parametrize(
+    ("case", "state"),
+    [("after-call", "lost"), ("after-indirect-call", "lost"), ("leaf", "reachable"), ("label", "reachable")],
+)
+def test_below_the_stack_pointer_only_a_leaf_keeps_a_block(culeak, build, case, state):
+    result = culeak.run("--all", build("host/red_zone.c", "-fno-stack-protector"), case)
+    assert result.one("make_block")["state"] == state, result.stderr
+
+
 @pytest.mark.parametrize("case", ["condition", "semaphore", "sleep", "reading", "abort", "errx"])
 def test_stale_words_in_libcs_frames_hide_nothing(culeak, build, case):
     """Lazy binding would overwrite the litter."""

@@ -37,6 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
         bool is_found = cfi_find(data, bounds, pc, NULL, &row);
         FUZZ_REQUIRE(cfi_find(data, bounds, pc, &bookmark, &resumed) == is_found);
         if (!is_found) continue;
+        FUZZ_REQUIRE(range_holds(cfi_function_at(data, bounds, pc), pc));
         FUZZ_REQUIRE(is_same(&row, &resumed));
         FUZZ_REQUIRE(row.return_register < ARCH_REGISTERS);
         if (row.cfa_expression) check_expression(row.cfa_expression, bounds);

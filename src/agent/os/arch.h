@@ -27,6 +27,9 @@ void arch_clear_scratch_registers(void);
 
 uintptr_t arch_context_sp(const ucontext_t *context);
 
+/* Where the live stack of an interrupted thread begins. The code of its function may be given as empty. */
+uintptr_t arch_context_live_start(const ucontext_t *context, uintptr_t code_start, uintptr_t code_end);
+
 /* As arch_read_registers does, for an interrupted thread. */
 void arch_context_callee_saved(const ucontext_t *context, uintptr_t registers[ARCH_REGISTERS]);
 

@@ -67,6 +67,10 @@ static const uint32_t system_call = 0xd4000001, load_sigreturn_number = 0xd28011
 
 uintptr_t arch_context_sp(const ucontext_t *context) { return context->uc_mcontext.sp; }
 
+uintptr_t arch_context_live_start(const ucontext_t *context, uintptr_t code_start, uintptr_t code_end) {
+    return arch_context_sp(context);
+}
+
 void arch_context_callee_saved(const ucontext_t *context, uintptr_t registers[ARCH_REGISTERS]) {
     for (int i = FIRST_CALLEE_SAVED; i <= ARCH_LR; i++) registers[i] = context->uc_mcontext.regs[i];
     registers[ARCH_SP] = context->uc_mcontext.sp;

@@ -66,6 +66,33 @@ uintptr_t arch_context_sp(const ucontext_t *context) {
     return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
 }
 
+static bool follows_call(uintptr_t address, uintptr_t lowest) {
+    enum {
+        DIRECT = 0xe8,
+        DIRECT_BYTES = 5,
+        INDIRECT = 0xff,
+        OPERATION_MASK = 0x38,
+        CALL = 0x10,
+        LONGEST = 7
+    };
+    for (uintptr_t length = 2; length <= LONGEST && length <= address - lowest; length++) {
+        const uint8_t *code = (const uint8_t *)(address - length);
+        if (length == DIRECT_BYTES ? code[0] == DIRECT
+                                   : code[0] == INDIRECT && (code[1] & OPERATION_MASK) == CALL)
+            return true;
+    }
+    return false;
+}
+
+/* Only a function that calls no other keeps data below sp. So if a return address into this one lies there,
+ * the red zone holds just the dead frames of that call. */
+uintptr_t arch_context_live_start(const ucontext_t *context, uintptr_t code_start, uintptr_t code_end) {
+    uintptr_t sp = arch_context_sp(context), slot = sp - sizeof sp;
+    uintptr_t word = sp % sizeof sp == 0 && os_is_readable(slot) ? *(const uintptr_t *)slot : 0;
+    bool has_called = word > code_start && word < code_end && follows_call(word, code_start);
+    return has_called ? sp : sp - ARCH_RED_ZONE_BYTES;
+}
+
 void arch_context_callee_saved(const ucontext_t *context, uintptr_t registers[ARCH_REGISTERS]) {
     static const int numbers[][2] = {{3, REG_RBX},  {ARCH_FP, REG_RBP}, {ARCH_SP, REG_RSP},
                                      {12, REG_R12}, {13, REG_R13},      {14, REG_R14},

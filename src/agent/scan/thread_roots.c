@@ -4,6 +4,7 @@
 #include "agent/process/thread_data.h"
 #include "agent/process/threads.h"
 #include "agent/scan/state.h"
+#include "agent/unwind/cfi.h"
 
 struct register_visit {
     struct scan *scan;
@@ -60,6 +61,15 @@ static void add_thread_data(struct scan *scan, const struct stopped_thread *stop
         roots_add(scan, &scan->nvidia_tls, area, base + nvidias[i].start, base + nvidias[i].end);
 }
 
+static uintptr_t live_start(const ucontext_t *context) {
+    uintptr_t registers[ARCH_REGISTERS];
+    arch_context_callee_saved(context, registers);
+    const struct module *module = modules_find_known(registers[ARCH_PC]);
+    struct range code = {0};
+    if (module) code = cfi_function_at(module->eh_frame_hdr, module->span, registers[ARCH_PC]);
+    return arch_context_live_start(context, code.start, code.end);
+}
+
 static void add_thread(struct scan *scan, const struct stopped_thread *stopped) {
     bool is_self = stopped == scan->threads;
     const ucontext_t *context = is_self ? scan->request->context : stopped->context;
@@ -76,7 +86,7 @@ static void add_thread(struct scan *scan, const struct stopped_thread *stopped) 
     if (moving) roots_add(scan, &scan->roots, area, moving, moving + stopped->tls->moving_bytes);
     if (!thread) return;
 
-    uintptr_t sp = context ? arch_context_sp(context) - ARCH_RED_ZONE_BYTES : scan->request->live_sp;
+    uintptr_t sp = context ? live_start(context) : scan->request->live_sp;
     struct range signal_stack = thread->signal_stack;
     struct range stack = thread->walk.stack;
     if (range_holds(signal_stack, sp)) roots_add(scan, &scan->roots, area, sp, signal_stack.end);

@@ -181,17 +181,34 @@ static uintptr_t find_fde(const uint8_t *header, struct range bounds, uintptr_t 
     return fde;
 }
 
+/* Moves a cursor from the body of an FDE to its instructions. Returns the code that it describes, or none. */
+static struct range read_fde(struct cursor *fde, struct range bounds, struct cie *cie, struct cfi_row *row) {
+    uintptr_t body = (uintptr_t)fde->at;
+    uint64_t cie_distance = cursor_unsigned(fde, 4);
+    *cie = (struct cie){0};
+    *row = (struct cfi_row){0};
+    if (fde->failed || !read_cie(open_entry(body - cie_distance, bounds), cie, row)) return (struct range){0};
+    uintptr_t start = read_encoded(fde, cie->address_encoding);
+    struct range code = {start, start + read_encoded(fde, cie->address_encoding & 0x0f)};
+    if (cie->has_augmentation) cursor_skip(fde, cursor_uleb(fde));
+    return code;
+}
+
+struct range cfi_function_at(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc) {
+    struct cursor fde = open_entry(find_fde(eh_frame_hdr, bounds, pc), bounds);
+    struct cie cie;
+    struct cfi_row row;
+    struct range code = read_fde(&fde, bounds, &cie, &row);
+    return range_holds(code, pc) ? code : (struct range){0};
+}
+
 bool cfi_find(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc, struct cfi_progress *bookmark,
               struct cfi_row *row) {
     struct cursor fde = open_entry(find_fde(eh_frame_hdr, bounds, pc), bounds);
     uintptr_t body = (uintptr_t)fde.at;
-    uint64_t cie_distance = cursor_unsigned(&fde, 4);
-    struct cie cie = {0};
-    *row = (struct cfi_row){0};
-    if (fde.failed || !read_cie(open_entry(body - cie_distance, bounds), &cie, row)) return false;
-    uintptr_t start = read_encoded(&fde, cie.address_encoding);
-    if (pc - start >= read_encoded(&fde, cie.address_encoding & 0x0f)) return false;
-    if (cie.has_augmentation) cursor_skip(&fde, cursor_uleb(&fde));
+    struct cie cie;
+    struct range code = read_fde(&fde, bounds, &cie, row);
+    if (!range_holds(code, pc)) return false;
 
     /* The short functions that a long one calls must not take its bookmark. */
     struct cfi_progress own,
@@ -200,9 +217,9 @@ bool cfi_find(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc, st
     progress->entry = 0;
     if (!resumes) {
         progress->row = *row;
-        begin(progress, cie.instructions, start);
+        begin(progress, cie.instructions, code.start);
         if (!run(progress, &cie, UINTPTR_MAX)) return false;
-        begin(progress, fde, start);
+        begin(progress, fde, code.start);
     }
     if (!run(progress, &cie, pc)) return false;
     progress->entry = body;

@@ -45,6 +45,9 @@ struct cfi_progress {
 bool cfi_find(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc, struct cfi_progress *bookmark,
               struct cfi_row *row);
 
+/* The extent of the function at `pc`, which is empty if the tables have none. */
+struct range cfi_function_at(const uint8_t *eh_frame_hdr, struct range bounds, uintptr_t pc);
+
 /* Reads one word of the stack, or fails. */
 typedef bool cfi_reader(void *state, uintptr_t address, uintptr_t *word);
 
