@@ -15,6 +15,7 @@ from measure import (
     CULEAK,
     NATIVE,
     ROOT,
+    Figures,
     Tool,
     Unmeasurable,
     choose,
@@ -25,8 +26,6 @@ from measure import (
     print_table,
     progress,
 )
-
-Figures = dict[str, float]
 
 SANITIZER = Tool(
     "compute-sanitizer",
@@ -47,13 +46,15 @@ del sys.argv[0]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
 STEPS, SLOW_STEPS, SLOW_ROUNDS = 250, 20, 1
-CALL_SECONDS = 2
+STEPS_PER_TURN = 8
+CALL_SECONDS, CALL_SECONDS_PER_TURN = 2, 0.07
+API_COST = str(ROOT / "build/cases/api_cost")
 TRAIN = str(ROOT / "tests/gpu/cases/train.py")
-IN_TURNS = "train-turns"
 METHODS = {
     "api_cost": f"Each call was timed for {CALL_SECONDS} s.",
     "train": f"train.py ran {STEPS} steps, or {SLOW_STEPS} under the tool marked *.",
-    IN_TURNS: f"In turns, live processes each took {turns.TURNS} turns of {turns.STEPS_PER_TURN} steps.",
+    "api-turns": f"Live processes took {turns.TURNS} turns of {CALL_SECONDS_PER_TURN} s at each call.",
+    "train-turns": f"Live processes took {turns.TURNS} turns of {STEPS_PER_TURN} steps.",
 }
 TARGETS = {
     "launch (us)": "1.02x",
@@ -65,11 +66,18 @@ TARGETS = {
 }
 
 
-def api_cost(tool: Tool) -> Figures:
-    if tool is HISTORY:
-        return {}
-    output = measure(tool, [str(ROOT / "build/cases/api_cost"), str(CALL_SECONDS)]).output
+def call_times(output: str) -> Figures:
     return {f"{name} (us)": float(value) for name, value in re.findall(r"(\S+) ([\d.]+) us;", output)}
+
+
+def step_time(output: str) -> Figures:
+    if not (step := re.search(r"([\d.]+) ms/step", output)):
+        raise Unmeasurable("it printed no step time")
+    return {"train.py step (ms)": float(step[1])}
+
+
+def api_cost(tool: Tool) -> Figures:
+    return {} if tool is HISTORY else call_times(measure(tool, [API_COST, str(CALL_SECONDS)]).output)
 
 
 def python_command(tool: Tool, *script: str) -> list[str]:
@@ -83,13 +91,24 @@ def train(tool: Tool) -> Figures:
     sample = measure(tool, command, may_fail=tool is SANITIZER)
     if sample.status:
         progress(f"train under {tool.name}: it ended with status {sample.status}")
-    if not (step := re.search(r"([\d.]+) ms/step", sample.output)):
-        raise Unmeasurable("it printed no step time")
-    figures = {"train.py step (ms)": float(step[1]), "train.py peak RSS (MiB)": sample.peak_mib}
+    figures = {**step_time(sample.output), "train.py peak RSS (MiB)": sample.peak_mib}
     return figures if tool.slow else {**figures, "train.py whole command (s)": sample.seconds}
 
 
+def api_turns(tools: Sequence[Tool]) -> dict[str, Figures]:
+    words = [API_COST, str(CALL_SECONDS_PER_TURN), "on-request"]
+    commands = {tool.name: [*tool.prefix, *words] for tool in tools if tool is not HISTORY}
+    return turns.mean_figures(commands, "", call_times)
+
+
+def train_turns(tools: Sequence[Tool]) -> dict[str, Figures]:
+    script = str(BENCH / "train_on_request.py"), TRAIN
+    commands = {tool.name: [*tool.prefix, *python_command(tool, *script)] for tool in tools}
+    return turns.mean_figures(commands, str(STEPS_PER_TURN), step_time)
+
+
 WORKLOADS: dict[str, Callable[[Tool], Figures]] = {"api_cost": api_cost, "train": train}
+IN_TURNS = {"api-turns": api_turns, "train-turns": train_turns}
 
 
 def compare(workload: str, tools: Sequence[Tool], rounds: int, notes: list[str]) -> list[list[str]]:
@@ -123,20 +142,22 @@ def compare(workload: str, tools: Sequence[Tool], rounds: int, notes: list[str])
     return rows
 
 
-def compare_in_turns(tools: Sequence[Tool], rounds: int) -> list[str]:
-    commands = {
-        tool.name: [*tool.prefix, *python_command(tool, str(BENCH / "train_on_request.py"), TRAIN)]
-        for tool in (NATIVE, *tools)
-        if not tool.slow
-    }
+def compare_in_turns(workload: str, tools: Sequence[Tool], rounds: int) -> list[list[str]]:
     times = []
     for number in range(rounds):
-        times.append(turns.step_times(commands))
-        progress(f"{IN_TURNS}, round {number + 1} of {rounds}: {times[-1]}")
-    ratios = {name: f"{median(each[name] / each[NATIVE.name] for each in times):.2f}x" for name in commands}
-    native = f"{median(each[NATIVE.name] for each in times):.2f}"
-    target = TARGETS["train.py step (ms)"]
-    return ["train.py step, in turns (ms)", native, target, *(ratios.get(tool.name, "-") for tool in tools)]
+        times.append(IN_TURNS[workload]([tool for tool in (NATIVE, *tools) if not tool.slow]))
+        progress(f"{workload}, round {number + 1} of {rounds}: {times[-1]}")
+
+    rows = []
+    for figure in times[0][NATIVE.name]:
+        ratios = {
+            name: f"{median(each[name][figure] / each[NATIVE.name][figure] for each in times):.2f}x"
+            for name in times[0]
+        }
+        native = median(each[NATIVE.name][figure] for each in times)
+        cells = [ratios.get(tool.name, "-") for tool in tools]
+        rows.append([f"{figure}, in turns", f"{native:.2f}", TARGETS[figure], *cells])
+    return rows
 
 
 def run(workloads: Sequence[str] | None, tools: Sequence[str] | None, rounds: int) -> None:
@@ -147,10 +168,10 @@ def run(workloads: Sequence[str] | None, tools: Sequence[str] | None, rounds: in
         f"The tool marked * had {SLOW_ROUNDS} round.",
     ]
     rows = []
-    for workload in choose([*WORKLOADS, IN_TURNS], workloads):
+    for workload in choose([*WORKLOADS, *IN_TURNS], workloads):
         try:
-            if workload == IN_TURNS:
-                rows.append(compare_in_turns(chosen, rounds))
+            if workload in IN_TURNS:
+                rows += compare_in_turns(workload, chosen, rounds)
             else:
                 rows += compare(workload, chosen, rounds, notes)
             notes.append(METHODS[workload])

@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BENCH = ROOT / "bench"
 CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 
+Figures = dict[str, float]
+
 
 class Unmeasurable(Exception):
     """A program is missing or has failed. The message becomes a note under the table."""

@@ -15,4 +15,4 @@ for line in sys.stdin:
     for _ in range(int(line)):
         step()
     synchronize()
-    print((time.perf_counter() - start) / int(line) * 1e3, flush=True)
+    print(f"{(time.perf_counter() - start) / int(line) * 1e3:.4f} ms/step", flush=True)

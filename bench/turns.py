@@ -1,17 +1,17 @@
-"""Times training steps in several live processes that take short turns.
+"""Times work in several live processes that take short turns.
 
 A shared machine's speed drifts by a third within seconds, which swamps a comparison of whole runs.
 """
 
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from statistics import mean
 
-from measure import Unmeasurable
+from measure import Figures, Unmeasurable
 
-TURNS, STEPS_PER_TURN = 30, 8
+TURNS = 30
 
 
 def answer(name: str, process: "subprocess.Popen[str]") -> str:
@@ -20,9 +20,11 @@ def answer(name: str, process: "subprocess.Popen[str]") -> str:
     return line
 
 
-def step_times(commands: Mapping[str, Sequence[str]]) -> dict[str, float]:
-    """Each command runs train_on_request.py. Returns their mean steps, in milliseconds."""
-    times: dict[str, list[float]] = {name: [] for name in commands}
+def mean_figures(
+    commands: Mapping[str, Sequence[str]], request: str, parse: Callable[[str], Figures]
+) -> dict[str, Figures]:
+    """Each command prints a line when it is ready, and a line of figures for each request."""
+    turns: dict[str, list[Figures]] = {name: [] for name in commands}
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         processes = {
@@ -42,6 +44,9 @@ def step_times(commands: Mapping[str, Sequence[str]]) -> dict[str, float]:
             answer(name, process)
         for _ in range(TURNS):
             for name, process in processes.items():
-                print(STEPS_PER_TURN, file=process.stdin, flush=True)
-                times[name].append(float(answer(name, process)))
-    return {name: mean(values) for name, values in times.items()}
+                print(request, file=process.stdin, flush=True)
+                turns[name].append(parse(answer(name, process)))
+    return {
+        name: {figure: mean(turn[figure] for turn in taken) for figure in taken[0]}
+        for name, taken in turns.items()
+    }
