@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "agent/cuda/launches.h"
 #include "agent/cuda/resources.h"
 #include "agent/frames/scripts.h"
 #include "agent/growth/cycles.h"
@@ -104,6 +105,7 @@ static void restart_in_child(void) {
     threads_reset_in_child();
     mappings_reset_in_child();
     resources_reset_in_child();
+    launches_reset_in_child();
     cycles_reset_in_child();
     emergency_pool_reset_in_child();
     scan_reset_in_child();

@@ -1,5 +1,8 @@
 """Growth of GPU resources and of the driver's own memory."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from harness import CUDA
 from standin_driver import MIB, REAL_DRIVER, blame, needs_standin, needs_toolkit
@@ -29,6 +32,19 @@ def assert_one_mib_per_cycle(gpu, program, case, cycle, **options):
 )
 def test_cycles_from_marks_or_the_programs_rhythm(gpu, case, cycle):
     assert_one_mib_per_cycle(gpu, "growth", case, cycle)
+
+
+@pytest.mark.parametrize("route", ["LINKED", "DLSYM", "LOOKUP"])
+@pytest.mark.parametrize(
+    ("case", "counts"), [("between_launches", [CYCLES]), ("launches_in_child", [0, CYCLES])]
+)
+def test_launches_are_counted_by_each_route(gpu, culeak, route, case, counts):
+    program = "growth" if route == "LINKED" else gpu.build("growth", f"-DROUTE_{route}", libraries=())
+    (finding,) = gpu.run(program, case, options=["-o", "run.db"]).blamed
+    assert rate(finding) == ("rising", "iteration", MIB, 1)
+    with closing(sqlite3.connect(culeak.folder / "run.db")) as capture:
+        rows = capture.execute("SELECT shutdown_launches FROM processes ORDER BY start_ns")
+        assert [launches for (launches,) in rows] == counts
 
 
 @needs_toolkit("include/nvtx3/nvToolsExt.h")

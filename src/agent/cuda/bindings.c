@@ -6,6 +6,7 @@
 
 #include "agent/cuda/cudart.h"
 #include "agent/cuda/driver.h"
+#include "agent/cuda/launches.h"
 #include "agent/cuda/newer_calls.h"
 
 struct binding {
@@ -100,8 +101,7 @@ bool bindings_resolve(unsigned stub, struct hooked *hooked) {
     hooked->real = binding->real;
     hooked->name = *binding->name ? binding->name : NULL;
     hooked->via_cudart = binding->via_cudart;
-    if (binding->via_cudart && binding->row->handler != on_launch)
-        cudart_note_caller(caller_pc(hooked->caller));
+    if (binding->via_cudart) cudart_note_caller(caller_pc(hooked->caller));
     return true;
 }
 
@@ -116,6 +116,8 @@ bool bindings_is_nested(const struct hooked *outer, const struct hooked *inner) 
 }
 
 static void *bind(struct call_row *row, void *real, bool via_cudart, const char *name) {
+    void *counting = row->handler == on_launch ? launches_bind(real) : NULL;
+    if (counting) return counting;
     unsigned index = 0, count = LOAD(binding_count);
     while (index < count && index < ARCH_BOUND_STUBS &&
            (LOAD(bindings[index].real) != real || bindings[index].row != row ||

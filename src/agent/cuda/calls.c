@@ -196,10 +196,3 @@ int on_untracked(struct hooked *hooked) {
     agent_gap(GAP_UNTRACKED_CALL, hooked->name ? hooked->name : hooked->row->call.name);
     return hooked_forward(hooked);
 }
-
-/* Launches tell work from shutdown. A count lost between threads does not matter. */
-int on_launch(struct hooked *hooked) {
-    __atomic_store_n(&ledger->launches, __atomic_load_n(&ledger->launches, __ATOMIC_RELAXED) + 1,
-                     __ATOMIC_RELAXED);
-    return hooked_forward(hooked);
-}

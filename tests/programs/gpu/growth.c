@@ -1,5 +1,6 @@
 /* Growth. All is released before exit, so only a timeline can tell. CYCLES sets the length. */
 #include <culeak.h>
+#include <sys/wait.h>
 #ifdef WITH_NVTX
 #include <nvtx3/nvToolsExt.h>
 #endif
@@ -63,6 +64,18 @@ CASE(between_launches) {
     }
     drop_all();
     CHECK(cuModuleUnload(module));
+}
+
+/* The calls were looked up before the fork. */
+BARE_CASE(launches_in_child) {
+    int status = 0;
+    if (fork()) {
+        CHECK(wait(&status) < 0 || status);
+        return;
+    }
+    start();
+    between_launches();
+    exit(0);
 }
 
 CASE(at_a_steady_pace) {
