@@ -129,11 +129,32 @@ static void add_site(struct arena *arena, struct relay *relay, int64_t link) {
     *ARRAY_ADD(arena, relay->sites) = link;
 }
 
+typedef ARRAY(struct point) point_array;
+
+/* A buffer that was followed by time may have stayed at one site through marked cycles, which then show that
+ * it has stopped. `point` is one of that site's in time, and so ends the search. */
+static void add_marked_points(const struct process *process, const struct point *point, struct arena *arena,
+                              point_array *points) {
+    int64_t site = point->site;
+    while (point > process->points.items && point[-1].site == site) point--;
+    for (; series_at(process, point)->source < SERIES_BEAT; point++) {
+        const struct series *series = series_at(process, point);
+        if (point->sample == series->first_sample && point->count == 1 &&
+            series_at(process, point + 1) != series)
+            *ARRAY_ADD(arena, *points) = *point;
+    }
+}
+
 /* The buffer's points, as if one site had held it throughout. `chain` runs back in time. */
 static struct growth fit_chain(const struct finder *finder, struct tenure *const *chain, size_t length,
-                               struct site whole) {
+                               struct site whole, int64_t holder) {
     SCRATCH_ARENA(scratch);
-    ARRAY(struct point) points = {0};
+    point_array points = {0};
+    const struct point *held = NULL;
+    for (size_t i = 0; i < length; i++)
+        if (chain[i]->first->site == holder) held = chain[i]->first;
+    if (held && series_at(finder->process, held)->source == SERIES_TIME)
+        add_marked_points(finder->process, held, &scratch, &points);
     struct map counted = {0};
     uint64_t allocations = 0;
     while (length--) {
@@ -180,7 +201,7 @@ static void follow(struct finder *finder, struct tenure *head, relay_array *rela
     }
     if (allocations < ALLOCATIONS_PER_SITE * site_count) return;
     whole.allocations = allocations;
-    relay.growth = fit_chain(finder, chain, length, whole);
+    relay.growth = fit_chain(finder, chain, length, whole, relay.sites.items[0]);
     relay.growth.other_sites = (int)site_count - 1;
     if (growth_may_rise(&relay.growth)) *ARRAY_ADD(finder->arena, *relays) = relay;
 }

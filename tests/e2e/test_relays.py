@@ -30,6 +30,11 @@ def test_without_marks(relay):
     assert relay("realloc", 300, "time").one(verdict="growing")["bytes"] == 300 * 1024
 
 
+def test_marked_work_after_it_has_stopped_shows_that_it_is_bounded(relay):
+    relay("load-then-work", 300, "time").assert_clean()
+    assert relay("work-then-load", 300, "time").one(verdict="growing")["bytes"] == 300 * 1024
+
+
 @pytest.mark.parametrize("cycles", [30, 100, 300, 1000, 3000])
 @pytest.mark.parametrize("case", ["capped-string", "capped-realloc", "any-size", "flicker", "stages"])
 def test_what_only_looks_like_one(relay, case, cycles):

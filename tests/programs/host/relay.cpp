@@ -51,6 +51,12 @@ static void run_stage(size_t number) {
     stages[number]();
 }
 
+/* The pause lets the last reallocation be sampled only after the steps. */
+static void work_briefly() {
+    for (int step = 0; step < 20; step++) culeak_mark("step");
+    usleep(200000);
+}
+
 int main(int argc, char **argv) {
     read_arguments(argc, argv);
     REQUIRE(argc == 4);
@@ -60,7 +66,10 @@ int main(int argc, char **argv) {
     for (size_t cycle = 1; cycle <= cycles; cycle++) {
         if (is_case("string") || is_case("capped-string")) append_lines(text);
         if (is_case("capped-string") && cycle % (cycles / 10) == 0) text.clear();
-        if (is_case("realloc")) resize_somewhere(cycle * 1024);
+        if (is_case("realloc") || is_case("load-then-work") || is_case("work-then-load"))
+            resize_somewhere(cycle * 1024);
+        if (is_case("load-then-work") && cycle == cycles) work_briefly();
+        if (is_case("work-then-load") && cycle == 10) work_briefly();
         if (is_case("capped-realloc")) resize_somewhere((cycle < cycles / 3 ? cycle : cycles / 3) * 1024);
         if (is_case("any-size")) resize_somewhere(5000 + random_below(&seed, 60000));
         if (is_case("stages")) run_stage((cycle - 1) * 4 / cycles);
