@@ -155,14 +155,34 @@ static struct site site_at(void *analyser, int64_t link) {
     return *((struct analyser *)analyser)->views[link].site;
 }
 
-/* The growth goes to the last site that held the buffer, unless one of them shows it already. */
+static bool is_judged_alike(const struct site_view *a, const struct site_view *b) {
+    return a->origin.owner == b->origin.owner && !((a->site->flags ^ b->site->flags) & SITE_IGNORED) &&
+           !script_cause(a->origin.stack) == !script_cause(b->origin.stack);
+}
+
+/* A site that held the buffer in most samples seems to rise by itself. The relay replaces that only if it
+ * covers all that the site held, and is as sure. */
+static bool relay_supersedes(const struct relay *relay, const struct site_view *holder,
+                             const struct site_view *view) {
+    const struct growth *whole = &relay->growth, *own = &view->growth;
+    bool is_covered = (view == holder || view->site->count == 0) && own->peak_count <= 2 &&
+                      own->peak_bytes <= own->peak_count * whole->peak_bytes;
+    bool is_as_sure =
+        whole->trend == TREND_RISING && whole->source <= own->source && whole->is_brief <= own->is_brief;
+    return !own->other_sites && is_covered && is_as_sure && is_judged_alike(view, holder);
+}
+
+/* The growth goes to the last site that held the buffer, unless one of them shows it better already. */
 static void credit_relays(struct analyser *analyser) {
     relay_array relays = relays_find(analyser->scratch, analyser->process, site_at, analyser);
     ARRAY_EACH(relay, relays) {
         struct site_view *holder = &analyser->views[relay->sites.items[0]];
         bool is_news = holder->origin.owner != OWNER_NVIDIA &&
                        !pools_is_self_limiting(&holder->origin, (enum kind)holder->site->kind);
-        ARRAY_EACH(link, relay->sites) is_news &= analyser->views[*link].growth.trend != TREND_RISING;
+        ARRAY_EACH(link, relay->sites) {
+            const struct site_view *view = &analyser->views[*link];
+            is_news &= view->growth.trend != TREND_RISING || relay_supersedes(relay, holder, view);
+        }
         if (!is_news) continue;
         ARRAY_EACH(link, relay->sites)
             analyser->views[*link].growth = (struct growth){.trend = TREND_BOUNDED};

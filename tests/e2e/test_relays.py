@@ -26,6 +26,22 @@ def test_a_buffer_that_several_lines_reallocate(relay, cycles):
     assert "reallocated ever larger here and at 2 other sites" in result.stderr
 
 
+@pytest.mark.parametrize("cycles", [30, 100, 1000])
+@pytest.mark.parametrize("last", ["often", "seldom"])
+def test_a_line_that_mostly_holds_it_does_not_take_the_finding(relay, last, cycles):
+    result = relay(f"ends-{last}", cycles)
+    finding = result.one(f"resize_{last}", verdict="growing")
+    assert result.blamed == [finding]
+    assert (finding["state"], finding["bytes"]) == ("reachable", cycles * 1024)
+    assert finding["growth"]["bytes_per_cycle"] == 1024
+    assert "reallocated ever larger here and at 1 other site" in result.stderr
+
+
+@pytest.mark.parametrize("cycles", [30, 300])
+def test_a_line_that_also_keeps_other_blocks_keeps_its_finding(relay, cycles):
+    assert relay("then-hoards", cycles).one("resize_often", verdict="growing")["count"] == 64
+
+
 def test_without_marks(relay):
     assert relay("realloc", 300, "time").one(verdict="growing")["bytes"] == 300 * 1024
 
