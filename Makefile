@@ -4,7 +4,8 @@ DIST ?= dist
 PAGE_BYTES ?= 4096
 JOBS ?= $(shell nproc)
 VENV := .venv/bin
-PYTEST := $(VENV)/python -m pytest -q -n $(JOBS)
+# Many tests mostly wait, so a spare worker keeps the cores busy.
+PYTEST := $(VENV)/python -m pytest -q -n $$(($(JOBS) + 1)) --dist worksteal
 KIT_COMMAND := $(CURDIR)/build/kit/bin/culeak
 C_SOURCES = $(shell find bench examples include src tests -regextype egrep -regex '.*\.(c|h|cpp|cu)')
 TYPED_PYTHON = $(shell find bench examples scripts src -name '*.py')
