@@ -94,7 +94,8 @@ def all_tools() -> list[Tool]:
         CULEAK,
         Tool("lsan", env={"LD_PRELOAD": lsan, "LSAN_OPTIONS": "exitcode=0"}),
         Tool("lsan-full", env={"LD_PRELOAD": lsan, "LSAN_OPTIONS": complete}, slow=True),
-        Tool("heaptrack", ["heaptrack"], slow=True, follows_children=False),
+        # On churn-16, heaptrack's interpreter grows until the machine has no memory left.
+        Tool("heaptrack", ["heaptrack"], slow=True, follows_children=False, data_limit_bytes=4 << 30),
         Tool("valgrind", ["valgrind", "-q", "--leak-check=full", "--trace-children=yes"], slow=True),
     ]
 
@@ -167,7 +168,7 @@ def run(workloads: Sequence[str] | None, tools: Sequence[str] | None, rounds: in
     chosen = [available[name] for name in choose(available, tools)]
     notes = [
         "lsan is LeakSanitizer's default mode, and lsan-full takes complete stacks.",
-        "heaptrack's separate analysis is not counted.",
+        "heaptrack's separate analysis is not counted, and its processes are limited to 4 GiB each.",
         "Peak RSS is the largest process's, and never reads below this script's own.",
     ]
     times, peaks = [], []

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -30,6 +31,7 @@ class Tool:
     env: Mapping[str, str] = field(default_factory=dict)
     slow: bool = False
     follows_children: bool = True
+    data_limit_bytes: int | None = None  # For each of its processes
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ def measure(
     words = [*tool.prefix, *command]
     if not shutil.which(words[0]):
         raise Unmeasurable(f"{Path(words[0]).name} was not found")
+    limit = tool.data_limit_bytes
+    set_limit = partial(resource.setrlimit, resource.RLIMIT_DATA, (limit, limit)) if limit else None
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         start = time.perf_counter()
         process = subprocess.Popen(
@@ -69,6 +73,7 @@ def measure(
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
+            preexec_fn=set_limit,
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
