@@ -100,8 +100,7 @@ static void conclude(struct analyser *analyser, const struct site_view *view, st
         finding->growth = (struct growth){0};
     if (finding->growth.trend == TREND_RISING && finding->state != STATE_RECLAIMED &&
         (kind_has(finding->kind, KIND_ON_DEVICE) || finding->kind == KIND_TENSOR)) {
-        finding->growth.free_bytes =
-            summary_free_bytes(analyser->process, analyser->summary, finding->device);
+        finding->growth.free_bytes = headroom_free_bytes(analyser->cards, finding->device);
         finding->growth.fills_gpu = finding->growth.free_bytes >= 0;
     }
     struct facts facts = {analyser->scratch,
@@ -236,6 +235,7 @@ static void add_process(struct report *report, const struct process *process) {
     SCRATCH_ARENA(scratch);
     struct analyser analyser = {.report = report,
                                 .process = process,
+                                .cards = headroom_of_cards(&scratch, process),
                                 .scratch = &scratch,
                                 .views = ARENA_NEW(&scratch, struct site_view, process->sites.count + 1)};
     struct site_view *first = analyser.views + 1, *end = first + process->sites.count;

@@ -1,6 +1,7 @@
 /* What the steps of one process's analysis share. */
 #pragma once
 
+#include "analysis/headroom.h"
 #include "analysis/origin.h"
 
 struct site_view {
@@ -19,6 +20,7 @@ struct analyser {
     struct report *report;
     const struct process *process;
     const struct process_summary *summary;
+    headroom_array cards;
     struct origins origins;
     struct arena *scratch;
     struct site_view *views; /* By link. */

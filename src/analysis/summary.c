@@ -52,7 +52,7 @@ static struct memory_figures memory_of(const struct process *process, bool of_gp
     if (figures.measured_bytes >= 0 && !is_measured_by_scan) return figures;
     figures.tracked_bytes = 0;
     ARRAY_EACH(site, process->sites)
-        if (of_gpu ? kind_has((enum kind)site->kind, KIND_ON_DEVICE) && !(site->flags & SITE_RECLAIMED)
+        if (of_gpu ? site_occupies_card((enum kind)site->kind, (unsigned)site->flags)
                    : site->kind == KIND_HOST)
             figures.tracked_bytes += site->bytes;
     if (!is_measured_by_scan) return figures;
@@ -144,16 +144,4 @@ struct process_summary *summary_add(struct origins *origins) {
     add_history(report, process, summary);
     if (process->out_of_memory_site) add_out_of_memory(origins, summary);
     return summary;
-}
-
-int64_t summary_free_bytes(const struct process *process, const struct process_summary *summary, int number) {
-    int64_t used_bytes = 0;
-    ARRAY_EACH(point, summary->timeline) {
-        if (point->gpu_bytes > used_bytes) used_bytes = point->gpu_bytes;
-        if (point->nvml_bytes > used_bytes) used_bytes = point->nvml_bytes;
-    }
-    ARRAY_EACH(device, process->devices)
-        if (device->number == number && device->total_bytes > 0)
-            return device->total_bytes > used_bytes ? device->total_bytes - used_bytes : 0;
-    return -1;
 }

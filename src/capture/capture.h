@@ -127,6 +127,10 @@ struct capture {
     ARRAY(struct process) processes;
 };
 
+static inline bool site_occupies_card(enum kind kind, unsigned flags) {
+    return kind_has(kind, KIND_ON_DEVICE) && !(flags & SITE_RECLAIMED);
+}
+
 /* The row that a nonzero link refers to. */
 #define ROW(array, link) (&(array).items[(link)-1])
 #define LINK_TO(array, row) ((int64_t)((row) - (array).items) + 1)

@@ -52,6 +52,9 @@ static void rate_sites(struct extractor *extractor, const struct process *with_p
         bool is_host = kind_has(totals.kind, KIND_HOST_MEMORY);
         if (extractor->interest[id] && (!is_host || totals.flags & (SITE_EMERGENCY_POOL | SITE_IGNORED)))
             interest_raise(extractor, id, INTEREST_KEEP);
+        /* The samples' figures are for all cards together, so only the sites tell what each one held. */
+        if (with_points->devices.count > 1 && point > first && site_occupies_card(totals.kind, totals.flags))
+            interest_raise(extractor, id, INTEREST_KEEP);
         if (point - first < 2 || !has_varied(first, point, totals)) continue;
         struct site site = site_for_growth(copier, id);
         struct growth growth = growth_of_site(with_points, &site, first, (size_t)(point - first));

@@ -11,7 +11,7 @@ enum { SHORTEST_PERIOD_MS = 10, LONGEST_PERIOD_MS = 700, IDLE_PER_BUSY = 15 };
 
 void timeline_add_figure(struct sample *figures, enum kind kind, unsigned flags, int64_t bytes) {
     if (kind == KIND_HOST) figures->host_bytes += bytes;
-    if (kind_has(kind, KIND_ON_DEVICE) && !(flags & SITE_RECLAIMED)) figures->gpu_bytes += bytes;
+    if (site_occupies_card(kind, flags)) figures->gpu_bytes += bytes;
 }
 
 static struct sample measure(const struct ledger *ledger) {

@@ -96,6 +96,14 @@ def test_when_the_card_will_be_full(gpu):
         assert 800 * MIB < growth["seconds_until_full"] * growth["bytes_per_second"] < 1024 * MIB
 
 
+@needs_standin("it has two cards of a known size")
+@pytest.mark.parametrize("case", ["marked", "beside_a_second_card"])
+def test_the_forecast_counts_all_that_this_card_held_and_no_other(gpu, case):
+    growth = gpu.run("growth", case, env={"CYCLES": 200}).one(verdict="growing")["growth"]
+    free_bytes = growth["seconds_until_full"] * growth["bytes_per_second"]
+    assert free_bytes == pytest.approx((1024 - 200) * MIB, rel=0.01)
+
+
 @pytest.mark.parametrize("case", ["context_loop", "reset_loop"])
 def test_a_sound_driver_is_flat_over_contexts(gpu, case):
     result = gpu.run("growth", case, env={"CYCLES": 10})

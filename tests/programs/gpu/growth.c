@@ -160,6 +160,25 @@ CASE(twice_on_a_line) {
     }
 }
 
+/* The second card is half full before the first begins to fill. */
+CASE(beside_a_second_card) {
+    CUcontext first, second;
+    CUdeviceptr ballast;
+    CHECK(cuCtxGetCurrent(&first));
+    CHECK(cuDevicePrimaryCtxRetain(&second, 1));
+    CHECK(cuCtxSetCurrent(second));
+    CHECK(cuMemAlloc_v2(&ballast, 512 * MIB));
+    CHECK(cuCtxSetCurrent(first));
+    for (long i = 0; i < cycles(); i++) {
+        keep_result(MIB);
+        culeak_mark("request");
+        usleep(5000);
+    }
+    drop_all();
+    CHECK(cuMemFree_v2(ballast));
+    CHECK(cuDevicePrimaryCtxRelease(1));
+}
+
 BARE_CASE(context_loop) {
     CHECK(cuInit(0));
     for (long i = 0; i < cycles(); i++) {
