@@ -9,8 +9,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "ledger/format.h"
-#include "ledger/kinds.h"
+#include "agent/ledger.h"
+#include "base/text.h"
+#include "catalog/makers.h"
+#include "model/kinds.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define NOINLINE __attribute__((noinline))

@@ -3,6 +3,7 @@
 
 #include "analysis/trend.h"
 #include "capture/capture.h"
+#include "catalog/makers.h"
 
 struct growth {
     enum trend trend;

@@ -132,18 +132,3 @@ uint64_t *map_at(struct arena *arena, struct map *map, uint64_t key) {
     entry->used = true;
     return &entry->value;
 }
-
-static bool ends_word(char letter) { return letter == ' ' || !letter; }
-static bool is_wildcard(const char *at) { return *at == '*' && ends_word(at[1]); }
-
-bool text_is_one_of(const char *word, const char *words) {
-    /* This runs for each frame of each stack, and nearly always fails at the first letter. */
-    while (word && *words) {
-        const char *letter = word;
-        for (; *words == *letter && !ends_word(*words) && !is_wildcard(words); words++) letter++;
-        if (is_wildcard(words) || (!*letter && ends_word(*words))) return true;
-        words = strchrnul(words, ' ');
-        words += *words == ' ';
-    }
-    return false;
-}

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 
@@ -61,13 +63,6 @@ uint64_t map_get(const struct map *map, uint64_t key);
 
 uint64_t hash_number(uint64_t hash, uint64_t number);
 uint64_t hash_text(uint64_t hash, const char *text);
-
-static inline bool text_is(const char *text, const char *other) {
-    return text && other && strcmp(text, other) == 0;
-}
-
-/* Whether `word` is one of the space-separated `words`. One that ends in '*' is a prefix. */
-bool text_is_one_of(const char *word, const char *words);
 
 /* Prints "culeak: " and the message to stderr, and returns false. */
 PRINTF_LIKE(1) bool fail(const char *format, ...);

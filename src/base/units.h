@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "ledger/kinds.h"
+#include "model/kinds.h"
 
 const char *units_count(struct arena *arena, int64_t count); /* 72,704 */
 const char *units_bytes(struct arena *arena, double bytes);  /* 72,704 B or 3.7 MiB */

@@ -1,4 +1,4 @@
-#include "explain/explain.h"
+#include "import/explain.h"
 
 #include <unistd.h>
 

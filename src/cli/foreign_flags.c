@@ -1,5 +1,5 @@
 #include "cli/foreign.h"
-#include "suppress/rules.h"
+#include "compare/suppressions.h"
 
 static bool set_tool(struct options *options, const char *value) {
     return text_is(value, "memcheck") ||

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "catalog/probes.h"
 #include "cli/foreign.h"
-#include "probe/probes.h"
 
 static const struct {
     const char *name, *operands, *summary;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/findings.h"
+#include "compare/suppressions.h"
 #include "report/formats.h"
-#include "suppress/rules.h"
 
 /* X(identifier, name, operands, summary) */
 #define COMMAND_TABLE(X)                                                                                     \

@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/symbols.h"
 #include "base/replacement.h"
 #include "cli/foreign.h"
+#include "compare/baseline.h"
 #include "record/supervisor.h"
 #include "report/page.h"
-#include "suppress/baseline.h"
+#include "symbols/symbols.h"
 
 bool output_load(struct report *report, const char *path) {
     struct capture capture = {0};

@@ -1,8 +1,8 @@
 /* Runs the probe program under culeak, and sums up what each cycle cost. */
 #include "base/files.h"
 #include "base/units.h"
+#include "catalog/probes.h"
 #include "cli/output.h"
-#include "probe/probes.h"
 #include "report/page.h"
 #include "report/phrases.h"
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "analysis/symbols.h"
 #include "base/progress.h"
 #include "cli/output.h"
+#include "symbols/symbols.h"
 
 enum { FEW_CAPTURES = 50, READERS = 2 };
 

@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include "analysis/pools.h"
-#include "analysis/symbols.h"
 #include "base/progress.h"
 #include "base/replacement.h"
+#include "catalog/probes.h"
 #include "cli/output.h"
-#include "probe/probes.h"
 #include "record/launch.h"
 #include "record/supervisor.h"
+#include "symbols/symbols.h"
 
 static int report_recording(struct options *options, struct recording *recording,
                             run_inspector *before_report) {

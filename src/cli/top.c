@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "analysis/origin.h"
-#include "analysis/symbols.h"
 #include "base/files.h"
 #include "base/units.h"
 #include "cli/options.h"
@@ -11,6 +10,7 @@
 #include "record/remote.h"
 #include "record/timeline.h"
 #include "report/page.h"
+#include "symbols/symbols.h"
 
 enum { PERIOD_MS = 1000, FIRST_PERIOD_MS = 500, DEFAULT_ROWS = 10 };
 

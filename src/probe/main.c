@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "probe/probes.h"
+#include "catalog/probes.h"
 
 typedef uintptr_t word;
 typedef int function(word, word, word, word, word, word, word, word, word, word, word);

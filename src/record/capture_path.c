@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/ledger.h"
 #include "record/supervisor.h"
 
 static const char *own_rank(void) {

@@ -7,14 +7,10 @@
 #include "record/history.h"
 #include "record/interest.h"
 #include "record/nvml.h"
+#include "report/agent_gaps.h"
 
 static void copy_header(struct process *process, struct arena *arena, const struct ledger *ledger,
                         const struct history_input *clock) {
-    static const char *const gap_messages[] = {
-#define X(identifier, message) message,
-        GAP_TABLE(X)
-#undef X
-    };
     struct ledger_header *header = &(struct ledger_header){0};
     if (ledger_header_is_sound(ledger))
         ledger_copy(header, ledger->header, sizeof *header);
@@ -55,7 +51,8 @@ static void copy_header(struct process *process, struct arena *arena, const stru
         const char *detail = ledger_text(ledger, header->gap_details[gap]);
         if (header->gaps >> gap & 1)
             ARRAY_ADD(arena, process->gaps)->text =
-                detail ? arena_format(arena, "%s: %s", gap_messages[gap], detail) : gap_messages[gap];
+                detail ? arena_format(arena, "%s: %s", agent_gap_sentence(gap), detail)
+                       : agent_gap_sentence(gap);
     }
     for (int i = 0; i < LEDGER_MAX_DEVICES; i++)
         if (header->devices[i].name)

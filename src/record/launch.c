@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/ledger.h"
 #include "base/files.h"
-#include "ledger/format.h"
-#include "ledger/kinds.h"
+#include "catalog/makers.h"
 
 const char *launch_find(struct arena *arena, const char *name) {
     if (strchr(name, '/')) return access(name, F_OK) == 0 || errno == EACCES ? name : NULL;

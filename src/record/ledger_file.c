@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ledger/kinds.h"
+#include "model/kinds.h"
 #include "record/ledger_reader.h"
 #include "record/remote.h"
 

@@ -2,9 +2,10 @@
  * checked, and a row is copied before it is checked. What the agent can't have written is noted as damage. */
 #pragma once
 
+#include "agent/ledger.h"
 #include "base/arena.h"
-#include "ledger/format.h"
-#include "ledger/kinds.h"
+#include "catalog/makers.h"
+#include "model/kinds.h"
 
 enum { LEDGER_LONGEST_TEXT_BYTES = 64 << 10 };
 

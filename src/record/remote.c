@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "ledger/kinds.h"
+#include "base/text.h"
 
 /* The letter that ps shows, or 0. */
 static char task_state(int pid, int tid, long *thread_count) {

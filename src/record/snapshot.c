@@ -1,7 +1,7 @@
-#include "analysis/symbols.h"
 #include "base/files.h"
 #include "record/extract.h"
 #include "record/supervisor.h"
+#include "symbols/symbols.h"
 
 /* Unless it is brief, every site is kept, so that any two snapshots can be compared. */
 bool snapshot_write(struct ledger *ledger, const struct timeline *timeline, const char *path) {

@@ -6,7 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "probe/probes.h"
+#include "catalog/probes.h"
 #include "report/issue.h"
 #include "report/phrases.h"
 

@@ -21,7 +21,7 @@ def test_each_lookup_version_is_one_that_the_driver_has():
             "-P",
             "-xc",
             "-DCALL(symbol, version, ...)=symbol=version;",
-            ROOT / "src/agent/cuda/calls.def",
+            ROOT / "src/catalog/calls.def",
         ],
         capture_output=True,
         text=True,

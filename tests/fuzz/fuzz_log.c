@@ -1,6 +1,6 @@
 /* Reads another tool's log as `culeak explain` does. The input's length picks the format. */
-#include "explain/explain.h"
 #include "fuzz.h"
+#include "import/explain.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     struct log log = {0};

@@ -1,7 +1,7 @@
 /* Reads a file of rules, and applies them to the example's findings. */
+#include "compare/suppressions.h"
 #include "example.h"
 #include "fuzz.h"
-#include "suppress/rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     static struct capture capture;

@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
+#include "agent/ledger.h"
 #include "analysis/trend.h"
-#include "ledger/format.h"
 
 enum { KEPT_SAMPLES = 48, BLOCK_BYTES = 64, CHURN_SLOTS = 32 };
 

@@ -10,7 +10,7 @@
 struct call_row call_rows[] = {
 #define CALL(symbol, version, handler, kind, handle, other, flags, release)                                  \
     {{#symbol, #release, 0, 0}, on_##handler, version, KIND_##kind, handle, other, flags},
-#include "agent/cuda/calls.def"
+#include "catalog/calls.def"
 #undef CALL
 };
 const size_t call_row_count = COUNT_OF(call_rows);
@@ -18,7 +18,7 @@ _Static_assert(COUNT_OF(call_rows) <= ARCH_FIRST_BOUND_STUB, "exported and bound
 
 __asm__(".set culeak_row, 0\n"
 #define CALL(symbol, ...) ARCH_EXPORTED_STUB(#symbol, "culeak_row") ".set culeak_row, culeak_row + 1\n"
-#include "agent/cuda/calls.def"
+#include "catalog/calls.def"
 #undef CALL
 );
 

@@ -44,7 +44,7 @@ struct hooked {
 };
 
 #define CALL(symbol, version, handler, ...) call_handler on_##handler;
-#include "agent/cuda/calls.def"
+#include "catalog/calls.def"
 #undef CALL
 
 /* 0 for NONE. */

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-#include "ledger/format.h"
+#include "agent/ledger.h"
 
 #if defined(__x86_64__)
 #include "agent/os/arch_x86_64.h"

@@ -119,7 +119,7 @@ static const char *full_path_locked(const struct module *module, const char *nam
 static uint32_t publish_locked(const char *path, const char *build_id, enum maker maker) {
     struct stat file = {0};
     uint64_t stamp =
-        !*build_id && OS_CALL(SYS_newfstatat, AT_FDCWD, path, &file, 0) == 0 ? ledger_file_stamp(&file) : 0;
+        !*build_id && OS_CALL(SYS_newfstatat, AT_FDCWD, path, &file, 0) == 0 ? module_file_stamp(&file) : 0;
     for (uint32_t id = 1; id <= ledger_last(LEDGER_MODULES); id++) {
         const struct ledger_module *known = ledger_row(LEDGER_MODULES, id);
         if (strcmp(ledger_at(known->build_id), build_id) == 0 && strcmp(ledger_at(known->path), path) == 0 &&

@@ -5,9 +5,9 @@
  * or `meanwhile`: over and over, while the command reads. */
 #include <sys/syscall.h>
 
+#include "agent/ledger.h"
 #include "culeak.h"
 #include "host.h"
-#include "ledger/format.h"
 
 static struct ledger_header *header;
 static char path[LEDGER_PATH_BYTES];

@@ -1,0 +1,12 @@
+/* Who made a module or a function, by its name. The agent links this too; safe anywhere. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "model/terms.h"
+
+enum maker maker_of_module(const char *path);
+
+/* Whether a symbol belongs to a statically linked CUDA runtime, and whether it is one of its public calls. */
+bool is_cudart_symbol(const char *name);
+bool is_cudart_entry(const char *name);

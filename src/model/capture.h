@@ -1,0 +1,136 @@
+/* A capture: all that was seen of a run, with nothing judged yet.
+ *
+ * Each table is listed once, as its columns; that gives its struct here and its SQL table. A row refers to
+ * another by its position counted from 1, and 0 is none. Times are nanoseconds since the run began.
+ * Enumerations are those of terms.h and kinds.h, so their values may only be added to. */
+#pragma once
+
+#include "base/arena.h"
+#include "model/kinds.h"
+#include "model/terms.h"
+
+enum { CAPTURE_FORMAT_VERSION = 1, CAPTURE_MAX_STACK_FRAMES = 4096, CAPTURE_MAX_TRAIL_STEPS = 32 };
+
+// clang-format off
+/* NUMBER(name, limit) is an int64_t below `limit`, if that is not 0. LINK(name, table) is a row of `table`.
+ */
+#define TEXT_COLUMNS(NUMBER, TEXT, LINK) \
+    TEXT(text)
+
+/* `file_stamp` is from module_file_stamp, for a module with no build id. */
+#define MODULE_COLUMNS(NUMBER, TEXT, LINK) \
+    TEXT(path) TEXT(build_id) NUMBER(maker, MAKER_CULEAK + 1) NUMBER(is_installed, 2) \
+    NUMBER(cudart_start, 0) NUMBER(cudart_end, 0) NUMBER(file_stamp, 0)
+
+/* An address in code or data, or a line of a script. Its `lines` run from the innermost inlined function. */
+#define FRAME_COLUMNS(NUMBER, TEXT, LINK) \
+    LINK(module, modules) NUMBER(offset, 0) NUMBER(role, ROLE_COUNT) TEXT(language) \
+    LINK(first_line, lines) NUMBER(line_count, 1024)
+enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, ROLE_COUNT };
+
+#define LINE_COLUMNS(NUMBER, TEXT, LINK) \
+    TEXT(function) TEXT(file) NUMBER(number, 0) TEXT(source)
+
+/* A parent comes before its children. */
+#define NODE_COLUMNS(NUMBER, TEXT, LINK) \
+    LINK(parent, nodes) LINK(frame, frames)
+
+/* One with `summed_sites` stands for that many quiet sites of a module, and its stack is one frame there. */
+#define SITE_COLUMNS(NUMBER, TEXT, LINK) \
+    LINK(stack, nodes) LINK(script_stack, nodes) LINK(under, sites) TEXT(call) TEXT(release) \
+    NUMBER(kind, KIND_COUNT) NUMBER(device, 0) NUMBER(flags, 0) NUMBER(evidence_offset, 0) \
+    NUMBER(count, 0) NUMBER(bytes, 0) NUMBER(allocations, 0) NUMBER(first_seen_ns, 0) \
+    NUMBER(summed_sites, 0)
+
+#define RESULT_COLUMNS(NUMBER, TEXT, LINK) \
+    LINK(site, sites) LINK(leader, sites) LINK(trail, trails) NUMBER(reach, REACH_COUNT) \
+    NUMBER(interior, INTERIOR_COUNT) NUMBER(interior_offset, 0) NUMBER(flags, 0) NUMBER(count, 0) \
+    NUMBER(bytes, 0)
+
+#define TRAIL_COLUMNS(NUMBER, TEXT, LINK) \
+    LINK(parent, trails) LINK(site, sites) NUMBER(root, ROOT_COUNT) LINK(variable, frames) TEXT(thread)
+
+#define MISUSE_COLUMNS(NUMBER, TEXT, LINK) \
+    LINK(site, sites) LINK(meant_site, sites) LINK(first_release_stack, nodes) \
+    NUMBER(mistake, MISTAKE_COUNT) NUMBER(error, 0) NUMBER(offset, 0) NUMBER(bytes, 0) NUMBER(count, 0)
+
+/* A series' samples are consecutive. One of SERIES_BEAT has a single site. */
+#define SERIES_COLUMNS(NUMBER, TEXT, LINK) \
+    TEXT(name) NUMBER(source, SERIES_TIME + 1) NUMBER(cycles, 0) NUMBER(last_ns, 0) \
+    NUMBER(last_launches, 0) LINK(first_sample, samples) NUMBER(sample_count, 4096)
+
+/* In time, `cycle` counts the beats of the program's own rhythm, and the figures are filled in, or -1. */
+#define SAMPLE_COLUMNS(NUMBER, TEXT, LINK) \
+    LINK(series, series) NUMBER(cycle, 0) NUMBER(time_ns, 0) NUMBER(cpu_ns, 0) NUMBER(launches, 0) \
+    NUMBER(host_bytes, 0) NUMBER(resident_bytes, 0) NUMBER(gpu_bytes, 0) NUMBER(pool_idle_bytes, 0) \
+    NUMBER(nvml_bytes, 0)
+
+/* A site's totals from this sample until its next point in the series. Sorted by site, then sample. */
+#define POINT_COLUMNS(NUMBER, TEXT, LINK) \
+    LINK(site, sites) LINK(sample, samples) NUMBER(count, 0) NUMBER(bytes, 0) NUMBER(allocations, 0)
+
+#define DEVICE_COLUMNS(NUMBER, TEXT, LINK) \
+    NUMBER(number, 0) TEXT(name) NUMBER(total_bytes, 0)
+
+/* X(array, struct, columns) */
+#define PROCESS_TABLES(X)                                                                                    \
+    X(arguments, argument, TEXT_COLUMNS)                                                                     \
+    X(gaps, gap_text, TEXT_COLUMNS)                                                                          \
+    X(notes, note, TEXT_COLUMNS)                                                                             \
+    X(modules, module, MODULE_COLUMNS)                                                                       \
+    X(frames, frame, FRAME_COLUMNS)                                                                          \
+    X(lines, line, LINE_COLUMNS)                                                                             \
+    X(nodes, node, NODE_COLUMNS)                                                                             \
+    X(sites, site, SITE_COLUMNS)                                                                             \
+    X(results, result, RESULT_COLUMNS)                                                                       \
+    X(trails, trail, TRAIL_COLUMNS)                                                                          \
+    X(misuses, misuse, MISUSE_COLUMNS)                                                                       \
+    X(series, series, SERIES_COLUMNS)                                                                        \
+    X(samples, sample, SAMPLE_COLUMNS)                                                                       \
+    X(points, point, POINT_COLUMNS)                                                                          \
+    X(holders, holder, POINT_COLUMNS)                                                                        \
+    X(devices, device, DEVICE_COLUMNS)
+
+/* `status` is the exit status or the signal, or -1 if unknown. `rank` is -1 outside a job.
+ * `origin_unix_us` is when the run began, by the calendar. */
+#define PROCESS_COLUMNS(NUMBER, TEXT, LINK) \
+    NUMBER(pid, 0) NUMBER(parent_pid, 0) NUMBER(rank, 0) TEXT(program) NUMBER(is_root, 2) \
+    NUMBER(is_fork, 2) NUMBER(ending, END_EXEC + 1) NUMBER(status, 0) TEXT(ending_gap) \
+    NUMBER(is_scanned, 2) NUMBER(is_named, 2) NUMBER(uses_cuda, 2) NUMBER(start_ns, 0) NUMBER(end_ns, 0) \
+    NUMBER(shutdown_ns, 0) NUMBER(shutdown_cpu_ns, 0) NUMBER(shutdown_launches, 0) \
+    NUMBER(resident_bytes, 0) NUMBER(driver_version, 0) TEXT(driver_name) TEXT(nvml_problem) TEXT(host) \
+    TEXT(system) LINK(out_of_memory_site, sites) NUMBER(out_of_memory_bytes, 0) \
+    NUMBER(out_of_memory_ns, 0) NUMBER(origin_unix_us, 0)
+// clang-format on
+
+#define NUMBER_FIELD(name, limit) int64_t name;
+#define TEXT_FIELD(name) const char *name;
+#define LINK_FIELD(name, table) int64_t name;
+
+#define X(array, type, columns)                                                                              \
+    struct type {                                                                                            \
+        columns(NUMBER_FIELD, TEXT_FIELD, LINK_FIELD)                                                        \
+    };
+PROCESS_TABLES(X)
+#undef X
+
+/* One program image: a process that calls exec has two. */
+struct process {
+    PROCESS_COLUMNS(NUMBER_FIELD, TEXT_FIELD, LINK_FIELD)
+#define X(array, type, columns) ARRAY(struct type) array; // NOLINT(bugprone-macro-parentheses): a name.
+    PROCESS_TABLES(X)
+#undef X
+};
+
+struct capture {
+    struct arena arena;
+    ARRAY(struct process) processes;
+};
+
+static inline bool site_occupies_card(enum kind kind, unsigned flags) {
+    return kind_has(kind, KIND_ON_DEVICE) && !(flags & SITE_RECLAIMED);
+}
+
+/* The row that a nonzero link refers to. */
+#define ROW(array, link) (&(array).items[(link)-1])
+#define LINK_TO(array, row) ((int64_t)((row) - (array).items) + 1)

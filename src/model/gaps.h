@@ -1,0 +1,28 @@
+/* What the agent can fail to observe. Captures store these numbers, so new ones go last. */
+#pragma once
+
+#include <stdbool.h>
+
+enum gap {
+    GAP_LEDGER_FULL,
+    GAP_NO_MEMORY,
+    GAP_TOO_MANY_SITES,
+    GAP_OWN_ALLOCATOR,
+    GAP_SCAN_FAILED,
+    GAP_THREAD_RAN_ON,
+    GAP_UNTRACKED_CALL,
+    GAP_BYPASSED,
+    GAP_CHILD_UNSEEN,
+    GAP_HOOK_ABANDONED,
+    GAP_LOCK_STUCK,
+    GAP_DEEP_BOUND,
+    GAP_SCRIPT_FRAMES,
+    GAP_MARK_NAMES,
+    GAP_HISTORY_FULL,
+    GAP_COUNT
+};
+
+/* A limit blurs growth but hides no loss, so it is a doubt and does not fail a run. */
+static inline bool gap_is_only_limit(enum gap gap) {
+    return gap == GAP_MARK_NAMES || gap == GAP_HISTORY_FULL;
+}

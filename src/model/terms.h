@@ -1,0 +1,96 @@
+/* The terms that the agent, a capture and the findings share. Captures store their numbers, so values may
+ * only be added, and only at the end. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* Who made a module. */
+enum maker {
+    MAKER_OTHER,
+    MAKER_LOADER,
+    MAKER_RUNTIME, /* libc, the C++ runtime and allocators: they allocate for their callers. */
+    MAKER_INTERPRETER,
+    MAKER_CUDART,
+    MAKER_NVIDIA,
+    MAKER_CULEAK,
+};
+
+enum site_flags {
+    SITE_RECLAIMED = 1,       /* Counts what was still open when its context ended. */
+    SITE_UNSCANNABLE = 2,     /* The handle is a small integer. */
+    SITE_VIA_CUDART = 4,      /* The CUDA runtime made the driver call. */
+    SITE_POOL_SEGMENT = 8,    /* A pool hands out pieces of it. */
+    SITE_EMERGENCY_POOL = 16, /* Proved to be libstdc++'s. */
+    SITE_CONSTRUCTOR = 32,    /* Called directly by a load-time constructor. */
+    SITE_LOADER = 64,
+    SITE_IGNORED = 128, /* Counts what the program passed to culeak_ignore. */
+    SITE_FLAGS_END = 256,
+};
+
+enum series_source {
+    SERIES_MARK,
+    SERIES_NVTX,
+    SERIES_STEP,
+    SERIES_CONTEXT,
+    SERIES_LOAD,
+    SERIES_BEAT,
+    SERIES_TIME,
+    SERIES_SHUTDOWN, /* One sample, taken as the program stopped working and before it cleared up. */
+    SERIES_SOURCE_COUNT
+};
+
+enum reach { REACH_LOST, REACH_INDIRECT, REACH_POSSIBLE, REACH_REACHABLE, REACH_COUNT };
+
+enum interior {
+    INTERIOR_NONE,
+    INTERIOR_UNKNOWN,
+    INTERIOR_NEW_ARRAY,
+    INTERIOR_LENGTH_PREFIX,
+    INTERIOR_BASE_CLASS,
+    INTERIOR_STD_STRING,
+    INTERIOR_LIST_NODE,
+    INTERIOR_ALIGNED,
+    INTERIOR_COUNT
+};
+
+enum result_flags {
+    RESULT_THREAD_EXITED = 1,
+    RESULT_ONLY_NVIDIA = 2,
+    RESULT_CYCLE = 4,    /* Lost, and pointed to by something that it holds itself. */
+    RESULT_UNTRACED = 8, /* Nobody looked for a pointer to it, as in another tool's log. */
+};
+
+enum root {
+    ROOT_NONE,
+    ROOT_GLOBAL,
+    ROOT_THREAD,
+    ROOT_MAPPING,
+    ROOT_LOADER,
+    ROOT_IGNORED,
+    ROOT_INHERITED,
+    ROOT_COUNT
+};
+
+enum mistake {
+    MISTAKE_UNKNOWN,
+    MISTAKE_ADDRESS_OF,
+    MISTAKE_TRUNCATED,
+    MISTAKE_INTERIOR,
+    MISTAKE_WRONG_CALL,
+    MISTAKE_TWICE,
+    MISTAKE_IN_CALLBACK,
+    MISTAKE_AFTER_RESET,
+    MISTAKE_FREED_REGISTERED,
+    MISTAKE_UNMAPPED_REGISTERED,
+    MISTAKE_SHUTDOWN,
+    MISTAKE_COUNT
+};
+
+enum ending { END_RUNNING, END_EXIT, END_SIGNAL, END_EXEC };
+
+/* Stands in for a build id that the linker left out. Captures store it, so it may not change. */
+static inline uint64_t module_file_stamp(const struct stat *file) {
+    uint64_t time_ns = (uint64_t)file->st_mtim.tv_sec * 1000000000 + (uint64_t)file->st_mtim.tv_nsec;
+    return (time_ns + (uint64_t)file->st_size * 0x9e3779b97f4a7c15u) % (1ull << 55) + 1;
+}

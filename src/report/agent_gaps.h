@@ -1,0 +1,5 @@
+#pragma once
+
+#include "model/gaps.h"
+
+const char *agent_gap_sentence(enum gap gap);
