@@ -1,8 +1,9 @@
-// A simulation in managed memory captures a graph for each phase, replays it, and resets the device at last.
+// A simulation captures a graph for each phase, replays it, and resets the device at last.
 // needs: gpu
 // run => passes clear entries=5
 #include <cstdio>
 #include <cstdlib>
+#include <vector>
 
 #define CHECK(call) ((call) == cudaSuccess ? (void)0 : (fprintf(stderr, "%s failed\n", #call), exit(1)))
 
@@ -20,9 +21,10 @@ int main() {
     const int count = 1 << 18;
     Particle *particles;
     cudaStream_t stream;
-    CHECK(cudaMallocManaged(&particles, count * sizeof *particles));
+    CHECK(cudaMalloc(&particles, count * sizeof *particles));
     CHECK(cudaStreamCreate(&stream));
-    for (int i = 0; i < count; i++) particles[i] = {1, 0};
+    std::vector<Particle> host(count, Particle{1, 0});
+    CHECK(cudaMemcpy(particles, host.data(), count * sizeof *particles, cudaMemcpyHostToDevice));
     for (int phase = 1; phase <= 40; phase++) {
         cudaGraph_t graph;
         cudaGraphExec_t executable;
@@ -35,7 +37,8 @@ int main() {
         CHECK(cudaGraphExecDestroy(executable));
         CHECK(cudaGraphDestroy(graph));
     }
-    printf("%g\n", particles[0].position);
+    CHECK(cudaMemcpy(host.data(), particles, count * sizeof *particles, cudaMemcpyDeviceToHost));
+    printf("%g\n", host[0].position);
     CHECK(cudaStreamDestroy(stream));
     CHECK(cudaFree(particles));
     CHECK(cudaDeviceReset());
