@@ -2,7 +2,7 @@
 #include "agent/cuda/bindings.h"
 #include "agent/cuda/misuse.h"
 #include "agent/growth/cycles.h"
-#include "agent/process/endings.h"
+#include "agent/growth/shutdown.h"
 
 /* A device's primary context. Green contexts are views of it, so their resources end with it too. */
 #define PRIMARY_SCOPE(device) ((uintptr_t)(device) + 1)
@@ -45,7 +45,7 @@ uintptr_t contexts_current(int *device) {
 static void end_context(uintptr_t scope) {
     ADD(context_epoch, 1);
     if (!agent_enter()) return;
-    if (endings_is_exiting()) {
+    if (shutdown_is_exiting()) {
         misuse_note_shutdown();
     } else {
         resources_end_scope(scope, true);
@@ -58,7 +58,7 @@ static void end_context(uintptr_t scope) {
 static bool primary_is_active(int device, bool if_unknown) {
     unsigned flags;
     int active;
-    if (endings_is_exiting()) return if_unknown;
+    if (shutdown_is_exiting()) return if_unknown;
     return DRIVER_CALL("cuDevicePrimaryCtxGetState", (uintptr_t)device, (uintptr_t)&flags,
                        (uintptr_t)&active) == 0
                ? active
@@ -66,7 +66,7 @@ static bool primary_is_active(int device, bool if_unknown) {
 }
 
 static void end_primary_if_inactive(int device) {
-    if (!primary_is_active(device, !endings_is_exiting())) end_context(PRIMARY_SCOPE(device));
+    if (!primary_is_active(device, !shutdown_is_exiting())) end_context(PRIMARY_SCOPE(device));
 }
 
 int on_init(struct hooked *hooked) {
@@ -87,7 +87,7 @@ int on_create_context(struct hooked *hooked) {
 }
 
 int on_destroy_context(struct hooked *hooked) {
-    endings_notice_exit(hooked->caller);
+    shutdown_notice_exit(hooked->caller);
     struct resource released;
     int status = hooked_release(hooked, &released);
     if (status != 0) return status;
@@ -101,7 +101,7 @@ int on_destroy_context(struct hooked *hooked) {
 }
 
 int on_detach_context(struct hooked *hooked) {
-    endings_notice_exit(hooked->caller);
+    shutdown_notice_exit(hooked->caller);
     struct resource released;
     int status = hooked_release(hooked, &released);
     if (released.site && released.target) end_context(released.value);
@@ -109,7 +109,7 @@ int on_detach_context(struct hooked *hooked) {
 }
 
 int on_destroy_green_context(struct hooked *hooked) {
-    endings_notice_exit(hooked->caller);
+    shutdown_notice_exit(hooked->caller);
     struct resource released;
     int status = hooked_release(hooked, &released);
     if (released.site) end_primary_if_inactive(ledger_site(released.site)->device);
@@ -135,7 +135,7 @@ int on_retain_primary(struct hooked *hooked) {
 }
 
 int on_release_primary(struct hooked *hooked) {
-    endings_notice_exit(hooked->caller);
+    shutdown_notice_exit(hooked->caller);
     int device = (int)hooked_other(hooked);
     bool was_active = primary_is_active(device, true);
     int status = hooked_forward_under(hooked, 0);
@@ -156,7 +156,7 @@ int on_release_primary(struct hooked *hooked) {
 }
 
 int on_reset_primary(struct hooked *hooked) {
-    endings_notice_exit(hooked->caller);
+    shutdown_notice_exit(hooked->caller);
     int device = (int)hooked_other(hooked);
     bool was_active = primary_is_active(device, true);
     int status = hooked_forward_under(hooked, 0);

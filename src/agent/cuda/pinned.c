@@ -1,8 +1,8 @@
 #include "agent/cuda/pinned.h"
 
+#include "agent/growth/shutdown.h"
 #include "agent/heap/blocks.h"
 #include "agent/os/ledger_writer.h"
-#include "agent/process/endings.h"
 
 /* A record's `target` is where its words start in this, plus 1. They end with a 0. */
 static struct vector saved;
@@ -18,7 +18,7 @@ static void save(uintptr_t word) {
 }
 
 void pinned_save_if_exiting(void) {
-    if (!endings_is_exiting() || !agent_enter()) return;
+    if (!shutdown_is_exiting() || !agent_enter()) return;
     lock_acquire(&resources_lock);
     size_t count;
     struct resource *all = resources_all(&count);

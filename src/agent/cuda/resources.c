@@ -1,6 +1,7 @@
 #include "agent/cuda/resources.h"
 
 #include "agent/cuda/misuse.h"
+#include "agent/growth/shutdown.h"
 #include "agent/os/index.h"
 #include "agent/sites/sites.h"
 
@@ -141,6 +142,7 @@ bool resources_find(unsigned family, uintptr_t value, struct resource *found) {
 }
 
 bool resources_take(unsigned family, uintptr_t value, uintptr_t scope, struct resource *taken) {
+    shutdown_before_release();
     return look_up(family, value, scope, taken, true);
 }
 
@@ -164,6 +166,7 @@ bool resources_ignore(uintptr_t value) {
 }
 
 void resources_end_scope(uintptr_t scope, bool as_reclaimed) {
+    shutdown_before_release();
     lock_acquire(&resources_lock);
     for (uint32_t i = 1; i < records.count; i++) {
         struct resource *resource = at(i);

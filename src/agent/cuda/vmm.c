@@ -6,6 +6,7 @@
 #include "agent/cuda/bindings.h"
 #include "agent/cuda/driver.h"
 #include "agent/cuda/misuse.h"
+#include "agent/growth/shutdown.h"
 
 enum use { USE_HANDLE = 1, USE_MAPPING, USE_ARRAY, USE_DESCRIPTOR };
 
@@ -43,6 +44,7 @@ static uint32_t memory_of_locked(uintptr_t handle) {
 
 static bool begin(void) {
     if (!agent_enter()) return false;
+    shutdown_before_release();
     lock_acquire(&resources_lock);
     return true;
 }

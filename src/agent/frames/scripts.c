@@ -6,7 +6,6 @@
 #include "agent/frames/interpreters.h"
 #include "agent/os/index.h"
 #include "agent/os/ledger_writer.h"
-#include "agent/process/endings.h"
 #include "agent/process/threads.h"
 #include "agent/sites/stacks.h"
 
@@ -14,6 +13,7 @@
 enum { SMALL_BLOCK_BYTES = 512 };
 
 HOT_DATA size_t scripts_min_block_bytes = SIZE_MAX;
+HOT_DATA bool scripts_await_finalising;
 uint64_t scripts_cache[SCRIPT_CACHE_SLOTS];
 
 struct interpreter {
@@ -22,7 +22,6 @@ struct interpreter {
 };
 
 static struct interpreter python, r;
-static bool python_is_program;
 static uint32_t modules_seen;
 static unsigned generation; /* Of the ledger. */
 static struct index frames_by_content, texts;
@@ -35,7 +34,9 @@ static bool is_loaded(const struct interpreter *interpreter) {
 static void adopt(struct interpreter *interpreter, const struct module *module) {
     interpreter->start = module->span.start;
     STORE(interpreter->module, module);
-    python_is_program = text_starts_with(path_file_name(ledger_at(ledger->program)), "python");
+    /* A program that embeds Python may work on after finalising it. */
+    if (interpreter == &python && text_starts_with(path_file_name(ledger_at(ledger->program)), "python"))
+        STORE(scripts_await_finalising, true);
     STORE(scripts_min_block_bytes, getenv("CULEAK_ALL_SCRIPT_FRAMES") ? 0 : SMALL_BLOCK_BYTES + 1);
 }
 
@@ -56,11 +57,7 @@ void scripts_notice_modules(void) {
     }
 }
 
-/* A program that embeds Python may work on after finalising it. */
-void scripts_notice_shutdown(void) {
-    if (python_is_program && !ledger->shutdown.time_ns && is_loaded(&python) && python_is_finalising())
-        endings_note_shutdown();
-}
+bool scripts_is_finalising(void) { return is_loaded(&python) && python_is_finalising(); }
 
 /* Only the frames inside those that it shares with the last stack are looked up. */
 static uint32_t intern_stack(struct script_path *last, const uint32_t *frames, size_t count) {
@@ -81,7 +78,6 @@ uint32_t scripts_stack(void) {
     uint32_t frames[SCRIPT_MAX_FRAMES];
     size_t count = is_loaded(&python) ? python_read_frames(frames) : 0;
     if (!count && is_loaded(&r)) count = r_read_frames(frames);
-    if (!count) scripts_notice_shutdown();
     return count ? intern_stack(&tls.thread->script_path, frames, count) : 0;
 }
 

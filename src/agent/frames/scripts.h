@@ -19,8 +19,11 @@ extern size_t scripts_min_block_bytes;
 /* Looks for an interpreter among the modules that are new since the last call. */
 void scripts_notice_modules(void);
 
-/* Tells the ledger if the interpreter has begun to finalise, which it does long before exit. */
-void scripts_notice_shutdown(void);
+/* Set once the program is known to be Python itself, and cleared by whoever sees it finalise. */
+extern bool scripts_await_finalising;
+
+/* True from the end of Python's atexit functions, before it clears any module. */
+bool scripts_is_finalising(void);
 
 /* 0 if no script is running on this thread. */
 uint32_t scripts_stack(void);

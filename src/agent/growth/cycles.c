@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "agent/growth/shutdown.h"
 #include "agent/os/index.h"
-#include "agent/process/endings.h"
 #include "agent/sites/sites.h"
 
 /* NVTX can have thousands of names, which must not crowd out the program's own marks. */
@@ -16,7 +16,8 @@ struct pending {
 
 static struct lock lock;
 static struct index series_by_name;
-static unsigned series_per_source[SERIES_TIME];
+static unsigned series_per_source[SERIES_SOURCE_COUNT];
+static bool has_sampled_shutdown;
 
 /* Both by site. They are apart since few pages of the second are ever written. */
 static struct vector last_changes, pendings;
@@ -100,8 +101,14 @@ static void log_changes_locked(void) {
     }
 }
 
+static void sample_locked(uint32_t series, uint64_t cycle) {
+    log_changes_locked();
+    ledger_append(LEDGER_SAMPLES,
+                  &(struct ledger_sample){series, ledger_last(LEDGER_CHANGES), cycle, ledger_now()});
+}
+
 void cycles_count(uint32_t id) {
-    if (!id || id > ledger_last(LEDGER_SERIES) || endings_is_exiting()) return;
+    if (!id || id > ledger_last(LEDGER_SERIES) || shutdown_is_exiting()) return;
     struct ledger_series *series = ledger_row(LEDGER_SERIES, id);
     series->last_ns = os_now_ns();
     series->last_launches = ledger->launches;
@@ -110,14 +117,27 @@ void cycles_count(uint32_t id) {
     uint64_t cycle = LOAD(series->cycles);
     if (cycle >= series->next_sample && ledger_last(LEDGER_CHANGES) < MAX_CHANGES) {
         STORE(series->next_sample, ledger_next_sample(cycle));
-        log_changes_locked();
-        ledger_append(LEDGER_SAMPLES,
-                      &(struct ledger_sample){id, ledger_last(LEDGER_CHANGES), cycle, ledger_now()});
+        sample_locked(id, cycle);
     }
     lock_release(&lock);
 }
 
+void cycles_sample_shutdown(void) {
+    /* A thread that a signal handler has suspended for good must not keep the program from ending. */
+    if (__atomic_exchange_n(&has_sampled_shutdown, true, __ATOMIC_ACQ_REL) || lock_is_stuck(&lock)) return;
+    uint32_t id = cycles_series(SERIES_SHUTDOWN, "shutdown");
+    if (!id) return;
+    struct ledger_series *series = ledger_row(LEDGER_SERIES, id);
+    series->last_ns = os_now_ns();
+    series->last_launches = ledger->launches;
+    lock_acquire(&lock);
+    sample_locked(id, 1);
+    STORE(series->cycles, 1);
+    lock_release(&lock);
+}
+
 void cycles_reset_in_child(void) {
+    has_sampled_shutdown = false;
     lock = (struct lock){0};
     index_free(&series_by_name);
     memset(series_per_source, 0, sizeof series_per_source);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "agent/cuda/misuse.h"
+#include "agent/growth/shutdown.h"
 #include "agent/heap/allocator.h"
 #include "agent/heap/clear.h"
 #include "agent/heap/emergency_pool.h"
@@ -122,8 +123,8 @@ void heap_hold_moving(const void *block) {
 void heap_forget(void *block) { forget_unguarded(block); }
 
 ALWAYS_INLINE void count_release(struct caller caller, struct call *call, struct block block) {
+    shutdown_before_release();
     if (LIKELY(block.site)) sites_count_block(block.site, block.size_bytes, false);
-    if (UNLIKELY(block.size_bytes >= scripts_min_block_bytes)) scripts_notice_shutdown();
     if (UNLIKELY(misuse_registered_count))
         misuse_check_host_release(caller, call,
                                   (struct range){block.address, block.address + block.size_bytes},

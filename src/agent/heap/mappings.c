@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "agent/cuda/misuse.h"
+#include "agent/growth/shutdown.h"
 #include "agent/heap/allocator.h"
 #include "agent/sites/stacks.h"
 
@@ -115,6 +116,7 @@ EXPORT void *mmap64(void *hint, size_t size, int protection, int flags, int fd, 
 static struct mapping forget(struct caller caller, struct call *call, struct range span) {
     if (span.start % os_page_bytes()) return (struct mapping){0};
     bool entered = agent_enter();
+    if (entered) shutdown_before_release();
     if (entered && call && misuse_registered_count)
         misuse_check_host_release(caller, call, span, MISTAKE_UNMAPPED_REGISTERED);
     struct mapping cut = replace(span, NULL);

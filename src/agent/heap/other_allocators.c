@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/frames/exports.h"
+#include "agent/growth/shutdown.h"
 #include "agent/heap/allocator.h"
 #include "agent/process/rebinding.h"
 
@@ -83,6 +84,7 @@ static void *hook_rallocx(void *old, size_t size, int flags) {
 
 static void hook_dallocx(void *block, int flags) {
     bool recording = agent_enter();
+    if (recording) shutdown_before_release();
     heap_forget(block);
     real.dallocx(block, flags);
     if (recording) agent_leave();

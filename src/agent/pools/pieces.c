@@ -1,7 +1,6 @@
 #include "agent/pools/pieces.h"
 
 #include "agent/cuda/resources.h"
-#include "agent/frames/scripts.h"
 
 static void mark_segment(const struct resource *memory) {
     if (memory->site)
@@ -47,7 +46,6 @@ void pieces_add(struct caller caller, struct call *call, uintptr_t address, uint
 
 void pieces_remove(uintptr_t address) {
     if (!agent_enter()) return;
-    scripts_notice_shutdown();
     take(address);
     agent_leave();
 }

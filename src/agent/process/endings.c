@@ -3,61 +3,29 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/growth/shutdown.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/process/signals.h"
 #include "agent/scan/scan.h"
-#include "agent/sites/sites.h"
-#include "agent/sites/stacks.h"
 
 typedef int main_function(int, char **, char **);
 
 static main_function *program_main;
-static bool is_exiting;
 static int quick_exit_status;
 
 /* Exit handlers reuse the stack below this, where dead pointers lie. */
 static THREAD_LOCAL uintptr_t exit_sp;
 
-bool endings_is_exiting(void) { return LOAD(is_exiting); }
-
-void endings_note_shutdown(void) {
-    if (agent_owns_ledger() && !ledger->shutdown.time_ns) ledger->shutdown = ledger_now();
-}
-
 static void begin_exit(uintptr_t live_sp) {
     if (!agent_owns_ledger()) return;
     agent_leave_for_good();
-    endings_note_shutdown();
     exit_sp = live_sp;
-    STORE(is_exiting, true);
-}
-
-struct exit_search {
-    uint32_t module;
-    uint64_t offset;
-    bool is_found;
-};
-
-static bool find_exit(const struct ledger_frame *frame, void *state) {
-    enum { EXIT_BYTES = 64 }; /* It is one call. */
-    struct exit_search *search = state;
-    search->is_found = frame->module == search->module && frame->offset - search->offset < EXIT_BYTES;
-    return !search->is_found;
-}
-
-void endings_notice_exit(struct caller caller) {
-    uintptr_t libcs_exit = (uintptr_t)NEXT(exit);
-    if (endings_is_exiting() || !agent_enter()) return;
-    const struct module *libc = modules_find(libcs_exit);
-    struct exit_search search = {libc ? libc->id : 0, libc ? libcs_exit - libc->bias : 0, false};
-    if (libc) stacks_each_frame(sites_stack_of(caller), find_exit, &search);
-    agent_leave();
-    if (search.is_found) begin_exit(0);
+    shutdown_begin_exit();
 }
 
 static void end(enum ending ending, int status, struct scan_request request) {
     if (!agent_owns_ledger()) return;
-    endings_note_shutdown();
+    shutdown_note_moment();
     request.is_final = true;
     if (ledger_is_orphaned()) {
         ledger_remove(ending != END_EXEC);
@@ -98,7 +66,7 @@ void endings_exec_failed(void) {
     STORE(ledger->ending, END_RUNNING);
     STORE(ledger->scan_is_final, 0);
     STORE(ledger->takes_signal, 1);
-    if (!is_exiting) ledger->shutdown = (struct ledger_moment){0};
+    if (!shutdown_is_exiting()) ledger->shutdown = (struct ledger_moment){0};
 }
 
 static void after_exit_handlers(int status, void *unused) {
