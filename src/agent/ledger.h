@@ -5,6 +5,7 @@
  * Both sides come from one build, so this layout may change freely; the capture is the lasting format. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -45,6 +46,8 @@ struct ledger_module {
     uint32_t unloads;
     uint64_t cudart_start, cudart_end; /* Offsets of a statically linked CUDA runtime. */
     uint64_t file_stamp;
+    bool is_driver;        /* Of MAKER_NVIDIA: the driver, rather than a library above it. */
+    bool is_foreign_calls; /* Scripts call native code through it, as with ctypes. */
 };
 
 /* A return address, or with LEDGER_SCRIPT_MODULE a ledger_script_frame's reference. Module 0 is JIT code. */

@@ -3,12 +3,14 @@
 #include <pthread.h>
 
 #include "agent/heap/allocator.h"
+#include "agent/unwind/module_names.h"
 #include "agent/unwind/modules.h"
 
 /* glibc keeps the values of the first keys in the descriptor, within this distance of its start. */
 enum { MAX_RANGES = 128, KEY_VALUES_WITHIN_BYTES = 1536 };
 
-static struct range whole, allocators, nvidias[MAX_RANGES];
+static struct range whole, allocators;
+static struct nvidia_thread_data nvidias[MAX_RANGES];
 static size_t nvidia_count;
 
 struct range thread_data_span(void) {
@@ -19,17 +21,28 @@ struct range thread_data_of_allocator(void) {
     return allocators;
 }
 
-const struct range *thread_data_of_nvidia(size_t *count) {
+const struct nvidia_thread_data *thread_data_of_nvidia(size_t *count) {
     *count = nvidia_count < MAX_RANGES ? nvidia_count : MAX_RANGES;
     return nvidias;
 }
 
-static void note(uintptr_t address, size_t size_bytes, bool is_nvidias) {
-    uintptr_t start = address - (uintptr_t)&tls, end = start + size_bytes;
-    if ((intptr_t)start < (intptr_t)whole.start) whole.start = start;
-    if ((intptr_t)end > (intptr_t)whole.end) whole.end = end;
-    size_t index = is_nvidias ? ADD(nvidia_count, 1) - 1 : MAX_RANGES;
-    if (index < MAX_RANGES) nvidias[index] = (struct range){start, end};
+static struct range relative(uintptr_t address, size_t size_bytes) {
+    uintptr_t start = address - (uintptr_t)&tls;
+    return (struct range){start, start + size_bytes};
+}
+
+static void widen_whole(struct range span) {
+    if ((intptr_t)span.start < (intptr_t)whole.start) whole.start = span.start;
+    if ((intptr_t)span.end > (intptr_t)whole.end) whole.end = span.end;
+}
+
+/* A library that is loaded again and again gets the same key each time. */
+static void note_nvidias(struct range span, bool is_drivers) {
+    size_t count, index = 0;
+    thread_data_of_nvidia(&count);
+    while (index < count && nvidias[index].span.start != span.start) index++;
+    if (index == count) index = ADD(nvidia_count, 1) - 1;
+    if (index < MAX_RANGES) nvidias[index] = (struct nvidia_thread_data){span, is_drivers};
 }
 
 static bool is_nvidias(enum maker maker) { return maker == MAKER_NVIDIA || maker == MAKER_CUDART; }
@@ -41,26 +54,27 @@ static int note_variables(struct dl_phdr_info *info, size_t size, void *unused) 
     uintptr_t start = (uintptr_t)info->dlpi_tls_data;
     for (size_t i = 0; start - (uintptr_t)&tls + NEAR_BYTES < 2ul * NEAR_BYTES && i < info->dlpi_phnum; i++) {
         if (info->dlpi_phdr[i].p_type != PT_TLS) continue;
-        size_t size_bytes = info->dlpi_phdr[i].p_memsz;
-        note(start, size_bytes, is_nvidias(maker_of_module(info->dlpi_name)));
-        if (allocator_replacement_holds((uintptr_t)info->dlpi_phdr))
-            allocators = (struct range){start - (uintptr_t)&tls, start - (uintptr_t)&tls + size_bytes};
+        struct range span = relative(start, info->dlpi_phdr[i].p_memsz);
+        widen_whole(span);
+        if (is_nvidias(maker_of_module(info->dlpi_name)))
+            note_nvidias(span, module_name_is_driver(info->dlpi_name));
+        if (allocator_replacement_holds((uintptr_t)info->dlpi_phdr)) allocators = span;
     }
     return 0;
 }
 
 void modules_note_static_tls(void) {
     dl_iterate_phdr(note_variables, NULL);
-    note(pthread_self(), KEY_VALUES_WITHIN_BYTES, false);
+    widen_whole(relative(pthread_self(), KEY_VALUES_WITHIN_BYTES));
 }
 
 /* The descriptor's layout is private, so a key's place is found by setting it and looking. */
-static void note_key(pthread_key_t key) {
+static void note_key(pthread_key_t key, bool is_drivers) {
     static const char marker;
     const void *const *word = (const void *const *)pthread_self();
     if (key >= 32 || pthread_setspecific(key, &marker) != 0) return;
     for (size_t i = 0; i < KEY_VALUES_WITHIN_BYTES / sizeof *word; i++)
-        if (word[i] == &marker) note((uintptr_t)&word[i], sizeof *word, true);
+        if (word[i] == &marker) note_nvidias(relative((uintptr_t)&word[i], sizeof *word), is_drivers);
     pthread_setspecific(key, NULL);
 }
 
@@ -69,7 +83,7 @@ EXPORT int pthread_key_create(pthread_key_t *key, void (*destructor)(void *)) {
     if (error || !agent_enter()) return error;
     const struct module *caller =
         modules_find(arch_strip_return_address((uintptr_t)__builtin_return_address(0)));
-    if (caller && is_nvidias(caller->maker)) note_key(*key);
+    if (caller && is_nvidias(caller->maker)) note_key(*key, module_record(caller)->is_driver);
     agent_leave();
     return error;
 }

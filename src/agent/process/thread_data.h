@@ -10,4 +10,8 @@ struct range thread_data_span(void);
 /* Of a replacement for malloc. jemalloc keeps rounded addresses there, which point into large blocks. */
 struct range thread_data_of_allocator(void);
 
-const struct range *thread_data_of_nvidia(size_t *count);
+struct nvidia_thread_data {
+    struct range span;
+    bool is_drivers;
+};
+const struct nvidia_thread_data *thread_data_of_nvidia(size_t *count);

@@ -65,7 +65,7 @@ static struct thread *acquire(void) {
     lock_release(&lock);
     if (thread) {
         thread->tid = 0;
-        thread->is_nvidias = thread->has_users_stack = false;
+        thread->is_nvidias = thread->is_drivers = thread->has_users_stack = false;
         thread->walk.stack = (struct range){0};
         thread->walk.depth = thread->frames_end = 0;
     }
@@ -188,6 +188,7 @@ EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void 
         if ((thread = acquire())) {
             const struct module *module = modules_find((uintptr_t)start);
             thread->is_nvidias = module && (module->maker == MAKER_NVIDIA || module->maker == MAKER_CUDART);
+            thread->is_drivers = module && module_record(module)->is_driver;
             void *stack = NULL;
             size_t size_bytes = 0;
             /* With no stack given, glibc reports one that ends at 0. */

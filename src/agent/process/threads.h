@@ -16,7 +16,7 @@ struct thread {
     struct memo memo;
     struct thread *next, *next_retired;
     int tid;
-    bool is_nvidias;
+    bool is_nvidias, is_drivers;
     bool has_users_stack;
     uintptr_t frames_end;      /* Above this lie the thread's variables, or the process's arguments. */
     struct range signal_stack; /* So that a stack overflow still gets its scan. May be empty. */

@@ -5,11 +5,17 @@
 #include "agent/os/ledger_writer.h"
 #include "agent/scan/state.h"
 
+/* Unmarked memory whose words have yet to be read. */
+struct lost_memory {
+    struct range span;
+    enum owner owner;
+};
+
 struct claim {
     struct scan *scan;
     const uint8_t *leader;
     uint32_t leader_site; /* 0 in the first pass. */
-    bool sees_resources;
+    struct lost_memory reading;
 };
 
 static void add_lost(struct scan *scan, uint32_t site, uint32_t leader, uint64_t bytes, bool thread_exited) {
@@ -39,10 +45,12 @@ static bool take(struct claim *claim, uint8_t *mark, uint32_t site, uint64_t byt
     return state == UNREACHED;
 }
 
-/* NVIDIA's blocks point at every resource, so they lead to none. */
+static void push(struct scan *scan, struct range span, uint32_t site) {
+    SCAN_PUSH(scan, &scan->lost_queue, struct lost_memory, span, targets_owner(scan, site));
+}
+
 static void push_block(struct scan *scan, struct block block) {
-    SCAN_PUSH(scan, &scan->queue, struct work, {block.address, block.address + block.size_bytes}, 0,
-              !targets_is_nvidias(scan, block.site));
+    push(scan, (struct range){block.address, block.address + block.size_bytes}, block.site);
 }
 
 static void take_block_at(struct claim *claim, uintptr_t value) {
@@ -53,12 +61,19 @@ static void take_block_at(struct claim *claim, uintptr_t value) {
 }
 
 static void push_resource(struct claim *claim, const struct scanned_resource *resource) {
-    SCAN_PUSH(claim->scan, &claim->scan->queue, struct work, resource->contents, 0, true);
+    push(claim->scan, resource->contents, resource->site);
     if (!kind_is_memory(ledger_site(resource->site)->kind)) take_block_at(claim, resource->value);
 }
 
-static void take_resource(void *claim, struct scanned_resource *resource, uintptr_t offset,
+/* The driver's memory points at every resource, and a library's at those that the program lent it. */
+static bool leads_to(enum owner owner, const struct scanned_resource *resource) {
+    return owner == OWNER_OTHER || (owner == OWNER_LIBRARY && resource->is_librarys);
+}
+
+static void take_resource(void *state, struct scanned_resource *resource, uintptr_t offset,
                           bool any_offset_will_do) {
+    struct claim *claim = state;
+    if (!leads_to(claim->reading.owner, resource)) return;
     if (take(claim, &resource->mark, resource->site, resource->bytes, resource->thread_exited))
         push_resource(claim, resource);
 }
@@ -66,33 +81,29 @@ static void take_resource(void *claim, struct scanned_resource *resource, uintpt
 static void read_words(void *state, const uintptr_t *word, const uintptr_t *end) {
     struct claim *claim = state;
     for (; word < end; word++) {
-        if (claim->sees_resources && targets_may_be_resource(claim->scan, *word))
+        if (targets_may_be_resource(claim->scan, *word))
             targets_each_resource_at(claim->scan, *word, (uintptr_t)word, take_resource, claim);
         take_block_at(claim, *word);
     }
 }
 
 static void follow(struct claim *claim) {
-    for (struct vector *stack = &claim->scan->queue; stack->count;) {
-        struct work work = ((struct work *)stack->items)[--stack->count];
-        claim->sees_resources = work.is_certain;
-        pages_visit(claim->scan, work.span, read_words, claim);
+    for (struct vector *stack = &claim->scan->lost_queue; stack->count;) {
+        claim->reading = ((struct lost_memory *)stack->items)[--stack->count];
+        pages_visit(claim->scan, claim->reading.span, read_words, claim);
     }
 }
 
 static void elect_block(struct scan *scan, struct block block, uint8_t *mark) {
-
     *mark = LEADER;
-
     push_block(scan, block);
-    follow(&(struct claim){scan, mark, 0, false});
+    follow(&(struct claim){.scan = scan, .leader = mark});
 }
 
 static void credit_block(struct scan *scan, struct block block, uint8_t *mark) {
-
     add_lost(scan, block.site, 0, block.size_bytes, false);
     push_block(scan, block);
-    follow(&(struct claim){scan, mark, block.site, false});
+    follow(&(struct claim){.scan = scan, .leader = mark, .leader_site = block.site});
 }
 
 static void lead_resources(struct scan *scan, bool is_second_pass) {
@@ -106,7 +117,8 @@ static void lead_resources(struct scan *scan, bool is_second_pass) {
         if (resource->mark != (is_second_pass ? LEADER : UNREACHED)) continue;
         resource->mark = LEADER;
         if (is_second_pass) add_lost(scan, resource->site, 0, resource->bytes, resource->thread_exited);
-        struct claim claim = {scan, &resource->mark, is_second_pass ? resource->site : 0, false};
+        struct claim claim = {
+            .scan = scan, .leader = &resource->mark, .leader_site = is_second_pass ? resource->site : 0};
         push_resource(&claim, resource);
         follow(&claim);
     }

@@ -96,7 +96,7 @@ ALWAYS_INLINE void reach_block(struct marker *marker, const struct pointer *poin
     struct ledger_result result = {.site = block.site, .reach = REACH_REACHABLE};
     bool is_nvidias =
         LIKELY(scan->sites[block.site].owner == OWNER_OTHER) ? false : targets_is_nvidias(scan, block.site);
-    if (is_nvidias && marker->round != ROUND_NVIDIA) {
+    if (is_nvidias && marker->round < ROUND_NVIDIA) {
         if (!(*mark & MARK_QUEUED) || pointer->value == block.address) {
             struct pointer later = *pointer;
             SCAN_PUSH(scan, &scan->nvidia_blocks, struct pointer, later.value, later.slot, later.root,
@@ -110,7 +110,7 @@ ALWAYS_INLINE void reach_block(struct marker *marker, const struct pointer *poin
         result.interior = interior_meaning(scan, block, pointer->value, pointer->slot);
         result.interior_offset = pointer->value - block.address;
     }
-    if (!is_nvidias && marker->round == ROUND_NVIDIA) result.flags = RESULT_ONLY_NVIDIA;
+    if (!is_nvidias && marker->round >= ROUND_NVIDIA) result.flags = RESULT_ONLY_NVIDIA;
     if (!pointer->is_certain || result.interior == INTERIOR_UNKNOWN || result.flags)
         result.reach = REACH_POSSIBLE;
     enum mark state = result.reach == REACH_REACHABLE ? REACHABLE : POSSIBLE;
@@ -128,15 +128,30 @@ struct resource_reach {
     const struct pointer *pointer;
 };
 
+/* Looked up only for the few words that lead to a library's resource, so that the queue need not carry it. */
+static bool lies_in_driver(struct scan *scan, const struct pointer *pointer) {
+    if (pointer->root) return pointer->root->is_drivers;
+    struct block holder;
+    return targets_find_block(scan, pointer->slot, &holder) &&
+           targets_owner(scan, holder.site) == OWNER_DRIVER;
+}
+
+static bool keeps_resource(const struct marker *marker, const struct pointer *pointer,
+                           const struct scanned_resource *resource) {
+    enum kind kind = ledger_site(resource->site)->kind;
+    if (pointer->root && pointer->root->is_libcs_frames) return false;
+    if (marker->round == ROUND_PROGRAM || kind == KIND_MMAP) return true;
+    if (marker->round == ROUND_EXITING_STACK) return kind == KIND_POOLED;
+    return marker->round == ROUND_NVIDIA && resource->is_librarys && !lies_in_driver(marker->scan, pointer);
+}
+
 static void reach_resource(void *state, struct scanned_resource *resource, uintptr_t offset,
                            bool any_offset_will_do) {
     struct marker *marker = ((struct resource_reach *)state)->marker;
     const struct pointer *pointer = ((struct resource_reach *)state)->pointer;
-    enum kind kind = ledger_site(resource->site)->kind;
-    if (pointer->root && pointer->root->is_libcs_frames) return;
-    if (marker->round != ROUND_PROGRAM && kind != KIND_MMAP &&
-        !(kind == KIND_POOLED && marker->round == ROUND_EXITING_STACK))
-        return;
+    if (!keeps_resource(marker, pointer, resource)) return;
+    /* A library aligns and divides its own memory as it likes. */
+    any_offset_will_do |= marker->round == ROUND_NVIDIA;
     bool is_interior = offset && !any_offset_will_do, is_certain = pointer->is_certain && !is_interior;
     if (resource->mark >= (is_certain ? REACHABLE : POSSIBLE)) return;
     resource->mark = is_certain ? REACHABLE : POSSIBLE;
@@ -246,14 +261,15 @@ static void reach_root_blocks(struct marker *marker) {
                 &resources[i], 0, true);
 }
 
-/* NVIDIA holds all that is its own, and what can't be scanned for is not called lost. A lost library handle's
- * block is barred, so that what only it holds is folded into it even if the library still lists it. */
+/* NVIDIA holds what is its own, but for a library's resources, and what can't be scanned for is not called
+ * lost. A lost library handle's block is barred, so that what only it holds is folded into it even if the
+ * library still lists it. */
 static void settle_resources(struct marker *marker) {
     struct scan *scan = marker->scan;
     struct scanned_resource *resources = scan->resources.items;
     for (struct scanned_resource *resource = resources; resource < resources + scan->resources.count;
          resource++) {
-        if (!resource->site || resource->mark != UNREACHED) continue;
+        if (!resource->site || resource->mark != UNREACHED || resource->is_librarys) continue;
         const struct ledger_site *site = ledger_site(resource->site);
         if (site->flags & SITE_UNSCANNABLE || targets_is_nvidias(scan, resource->site)) {
             resource->mark = REACHABLE;
@@ -268,11 +284,25 @@ static void settle_resources(struct marker *marker) {
     }
 }
 
+/* The driver may still be working from a library's pinned memory, so even when lost it keeps host blocks. */
+static void read_lost_pinned(struct marker *marker) {
+    struct scan *scan = marker->scan;
+    const struct scanned_resource *resources = scan->resources.items;
+    for (size_t i = 0; i < scan->resources.count; i++) {
+        const struct scanned_resource *pinned = &resources[i];
+        if (!pinned->is_librarys || pinned->mark != UNREACHED || !pinned->contents.end) continue;
+        uint32_t *trail = &scan->sites[pinned->site].trail;
+        if (!*trail) *trail = ledger_append(LEDGER_TRAILS, &(struct ledger_trail){.site = pinned->site});
+        enqueue(marker, &(struct pointer){0}, pinned->contents, *trail, true);
+    }
+}
+
 void mark_reachable(struct scan *scan) {
     struct marker marker = {.scan = scan};
     scan->spare_trails = SPARE_TRAILS;
-    for (; marker.round <= ROUND_NVIDIA; marker.round++) {
+    for (; marker.round <= ROUND_LOST_PINNED; marker.round++) {
         if (marker.round == ROUND_NVIDIA) settle_resources(&marker);
+        if (marker.round == ROUND_LOST_PINNED) read_lost_pinned(&marker);
         /* Named roots first: of two equally short paths, theirs says more. */
         for (enum root kind = ROOT_GLOBAL; kind <= ROOT_MAPPING; kind++) {
             for (size_t i = 0; i < scan->roots.count; i++) {

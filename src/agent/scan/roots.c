@@ -111,7 +111,7 @@ void roots_add(struct scan *scan, struct vector *list, struct root_area area, ui
                uintptr_t end) {
     if (start < end)
         SCAN_PUSH(scan, list, struct root_area, {start, end}, area.round, area.root, area.module,
-                  area.thread_name, area.is_libcs_frames);
+                  area.thread_name, area.is_libcs_frames, area.is_drivers);
 }
 
 static void exclude_segments(struct scan *scan, const struct module *module) {
@@ -134,7 +134,8 @@ static void add_modules(struct scan *scan) {
         roots_add(scan, &scan->module_spans,
                   (struct root_area){.round = is_nvidias ? ROUND_NVIDIA : ROUND_PROGRAM,
                                      .root = ROOT_GLOBAL,
-                                     .module = module},
+                                     .module = module,
+                                     .is_drivers = module_record(module)->is_driver},
                   module->span.start, module->span.end);
     }
 }
@@ -191,6 +192,7 @@ static void add_piece(struct scan *scan, const struct map_line *line, struct ran
                              *mapping = clip(mappings, count, sizeof *mappings, piece);
         if (mapping && mapping->is_allocators && !agent_missed_blocks()) return;
         if (mapping && targets_is_nvidias(scan, mapping->site)) area.round = ROUND_NVIDIA;
+        area.is_drivers = mapping && targets_owner(scan, mapping->site) == OWNER_DRIVER;
         /* The driver's pinned buffers look like this, and are full of GPU addresses. */
         if (line->is_shared && text_starts_with(line->path, "/dev/zero") &&
             (!mapping || area.round == ROUND_NVIDIA))

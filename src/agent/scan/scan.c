@@ -50,6 +50,7 @@ static void clean_up(struct scan *scan) {
     vector_free(&scan->queue);
     vector_free(&scan->uncertain);
     vector_free(&scan->nvidia_blocks);
+    vector_free(&scan->lost_queue);
     index_free(&scan->lost_rows);
 }
 

@@ -4,10 +4,16 @@
  * does, and leaves totals per site in the ledger. It makes only raw system calls, runs on a stack of its own
  * and changes none of the tables, so it is safe in a signal handler and can be repeated.
  *
- * Marking has three rounds:
+ * Marking has four rounds:
  *   1. The program's roots. NVIDIA's blocks are not entered, since the driver holds every GPU pointer.
  *   2. The stack of a thread that exits with status 0, which keeps host blocks but no GPU resource.
  *   3. NVIDIA's data, threads and blocks. They keep NVIDIA's own blocks, and make the program's "possible".
+ *      They keep a library's resource too, unless the pointer lies in the driver, which knows of them all.
+ *   4. A library's pinned memory that is still unmarked, which keeps host blocks but no GPU resource.
+ *
+ * A library's resource is a GPU resource that one of NVIDIA's libraries made outside the creation of a listed
+ * handle, as nppiMalloc does: its caller may owe the release. Contexts and code are not among them. All else
+ * that NVIDIA made on the GPU counts as reachable.
  *
  * Blind spots: any word that looks like a pointer is one; pointers that are encoded, or kept only in GPU or
  * managed memory, are not seen. */

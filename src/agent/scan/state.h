@@ -20,7 +20,7 @@ enum mark {
     MARK_QUEUED = 16
 };
 
-enum round { ROUND_PROGRAM, ROUND_EXITING_STACK, ROUND_NVIDIA };
+enum round { ROUND_PROGRAM, ROUND_EXITING_STACK, ROUND_NVIDIA, ROUND_LOST_PINNED };
 
 struct root_area {
     struct range span;
@@ -29,6 +29,7 @@ struct root_area {
     const struct module *module;
     const char *thread_name;
     bool is_libcs_frames; /* See libc_roots.c. */
+    bool is_drivers;
 };
 
 /* A thread's callee-saved registers, as they are in each of its innermost frames. */
@@ -44,6 +45,7 @@ struct scanned_resource {
     uint32_t site;
     uint8_t mark;
     bool thread_exited;
+    bool is_librarys;      /* See scan.h. */
     struct range contents; /* Of pinned memory. */
 };
 
@@ -54,10 +56,13 @@ struct resource_key {
 };
 enum layer { LAYER_DRIVER, LAYER_VMM, LAYER_HANDLES, LAYER_PIECES, LAYER_MAPPINGS, LAYER_COUNT };
 
+/* Whose code allocated. A library is one of NVIDIA's above the driver, cudart included. */
+enum owner { OWNER_UNKNOWN, OWNER_DRIVER, OWNER_LIBRARY, OWNER_OTHER };
+
 struct site_scan {
     uint32_t rows[2]; /* In RESULTS, for possible and reachable. */
     uint32_t trail;   /* The last one made for this site. */
-    enum { OWNER_UNKNOWN, OWNER_NVIDIA, OWNER_OTHER } owner;
+    enum owner owner;
 };
 
 /* Marked memory whose words have yet to be read. */
@@ -88,7 +93,7 @@ struct scan {
     const char *image_path;
     int pagemap; /* A descriptor plus 1, if positive. */
 
-    struct vector queue, uncertain, nvidia_blocks;
+    struct vector queue, uncertain, nvidia_blocks, lost_queue;
     size_t spare_trails;
     struct index lost_rows;
     const char *stage; /* For the gap, if it fails. */
@@ -111,13 +116,17 @@ void targets_free(struct scan *scan);
 void targets_each_block(void (*visit)(struct scan *, struct block, uint8_t *mark), struct scan *scan,
                         enum mark only);
 bool targets_find_interior(const struct scan *scan, uintptr_t value, struct block *block);
-bool targets_is_nvidias(struct scan *scan, uint32_t site);
+enum owner targets_owner(struct scan *scan, uint32_t site);
 bool targets_is_alive(const struct scan *scan, int tid);
 
 typedef void resource_visitor(void *state, struct scanned_resource *resource, uintptr_t offset,
                               bool any_offset_will_do);
 void targets_each_resource_at(const struct scan *scan, uintptr_t value, uintptr_t slot,
                               resource_visitor *visit, void *state);
+
+ALWAYS_INLINE bool targets_is_nvidias(struct scan *scan, uint32_t site) {
+    return targets_owner(scan, site) != OWNER_OTHER;
+}
 
 ALWAYS_INLINE uint8_t *targets_mark_of(uintptr_t address) {
     return &blocks_window(address)->marks[blocks_entry_index(address)];

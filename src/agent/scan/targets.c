@@ -102,7 +102,8 @@ bool targets_find_interior(const struct scan *scan, uintptr_t value, struct bloc
 }
 
 struct owner_search {
-    bool cudart_owns, is_nvidias;
+    bool cudart_owns;
+    enum owner owner;
 };
 
 static bool find_owner(const struct ledger_frame *frame, void *state) {
@@ -111,20 +112,33 @@ static bool find_owner(const struct ledger_frame *frame, void *state) {
     const struct ledger_module *module = ledger_row(LEDGER_MODULES, frame->module);
     bool in_cudart = module->maker == MAKER_CUDART ||
                      (frame->offset >= module->cudart_start && frame->offset < module->cudart_end);
-    search->is_nvidias = module->maker == MAKER_NVIDIA || (in_cudart && search->cudart_owns);
-    return !search->is_nvidias && (in_cudart || module->maker == MAKER_LOADER ||
-                                   module->maker == MAKER_RUNTIME || module->maker == MAKER_CULEAK);
+    if (module->maker == MAKER_NVIDIA || (in_cudart && search->cudart_owns)) {
+        search->owner = module->is_driver ? OWNER_DRIVER : OWNER_LIBRARY;
+        return false;
+    }
+    return in_cudart || module->maker == MAKER_LOADER || module->maker == MAKER_RUNTIME ||
+           module->maker == MAKER_CULEAK;
 }
 
-bool targets_is_nvidias(struct scan *scan, uint32_t id) {
+enum owner targets_owner(struct scan *scan, uint32_t id) {
+    if (!id) return OWNER_OTHER;
     struct site_scan *site = &scan->sites[id];
-    if (id && site->owner == OWNER_UNKNOWN) {
+    if (site->owner == OWNER_UNKNOWN) {
         /* cudart keeps host memory for itself, but makes GPU resources for its caller. */
-        struct owner_search search = {kind_has(ledger_site(id)->kind, KIND_HOST_MEMORY), false};
+        struct owner_search search = {kind_has(ledger_site(id)->kind, KIND_HOST_MEMORY), OWNER_OTHER};
         stacks_each_frame(ledger_site(id)->stack, find_owner, &search);
-        site->owner = search.is_nvidias ? OWNER_NVIDIA : OWNER_OTHER;
+        site->owner = search.owner;
     }
-    return site->owner == OWNER_NVIDIA;
+    return site->owner;
+}
+
+static bool is_librarys_resource(struct scan *scan, uint32_t id) {
+    const struct ledger_site *site = ledger_site(id);
+    bool is_context_or_code =
+        site->kind == KIND_CONTEXT || site->kind == KIND_MODULE || site->kind == KIND_LIBRARY;
+    bool is_part_of_handle = site->under && kind_has(ledger_site(site->under)->kind, KIND_LIBRARY_HANDLE);
+    if (is_context_or_code || is_part_of_handle || site->flags & SITE_UNSCANNABLE) return false;
+    return targets_owner(scan, id) == OWNER_LIBRARY;
 }
 
 static void add_key(struct scan *scan, enum layer layer, uintptr_t start, uint64_t size_bytes,
@@ -180,9 +194,11 @@ static void index_resources(struct scan *scan) {
     for (size_t i = 0; i < count; i++) {
         const struct resource *resource = &all[i];
         bool is_counted = resource->site && resource->family < KIND_COUNT;
-        SCAN_PUSH(scan, &scan->resources, struct scanned_resource, resource->value, resource->bytes,
-                  is_counted ? resource->site : 0, UNREACHED,
-                  is_counted && !targets_is_alive(scan, resource->tid), pinned_contents(resource));
+        SCAN_PUSH(scan, &scan->resources, struct scanned_resource, .value = resource->value,
+                  .bytes = resource->bytes, .site = is_counted ? resource->site : 0,
+                  .thread_exited = is_counted && !targets_is_alive(scan, resource->tid),
+                  .is_librarys = is_counted && is_librarys_resource(scan, resource->site),
+                  .contents = pinned_contents(resource));
         if (resource->family == FAMILY_VMM_USE && resource->value)
             add_key(scan, layer_of(resource), resource->value, resource->span_bytes, resource->target);
         else if (is_counted && resource->family != KIND_VMM &&
@@ -194,8 +210,8 @@ static void index_resources(struct scan *scan) {
         if (!mapping->site || mapping->is_reserved) continue;
         uint64_t bytes = mapping->span.end - mapping->span.start;
         add_key(scan, LAYER_MAPPINGS, mapping->span.start, bytes, scan->resources.count);
-        SCAN_PUSH(scan, &scan->resources, struct scanned_resource, mapping->span.start, bytes, mapping->site,
-                  UNREACHED, false, {0});
+        SCAN_PUSH(scan, &scan->resources, struct scanned_resource, .value = mapping->span.start,
+                  .bytes = bytes, .site = mapping->site);
     }
     for (int layer = 0; layer < LAYER_COUNT; layer++)
         os_sort(scan->keys[layer].items, scan->keys[layer].count, sizeof(struct resource_key));

@@ -55,10 +55,12 @@ static void add_thread_data(struct scan *scan, const struct stopped_thread *stop
         roots_add(scan, &scan->labels, area, base + thread_data_span().start, base + thread_data_span().end);
     roots_exclude(scan, base + thread_data_of_allocator().start, base + thread_data_of_allocator().end);
     size_t count;
-    const struct range *nvidias = thread_data_of_nvidia(&count);
+    const struct nvidia_thread_data *nvidias = thread_data_of_nvidia(&count);
     area.round = ROUND_NVIDIA;
-    for (size_t i = 0; i < count; i++)
-        roots_add(scan, &scan->nvidia_tls, area, base + nvidias[i].start, base + nvidias[i].end);
+    for (size_t i = 0; i < count; i++) {
+        area.is_drivers = nvidias[i].is_drivers;
+        roots_add(scan, &scan->nvidia_tls, area, base + nvidias[i].span.start, base + nvidias[i].span.end);
+    }
 }
 
 static uintptr_t live_start(const ucontext_t *context) {
@@ -77,6 +79,7 @@ static void add_thread(struct scan *scan, const struct stopped_thread *stopped) 
     struct root_area area = {.root = ROOT_THREAD,
                              .thread_name = stopped->tid == os_pid() ? "main" : stopped->name};
     if (thread && thread->is_nvidias) area.round = ROUND_NVIDIA;
+    area.is_drivers = thread && thread->is_drivers;
     struct root_area for_host_only = area;
     if (area.round == ROUND_PROGRAM) for_host_only.round = ROUND_EXITING_STACK;
     struct libc_frames frames = add_context(scan, stopped, context, area, for_host_only);

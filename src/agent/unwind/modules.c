@@ -6,6 +6,7 @@
 #include <sys/auxv.h>
 
 #include "agent/os/ledger_writer.h"
+#include "agent/unwind/module_names.h"
 #include "agent/unwind/rules.h"
 
 enum { MAX_MODULES = 8192, MAX_BUILD_ID_BYTES = 64 };
@@ -126,7 +127,12 @@ static uint32_t publish_locked(const char *path, const char *build_id, enum make
             known->file_stamp == stamp)
             return id;
     }
-    struct ledger_module record = {ledger_add_text(path), ledger_add_text(build_id), maker, 0, 0, 0, stamp};
+    struct ledger_module record = {.path = ledger_add_text(path),
+                                   .build_id = ledger_add_text(build_id),
+                                   .maker = maker,
+                                   .file_stamp = stamp,
+                                   .is_driver = module_name_is_driver(path),
+                                   .is_foreign_calls = module_name_is_foreign_calls(path)};
     return record.path && record.build_id ? ledger_append(LEDGER_MODULES, &record) : 0;
 }
 
