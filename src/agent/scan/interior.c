@@ -3,7 +3,7 @@
 
 enum { WORD = sizeof(uintptr_t), MIN_ALIGNMENT = 32, MAX_ALIGNMENT = 4096 };
 
-static bool is_vtable(const struct scan *scan, uintptr_t address) {
+bool interior_is_vtable(const struct scan *scan, uintptr_t address) {
     return address && address % WORD == 0 && roots_is_in_module(scan, address) && os_is_readable(address) &&
            roots_is_in_module(scan, *(const uintptr_t *)address);
 }
@@ -33,7 +33,7 @@ enum interior interior_meaning(const struct scan *scan, struct block block, uint
         return INTERIOR_STD_STRING;
     if (offset == WORD && start[0] == size - WORD) return INTERIOR_LENGTH_PREFIX;
     if (offset == WORD && start[0] && (size - WORD) % start[0] == 0) return INTERIOR_NEW_ARRAY;
-    if (offset + WORD <= size && is_vtable(scan, *inside) && is_vtable(scan, *start))
+    if (offset + WORD <= size && interior_is_vtable(scan, *inside) && interior_is_vtable(scan, *start))
         return INTERIOR_BASE_CLASS;
     /* A node of a doubly linked list points back at the node that points to it, or alone at itself. */
     if (offset + 2 * (size_t)WORD <= size &&

@@ -1,7 +1,10 @@
 /* Sorts what is unmarked into leaders and what they hold, and totals every state per site.
  *
  * As in Valgrind, each unmarked thing in turn becomes a leader and claims all that it points to, earlier
- * leaders included. So a lost cycle gets exactly one. A second pass credits the final leaders. */
+ * leaders included. So a lost cycle gets exactly one. A second pass credits the final leaders.
+ *
+ * A leader is called a cycle if something that it holds points back at its start. A pointer into its middle
+ * does not count: that is how the nodes of a std::map refer to the object that they belong to. */
 #include "agent/os/ledger_writer.h"
 #include "agent/scan/state.h"
 
@@ -16,9 +19,12 @@ struct claim {
     const uint8_t *leader;
     uint32_t leader_site; /* 0 in the first pass. */
     struct lost_memory reading;
+    uintptr_t leader_start; /* Of a block or pinned memory in the second pass, or else 0. */
+    bool is_past_leader, is_cycle;
 };
 
-static void add_lost(struct scan *scan, uint32_t site, uint32_t leader, uint64_t bytes, bool thread_exited) {
+static uint32_t add_lost(struct scan *scan, uint32_t site, uint32_t leader, uint64_t bytes,
+                         bool thread_exited) {
     uint64_t key = (uint64_t)leader << 32 | site;
     uint32_t row = (uint32_t)index_get(&scan->lost_rows, key);
     if (!row) {
@@ -29,6 +35,7 @@ static void add_lost(struct scan *scan, uint32_t site, uint32_t leader, uint64_t
         if (!row || !index_put_locked(&scan->lost_rows, key, row)) scan->out_of_memory = true;
     }
     scan_count(row, 1, bytes, thread_exited);
+    return row;
 }
 
 /* Returns whether its contents must now be read. */
@@ -78,12 +85,25 @@ static void take_resource(void *state, struct scanned_resource *resource, uintpt
         push_resource(claim, resource);
 }
 
+/* Most blocks that point at their own start are an empty list's head. But a shared_ptr to an object from
+ * make_shared is a pointer into the block and then one to its start, where a vtable pointer lies. */
+static bool is_shared_ptr_to_self(const struct claim *claim, const uintptr_t *slot) {
+    struct range block = claim->reading.span;
+    return (uintptr_t)slot > block.start && slot[-1] > block.start && slot[-1] < (uintptr_t)slot &&
+           interior_is_vtable(claim->scan, *(const uintptr_t *)block.start);
+}
+
+static void note_way_back(struct claim *claim, const uintptr_t *slot) {
+    if (claim->is_past_leader || is_shared_ptr_to_self(claim, slot)) claim->is_cycle = true;
+}
+
 static void read_words(void *state, const uintptr_t *word, const uintptr_t *end) {
     struct claim *claim = state;
     for (; word < end; word++) {
         if (targets_may_be_resource(claim->scan, *word))
             targets_each_resource_at(claim->scan, *word, (uintptr_t)word, take_resource, claim);
         take_block_at(claim, *word);
+        if (UNLIKELY(*word == claim->leader_start) && *word) note_way_back(claim, word);
     }
 }
 
@@ -91,7 +111,13 @@ static void follow(struct claim *claim) {
     for (struct vector *stack = &claim->scan->lost_queue; stack->count;) {
         claim->reading = ((struct lost_memory *)stack->items)[--stack->count];
         pages_visit(claim->scan, claim->reading.span, read_words, claim);
+        claim->is_past_leader = true;
     }
+}
+
+static void flag_if_cycle(const struct claim *claim, uint32_t row) {
+    if (row && claim->is_cycle)
+        ((struct ledger_result *)ledger_row(LEDGER_RESULTS, row))->flags |= RESULT_CYCLE;
 }
 
 static void elect_block(struct scan *scan, struct block block, uint8_t *mark) {
@@ -101,9 +127,12 @@ static void elect_block(struct scan *scan, struct block block, uint8_t *mark) {
 }
 
 static void credit_block(struct scan *scan, struct block block, uint8_t *mark) {
-    add_lost(scan, block.site, 0, block.size_bytes, false);
+    uint32_t row = add_lost(scan, block.site, 0, block.size_bytes, false);
+    struct claim claim = {
+        .scan = scan, .leader = mark, .leader_site = block.site, .leader_start = block.address};
     push_block(scan, block);
-    follow(&(struct claim){.scan = scan, .leader = mark, .leader_site = block.site});
+    follow(&claim);
+    flag_if_cycle(&claim, row);
 }
 
 static void lead_resources(struct scan *scan, bool is_second_pass) {
@@ -116,11 +145,16 @@ static void lead_resources(struct scan *scan, bool is_second_pass) {
                        resource->thread_exited);
         if (resource->mark != (is_second_pass ? LEADER : UNREACHED)) continue;
         resource->mark = LEADER;
-        if (is_second_pass) add_lost(scan, resource->site, 0, resource->bytes, resource->thread_exited);
-        struct claim claim = {
-            .scan = scan, .leader = &resource->mark, .leader_site = is_second_pass ? resource->site : 0};
+        struct claim claim = {.scan = scan, .leader = &resource->mark};
+        uint32_t row = 0;
+        if (is_second_pass) {
+            row = add_lost(scan, resource->site, 0, resource->bytes, resource->thread_exited);
+            claim.leader_site = resource->site;
+            claim.leader_start = resource->contents.end ? resource->value : 0;
+        }
         push_resource(&claim, resource);
         follow(&claim);
+        flag_if_cycle(&claim, row);
     }
 }
 

@@ -192,6 +192,7 @@ void pages_visit(const struct scan *scan, struct range span, words_visitor *visi
 
 /* interior.c: why a pointer at `slot` may point into the middle of a block. */
 enum interior interior_meaning(const struct scan *scan, struct block block, uintptr_t value, uintptr_t slot);
+bool interior_is_vtable(const struct scan *scan, uintptr_t address);
 
 /* mark.c and lost.c */
 void mark_reachable(struct scan *scan);
