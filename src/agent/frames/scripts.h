@@ -13,7 +13,8 @@ struct script_path {
     uint32_t frames[SCRIPT_MAX_FRAMES], nodes[SCRIPT_MAX_FRAMES];
 };
 
-/* Host blocks of at least this size get script frames. SIZE_MAX while no interpreter is known. */
+/* Host blocks of at least this size get script frames, as do all beneath a call through ctypes or cffi.
+ * SIZE_MAX while no interpreter is known. */
 extern size_t scripts_min_block_bytes;
 
 /* Looks for an interpreter among the modules that are new since the last call. */

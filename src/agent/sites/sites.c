@@ -126,9 +126,9 @@ uint32_t sites_stack_of(struct caller caller) {
     return known ? known->stack : walk_after_miss(caller);
 }
 
-uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, int device, unsigned flags) {
-    if (kind == KIND_DEVICE || kind == KIND_VMM || kind == KIND_MANAGED) sites_asked_for_gpu_memory = true;
-    uint32_t stack = sites_stack_of(caller), script_stack = scripts_stack(), tag = sites_call_tag(call),
+ALWAYS_INLINE uint32_t site_with_script_frames(uint32_t stack, struct call *call, enum kind kind, int device,
+                                               unsigned flags) {
+    uint32_t script_stack = scripts_stack(), tag = sites_call_tag(call),
              variant = variant_of(kind, device, flags);
     struct recent_site *recent =
         &tls.thread->recent_sites[index_hash((uint64_t)script_stack << 32 | stack) % RECENT_SITES];
@@ -144,8 +144,33 @@ uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, 
     return recent->site;
 }
 
+uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, int device, unsigned flags) {
+    if (kind == KIND_DEVICE || kind == KIND_VMM || kind == KIND_MANAGED) sites_asked_for_gpu_memory = true;
+    return site_with_script_frames(sites_stack_of(caller), call, kind, device, flags);
+}
+
+/* What a callback's interpreter or a library's constructor allocates is no work of the foreign call's. */
+static bool find_foreign_call(const struct ledger_frame *frame, void *is_found) {
+    if (!frame->module) return true;
+    const struct ledger_module *module = ledger_row(LEDGER_MODULES, frame->module);
+    *(bool *)is_found = module->is_foreign_calls;
+    return !module->is_foreign_calls && module->maker != MAKER_INTERPRETER && module->maker != MAKER_LOADER;
+}
+
+static bool is_in_foreign_call(uint32_t stack, bool was_just_walked) {
+    if (scripts_min_block_bytes == SIZE_MAX) return false;
+    if (!modules_foreign_calls_span.end ||
+        (was_just_walked && !walk_may_be_in_foreign_call(&tls.thread->walk)))
+        return false;
+    bool is_found = false;
+    stacks_each_frame(stack, find_foreign_call, &is_found);
+    return is_found;
+}
+
 uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_stack *known) {
     uint32_t stack = known ? known->stack : walk_after_miss(caller);
+    /* The memo does not get this site, since other lines of the script have the same native stack. */
+    if (is_in_foreign_call(stack, !known)) return site_with_script_frames(stack, call, KIND_HOST, -1, 0);
     uint32_t site = sites_find((struct site_key){stack, 0, call, KIND_HOST, -1, 0});
     if (known) {
         known->call = sites_call_tag(call);

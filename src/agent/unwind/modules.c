@@ -12,7 +12,7 @@
 enum { MAX_MODULES = 8192, MAX_BUILD_ID_BYTES = 64 };
 
 HOT_DATA unsigned modules_epoch, modules_nvidia_unloads;
-HOT_DATA struct range modules_loader_span;
+HOT_DATA struct range modules_loader_span, modules_foreign_calls_span;
 
 static struct module modules[MAX_MODULES];
 static size_t module_count;
@@ -136,6 +136,13 @@ static uint32_t publish_locked(const char *path, const char *build_id, enum make
     return record.path && record.build_id ? ledger_append(LEDGER_MODULES, &record) : 0;
 }
 
+/* It only widens, so a reader with no lock always sees at least the old span. */
+static void cover_foreign_calls_locked(struct range span) {
+    struct range *all = &modules_foreign_calls_span;
+    if (!all->end || span.start < all->start) STORE(all->start, span.start);
+    if (span.end > all->end) STORE(all->end, span.end);
+}
+
 static struct module *add_locked(struct module module, const char *name) {
     char build_id[MAX_BUILD_ID_BYTES * 2 + 1] = "";
     read_headers(&module, build_id);
@@ -152,6 +159,7 @@ static struct module *add_locked(struct module module, const char *name) {
     module.serial = ++last_serial;
     for (slot = modules; slot < modules + module_count && slot->span.end;) slot++;
     if (!module.id || slot == modules + MAX_MODULES) return NULL;
+    if (module_record(&module)->is_foreign_calls) cover_foreign_calls_locked(module.span);
     uintptr_t end = module.span.end;
     module.span.end = 0;
     *slot = module;

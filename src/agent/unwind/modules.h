@@ -25,6 +25,10 @@ struct module {
 extern unsigned modules_epoch;
 extern unsigned modules_nvidia_unloads;
 extern struct range modules_loader_span;
+
+/* Covers every module that is_foreign_calls, and whatever lies between them. Empty if there is none. */
+extern struct range modules_foreign_calls_span;
+
 extern struct lock modules_lock;
 
 void modules_init(void);

@@ -42,7 +42,16 @@ static bool read_word(void *reader, uintptr_t address, uintptr_t *word) {
     return true;
 }
 
+/* Only new frames are looked at, so the cost does not grow with the depth of the stack. */
+static void find_foreign_call(struct walk *walk, size_t kept) {
+    if (walk->foreign_call_depth && walk->foreign_call_depth <= kept) return;
+    struct range span = modules_foreign_calls_span;
+    while (kept < walk->depth && !range_holds(span, walk->path[kept].pc)) kept++;
+    walk->foreign_call_depth = kept < walk->depth ? kept + 1 : 0;
+}
+
 static uint32_t intern(struct walk *walk, size_t kept, size_t fresh) {
+    size_t first_fresh = kept;
     struct stack_builder builder = {.node = kept ? walk->path[kept - 1].id : 0};
     struct walk_check *check = walk->checks + (kept ? walk->path[kept - 1].checks_end : 0);
     walk->depth = kept + fresh;
@@ -56,6 +65,7 @@ static uint32_t intern(struct walk *walk, size_t kept, size_t fresh) {
         if (frame->fp_slot) *check++ = (struct walk_check){frame->fp_slot, frame->fp};
         frame->checks_end = (uint16_t)(check - walk->checks);
     }
+    if (modules_foreign_calls_span.end) find_foreign_call(walk, first_fresh);
     walk->is_new = builder.is_locked;
     return stacks_finish(&builder);
 }

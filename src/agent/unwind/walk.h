@@ -37,7 +37,8 @@ struct walk {
     struct range stack;
     unsigned epoch;
     size_t depth; /* Of `path`, which is 0 unless the same words are sure to give the same stack. */
-    bool is_new;  /* The last stack had never been seen. */
+    size_t foreign_call_depth; /* Of the outermost frame in modules_foreign_calls_span, or 0. */
+    bool is_new;               /* The last stack had never been seen. */
     struct cfi_progress bookmark;
     struct walk_frame path[WALK_MAX_FRAMES]; /* The last stack, from the outermost frame. */
     struct walk_check checks[WALK_MAX_FRAMES * WALK_WORDS_PER_FRAME];
@@ -48,3 +49,8 @@ uint32_t walk_stack(struct walk *walk, struct caller caller);
 
 /* False only if `stack` is the last one walked, and none of its innermost frames lies in `code`. */
 bool walk_may_pass_through(const struct walk *walk, uint32_t stack, struct range code, size_t frames);
+
+/* False only if the stack just walked has no frame of ctypes, cffi or libffi. */
+ALWAYS_INLINE bool walk_may_be_in_foreign_call(const struct walk *walk) {
+    return !walk->depth || walk->foreign_call_depth;
+}
