@@ -22,6 +22,11 @@ const char *agent_gap_sentence(enum gap gap) {
         [GAP_MARK_NAMES] = "there were more names of cycles than culeak tells apart, so growth in the later "
                            "ones may be missed",
         [GAP_HISTORY_FULL] = "the log of cycles was full, so growth in later cycles may be missed",
+        [GAP_FIXED_LIMIT] =
+            "the program went past one of culeak's fixed limits, so findings may be missing or wrong",
+        [GAP_RANGE_DEPTH] =
+            "NVTX ranges were nested deeper than culeak follows, so growth in the inner ones may be missed",
+        [GAP_STACK_DEPTH] = "a stack was deeper than culeak keeps, so the line that began it may be missing",
     };
     return sentences[gap];
 }

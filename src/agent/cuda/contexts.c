@@ -127,7 +127,11 @@ static bool is_programs_reference(const struct hooked *hooked) {
 int on_retain_primary(struct hooked *hooked) {
     struct resource made;
     int device = (int)hooked_other(hooked), status = hooked_create(hooked, KIND_CONTEXT, device, 0, &made);
-    if (status != 0 || !is_device(device)) return status;
+    if (status != 0) return status;
+    if (!is_device(device)) {
+        agent_gap(GAP_FIXED_LIMIT, "64 devices");
+        return status;
+    }
     primary_contexts[device] = made.value;
     if (is_programs_reference(hooked)) hooked_record(&made);
     describe_device(device);

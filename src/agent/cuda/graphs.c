@@ -109,8 +109,8 @@ static void add_effect(uintptr_t exec, uintptr_t address, bool is_allocation) {
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING.
 static void list_effects(uintptr_t exec, uintptr_t graph, int depth) {
     size_t count = 0;
-    if (depth > MAX_NESTING || DRIVER_CALL("cuGraphGetNodes", graph, 0, (uintptr_t)&count) != 0 || !count)
-        return;
+    if (DRIVER_CALL("cuGraphGetNodes", graph, 0, (uintptr_t)&count) != 0 || !count) return;
+    if (depth > MAX_NESTING) return agent_gap(GAP_FIXED_LIMIT, "graphs nested 16 deep");
     uintptr_t *nodes = os_map(count * sizeof *nodes);
     if (!nodes || DRIVER_CALL("cuGraphGetNodes", graph, (uintptr_t)nodes, (uintptr_t)&count) != 0) count = 0;
     for (size_t i = 0; i < count; i++) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/frames/scripts.h"
+#include "agent/sites/stacks.h"
 #include "agent/unwind/modules.h"
 
 /* These return whether the module is an interpreter that can be read. */
@@ -20,7 +21,11 @@ uint32_t scripts_frame(const char *language, const char *function, const char *f
                        bool is_entry);
 
 /* A fixed-size cache from a well-mixed hash to a frame's id. A miss gives 0. */
-enum { SCRIPT_CACHE_SLOTS = 1 << 15, SCRIPT_ID_BITS = 24, SCRIPT_ID_MASK = (1 << SCRIPT_ID_BITS) - 1 };
+enum {
+    SCRIPT_CACHE_SLOTS = 1 << 15,
+    SCRIPT_ID_BITS = STACKS_FRAME_BITS,
+    SCRIPT_ID_MASK = (1 << SCRIPT_ID_BITS) - 1
+};
 extern uint64_t scripts_cache[SCRIPT_CACHE_SLOTS];
 
 ALWAYS_INLINE uint32_t scripts_recall(uint64_t hash) {

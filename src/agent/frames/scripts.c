@@ -75,9 +75,10 @@ static uint32_t intern_stack(struct script_path *last, const uint32_t *frames, s
 
 uint32_t scripts_stack(void) {
     if (LIKELY(scripts_min_block_bytes == SIZE_MAX)) return 0;
-    uint32_t frames[SCRIPT_MAX_FRAMES];
+    uint32_t *frames = tls.thread->script_path.fresh;
     size_t count = is_loaded(&python) ? python_read_frames(frames) : 0;
     if (!count && is_loaded(&r)) count = r_read_frames(frames);
+    if (UNLIKELY(count == SCRIPT_MAX_FRAMES)) agent_gap(GAP_STACK_DEPTH, "1,024 frames of a script");
     return count ? intern_stack(&tls.thread->script_path, frames, count) : 0;
 }
 
@@ -100,7 +101,7 @@ uint32_t scripts_frame(const char *language, const char *function, const char *f
     uint32_t id = (uint32_t)index_get(&frames_by_content, key);
     if (id) return id;
     lock_acquire(&stacks_lock);
-    if (!(id = (uint32_t)index_get(&frames_by_content, key)) && ledger_last(LEDGER_FRAMES) < SCRIPT_ID_MASK) {
+    if (!(id = (uint32_t)index_get(&frames_by_content, key)) && stacks_can_add_frame_locked()) {
         struct ledger_script_frame script = {intern_text_locked(language), intern_text_locked(function),
                                              intern_text_locked(file), line, is_entry};
         struct ledger_frame frame = {LEDGER_SCRIPT_MODULE, 0, ledger_add_bytes(&script, sizeof script)};

@@ -17,6 +17,7 @@ struct pending {
 static struct lock lock;
 static struct index series_by_name;
 static unsigned series_per_source[SERIES_SOURCE_COUNT];
+static uint32_t shared_series[SERIES_SOURCE_COUNT]; /* For the names beyond the limit. */
 static bool has_sampled_shutdown;
 
 /* Both by site. They are apart since few pages of the second are ever written. */
@@ -32,21 +33,35 @@ static void normalise(const char *name, bool drop_digits, char *result) {
     if (!length) os_put_text(result, "cycle");
 }
 
+static uint32_t add_series_locked(enum series_source source, const char *name) {
+    struct ledger_series series = {.name = ledger_add_text(name), .source = source, .next_sample = 1};
+    return series.name ? ledger_append(LEDGER_SERIES, &series) : 0;
+}
+
+static uint32_t add_name_locked(enum series_source source, const char *name, uint64_t key) {
+    if (series_per_source[source] < MAX_SERIES_PER_SOURCE) {
+        series_per_source[source]++;
+        uint32_t id = add_series_locked(source, name);
+        if (id) index_put_locked(&series_by_name, key, id);
+        return id;
+    }
+    agent_gap(GAP_MARK_NAMES, name);
+    /* What different libraries each leave once would look like growth. */
+    if (source != SERIES_LOAD && !shared_series[source])
+        STORE(shared_series[source],
+              add_series_locked(source, source == SERIES_NVTX ? "other range" : "other mark"));
+    return shared_series[source];
+}
+
 uint32_t cycles_series(enum series_source source, const char *name) {
     char plain[MAX_NAME_BYTES];
     normalise(name, source != SERIES_LOAD, plain);
     uint64_t key = source + 1;
     for (const char *letter = plain; *letter; letter++) key = (key ^ (uint8_t)*letter) * 0x100000001b3ull;
     uint32_t id = (uint32_t)index_get(&series_by_name, key |= 1ull << 63);
-    if (id) return id;
+    if (id || (id = LOAD(shared_series[source]))) return id;
     lock_acquire(&lock);
-    if (!(id = (uint32_t)index_get(&series_by_name, key)) &&
-        series_per_source[source] < MAX_SERIES_PER_SOURCE) {
-        series_per_source[source]++;
-        struct ledger_series series = {.name = ledger_add_text(plain), .source = source, .next_sample = 1};
-        if (series.name && (id = ledger_append(LEDGER_SERIES, &series)))
-            index_put_locked(&series_by_name, key, id);
-    }
+    if (!(id = (uint32_t)index_get(&series_by_name, key))) id = add_name_locked(source, plain, key);
     lock_release(&lock);
     return id;
 }
@@ -115,9 +130,12 @@ void cycles_count(uint32_t id) {
     if (ADD(series->cycles, 1) < LOAD(series->next_sample)) return;
     lock_acquire(&lock);
     uint64_t cycle = LOAD(series->cycles);
-    if (cycle >= series->next_sample && ledger_last(LEDGER_CHANGES) < MAX_CHANGES) {
+    if (cycle >= series->next_sample) {
         STORE(series->next_sample, ledger_next_sample(cycle));
-        sample_locked(id, cycle);
+        if (ledger_last(LEDGER_CHANGES) < MAX_CHANGES)
+            sample_locked(id, cycle);
+        else
+            agent_gap(GAP_HISTORY_FULL, NULL);
     }
     lock_release(&lock);
 }
@@ -141,6 +159,7 @@ void cycles_reset_in_child(void) {
     lock = (struct lock){0};
     index_free(&series_by_name);
     memset(series_per_source, 0, sizeof series_per_source);
+    memset(shared_series, 0, sizeof shared_series);
     vector_free(&last_changes);
     vector_free(&pendings);
 }

@@ -4,7 +4,8 @@
 
 #include "agent/agent.h"
 
-/* A series' id, or 0 if there are too many. Digits are dropped from the names of marks and ranges. */
+/* A series' id, or 0. Digits are dropped from the names of marks and ranges, and beyond 48 names of either
+ * the rest share one series. */
 uint32_t cycles_series(enum series_source source, const char *name);
 void cycles_count(uint32_t series);
 

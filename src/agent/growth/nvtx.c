@@ -5,8 +5,7 @@
 
 #include "agent/growth/cycles.h"
 
-/* Ranges nested deeper are parts of a cycle rather than cycles. */
-enum { MAX_DEPTH = 4 };
+enum { MAX_DEPTH = 16 };
 
 static THREAD_LOCAL uint32_t open_ranges[MAX_DEPTH];
 static THREAD_LOCAL int depth;
@@ -44,7 +43,10 @@ static void end(uint64_t series) {
 
 static int pop(void) {
     if (depth == 0) return -1;
-    if (--depth < MAX_DEPTH) end(open_ranges[depth]);
+    if (--depth < MAX_DEPTH)
+        end(open_ranges[depth]);
+    else
+        agent_gap(GAP_RANGE_DEPTH, NULL);
     return depth;
 }
 

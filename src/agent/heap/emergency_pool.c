@@ -6,20 +6,7 @@
 
 enum { MAX_CANDIDATES = 512 };
 
-/* When the list is full, its last place goes to the newest block. */
 static uintptr_t candidates[MAX_CANDIDATES];
-
-void emergency_pool_consider(struct block block) {
-    unsigned flags = ledger_site(block.site)->flags;
-    if (!(flags & SITE_CONSTRUCTOR) || flags & SITE_EMERGENCY_POOL) return;
-    for (size_t i = 0; i < MAX_CANDIDATES; i++) {
-        uintptr_t old = LOAD(candidates[i]);
-        if (old && blocks_entry_at(old) && i + 1 < MAX_CANDIDATES) continue;
-        if (__atomic_compare_exchange_n(&candidates[i], &old, block.address, false, __ATOMIC_ACQ_REL,
-                                        __ATOMIC_RELAXED))
-            return;
-    }
-}
 
 static bool note_module(const struct ledger_frame *frame, void *module) {
     *(uint32_t *)module = frame->module;
@@ -60,6 +47,27 @@ static bool prove(uintptr_t address) {
         return true;
     }
     return false;
+}
+
+static bool add_candidate(uintptr_t address) {
+    for (size_t i = 0; i < MAX_CANDIDATES; i++) {
+        uintptr_t old = LOAD(candidates[i]);
+        if (old && blocks_entry_at(old)) continue;
+        if (__atomic_compare_exchange_n(&candidates[i], &old, address, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_RELAXED))
+            return true;
+    }
+    return false;
+}
+
+/* Constructors run one at a time, and a pool is set up before the next allocation. So when the list is full,
+ * whatever can't be proved by now is no pool. */
+void emergency_pool_consider(struct block block) {
+    unsigned flags = ledger_site(block.site)->flags;
+    if (!(flags & SITE_CONSTRUCTOR) || flags & SITE_EMERGENCY_POOL || add_candidate(block.address)) return;
+    for (size_t i = 0; i < MAX_CANDIDATES; i++)
+        prove(__atomic_exchange_n(&candidates[i], 0, __ATOMIC_ACQ_REL));
+    add_candidate(block.address);
 }
 
 void emergency_pool_prove(void) {

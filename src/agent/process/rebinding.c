@@ -4,7 +4,7 @@
 
 #include "agent/frames/exports.h"
 
-enum { MAX_CHANGES = 96 };
+enum { BATCH_CHANGES = 96 };
 
 /* The dynamic tags of each table of relocations, and of its size. */
 static const long tables[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
@@ -13,7 +13,7 @@ struct changes {
     size_t count;
     struct {
         uintptr_t from, to;
-    } items[MAX_CHANGES];
+    } items[BATCH_CHANGES];
 };
 
 static struct range span_of(const struct module *module, const ElfW(Phdr) * header) {
@@ -130,11 +130,14 @@ void rebinding_apply(const struct module *module, rebinding_choice *choose, bool
         uintptr_t to = (uintptr_t)choose(module, names + symbols[i].st_name, (void *)from);
         if (!to || to == from) continue;
         write_word(module, (uintptr_t)&symbols[i].st_value, to - module->bias);
-        if (changes.count == MAX_CHANGES) continue;
+        if (!also_past) continue;
         changes.items[changes.count].from = from;
         changes.items[changes.count++].to = to;
+        if (changes.count < BATCH_CHANGES) continue;
+        dl_iterate_phdr(change_imports, &changes);
+        changes.count = 0;
     }
-    if (also_past && changes.count) dl_iterate_phdr(change_imports, &changes);
+    if (changes.count) dl_iterate_phdr(change_imports, &changes);
 }
 
 void rebinding_list_imports(const struct module *module, void (*visit)(const char *name)) {

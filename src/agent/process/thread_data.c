@@ -42,7 +42,10 @@ static void note_nvidias(struct range span, bool is_drivers) {
     thread_data_of_nvidia(&count);
     while (index < count && nvidias[index].span.start != span.start) index++;
     if (index == count) index = ADD(nvidia_count, 1) - 1;
-    if (index < MAX_RANGES) nvidias[index] = (struct nvidia_thread_data){span, is_drivers};
+    if (index < MAX_RANGES)
+        nvidias[index] = (struct nvidia_thread_data){span, is_drivers};
+    else
+        agent_gap(GAP_FIXED_LIMIT, "128 pieces of NVIDIA's thread-local data");
 }
 
 static bool is_nvidias(enum maker maker) { return maker == MAKER_NVIDIA || maker == MAKER_CUDART; }

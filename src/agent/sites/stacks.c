@@ -42,7 +42,11 @@ ALWAYS_INLINE struct branch *branch_at(uint32_t id) { return row_at(&branches, i
 
 ALWAYS_INLINE bool make_room_locked(struct rows *rows, size_t offset) {
     size_t chunk = offset / CHUNK_BYTES;
-    if (LIKELY(chunk >= MAX_CHUNKS || rows->chunks[chunk])) return chunk < MAX_CHUNKS;
+    if (UNLIKELY(chunk >= MAX_CHUNKS)) {
+        agent_gap(GAP_TOO_MANY_SITES, NULL);
+        return false;
+    }
+    if (LIKELY(rows->chunks[chunk])) return true;
     char *fresh = os_map(CHUNK_BYTES);
     /* A small program never fills the first. */
     if (fresh && chunk > 0) dense_use_huge_pages(fresh, CHUNK_BYTES);
@@ -62,6 +66,12 @@ ALWAYS_INLINE uint32_t look_up(uint32_t node, uint32_t key) {
     if (head & ONLY_SITE) return key == SITE_KEY ? head & ~ONLY_SITE : 0;
     descend(&head, key, &id);
     return id ? branch_at(id)->value : 0;
+}
+
+bool stacks_can_add_frame_locked(void) {
+    if (ledger_last(LEDGER_FRAMES) < (1 << STACKS_FRAME_BITS) - 1) return true;
+    agent_gap(GAP_FIXED_LIMIT, "16 million places in code");
+    return false;
 }
 
 /* Asked first, since a row that could not be linked would be made again at every allocation. */

@@ -6,6 +6,12 @@
 /* Guards the ledger's frames, nodes and sites, and the indexes over them. */
 extern struct lock stacks_lock;
 
+/* A frame's id shares a word with other things in the caches. */
+enum { STACKS_FRAME_BITS = 24 };
+
+/* Reports a gap if not. */
+bool stacks_can_add_frame_locked(void);
+
 /* A stack that is being lengthened. Its first new frame takes stacks_lock, for all that follow. */
 struct stack_builder {
     uint32_t node;

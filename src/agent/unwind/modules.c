@@ -158,6 +158,7 @@ static struct module *add_locked(struct module module, const char *name) {
     module.id = publish_locked(path, build_id, module.maker);
     module.serial = ++last_serial;
     for (slot = modules; slot < modules + module_count && slot->span.end;) slot++;
+    if (slot == modules + MAX_MODULES) agent_gap(GAP_FIXED_LIMIT, "8,192 modules loaded at once");
     if (!module.id || slot == modules + MAX_MODULES) return NULL;
     if (module_record(&module)->is_foreign_calls) cover_foreign_calls_locked(module.span);
     uintptr_t end = module.span.end;

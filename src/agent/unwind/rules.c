@@ -14,7 +14,6 @@ enum {
     WORD = sizeof(uintptr_t),
     MAX_OFFSET = (1 << ARCH_RULE_OFFSET_BITS) - 1,
     MAX_SLOT = (1 << ARCH_RULE_SLOT_BITS) - 1,
-    MAX_FRAMES = (1 << 24) - 1
 };
 
 static uint64_t key_of(const struct ledger_frame *frame) {
@@ -24,7 +23,7 @@ static uint64_t key_of(const struct ledger_frame *frame) {
 
 static uint32_t find_or_add_frame_locked(const struct ledger_frame *frame) {
     uint32_t id = (uint32_t)index_get(&other_frames, key_of(frame));
-    return id || ledger_last(LEDGER_FRAMES) >= MAX_FRAMES ? id : ledger_append(LEDGER_FRAMES, frame);
+    return id || !stacks_can_add_frame_locked() ? id : ledger_append(LEDGER_FRAMES, frame);
 }
 
 static struct ledger_frame describe(uintptr_t pc, bool is_exact, struct cfi_progress *bookmark,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/os/index.h"
+#include "agent/sites/stacks.h"
 #include "agent/unwind/cfi.h"
 
 enum rule_form {
@@ -19,7 +20,7 @@ union rule {
         uint64_t form : 3;
         uint64_t return_slot : ARCH_RULE_SLOT_BITS; /* In words below the CFA. */
         uint64_t fp_slot : ARCH_RULE_SLOT_BITS;     /* Likewise, or 0 if fp is unchanged. */
-        uint64_t frame : 24;
+        uint64_t frame : STACKS_FRAME_BITS;
     };
 };
 

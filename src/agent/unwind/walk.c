@@ -2,6 +2,8 @@
  * also had, checks the rest with independent loads, and looks up only the new frames in the stack tree. */
 #include "agent/unwind/walk.h"
 
+#include <sys/auxv.h>
+
 #include "agent/sites/stacks.h"
 #include "agent/unwind/modules.h"
 #include "agent/unwind/rules.h"
@@ -70,6 +72,14 @@ static uint32_t intern(struct walk *walk, size_t kept, size_t fresh) {
     return stacks_finish(&builder);
 }
 
+/* A runaway recursion in the program itself still shows a line of the user's. */
+static NOINLINE void note_cut_stack(const struct walk *walk) {
+    const struct module *program = modules_find_known(getauxval(AT_ENTRY));
+    for (size_t i = 0; program && i < WALK_MAX_FRAMES; i++)
+        if (range_holds(program->span, walk->fresh[i].pc)) return;
+    agent_gap(GAP_STACK_DEPTH, "2,048 frames of libraries");
+}
+
 /* Starts inside the agent, since only there are all the registers known. */
 static NOINLINE uint32_t walk_with_all_registers(struct walk *walk, struct caller caller) {
     uintptr_t registers[ARCH_REGISTERS] = {0};
@@ -80,7 +90,8 @@ static NOINLINE uint32_t walk_with_all_registers(struct walk *walk, struct calle
         struct cfi_row row;
         uintptr_t sp = registers[ARCH_SP];
         uint32_t frame = rules_full_row(registers[ARCH_PC], is_exact, &walk->bookmark, &row);
-        if (count || sp >= caller.sp) walk->fresh[count++].id = frame;
+        if (count || sp >= caller.sp)
+            walk->fresh[count++] = (struct walk_frame){.pc = registers[ARCH_PC], .id = frame};
         if (!cfi_step(&row, registers, read_word, &reader)) break;
         if (row.is_signal_frame)
             reader = reader_at(walk, registers[ARCH_SP]);
@@ -88,6 +99,7 @@ static NOINLINE uint32_t walk_with_all_registers(struct walk *walk, struct calle
             break;
         is_exact = row.is_signal_frame;
     }
+    if (count == WALK_MAX_FRAMES) note_cut_stack(walk);
     uint32_t node = intern(walk, 0, count);
     walk->depth = 0;
     return node;
@@ -167,6 +179,7 @@ uint32_t walk_stack(struct walk *walk, struct caller caller) {
         if (!(sp = step(frame, rule, &fp_slot, &reader))) return intern(walk, 0, count);
         pc = arch_strip_return_address(frame->return_word);
     }
+    note_cut_stack(walk);
     uint32_t node = intern(walk, 0, WALK_MAX_FRAMES);
     walk->depth = 0;
     return node;
