@@ -48,6 +48,7 @@ lint: strict
 	$(VENV)/ruff format --check .
 	$(VENV)/ruff check .
 	$(VENV)/mypy $(TYPED_PYTHON)
+	$(VENV)/python scripts/check_includes.py
 	@$(VENV)/python scripts/tidy.py $(filter %.c %.cpp,$(C_SOURCES))
 
 format: tools

@@ -12,7 +12,7 @@ target_compile_options(culeak-agent PRIVATE
   -fno-tree-slp-vectorize -U_FORTIFY_SOURCE)
 
 # The heap's hooks have no time for arch_clear_scratch_registers, so they stay out of the vector registers.
-file(GLOB heap_sources CONFIGURE_DEPENDS heap/*.c)
+file(GLOB heap_sources CONFIGURE_DEPENDS heap/*.c sites/blocks.c)
 set_source_files_properties(${heap_sources} PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
 
 # Unless every object has landing pads, the loader does not guard the library.

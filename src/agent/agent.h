@@ -1,33 +1,19 @@
-/* What every hook shares: start-up, the reentrancy guard and the way to report a gap.
+/* The reentrancy guard, which every hook passes.
+ *
+ * The agent's folders are floors, and each uses only those below it. scripts/check_includes.py has the order.
  *
  * Lock order: scan, cycles, resources, mappings, threads, stacks, modules. A lock is taken only between
  * agent_enter and agent_leave, and no foreign code is called under one. The scan takes no lock but its own,
  * and a forked child resets them all, so fork takes none. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "agent/ledger.h"
+#include "agent/os/macros.h"
+#include "agent/os/next.h"
+#include "agent/os/recording.h"
 #include "base/text.h"
 #include "catalog/makers.h"
 #include "model/kinds.h"
-
-#define EXPORT __attribute__((visibility("default")))
-#define NOINLINE __attribute__((noinline))
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-#define ADD(place, value) __atomic_add_fetch(&(place), value, __ATOMIC_RELAXED)
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
-
-/* What every allocation needs lies together, since a large program evicts it between one and the next. */
-#define HOT_CODE __attribute__((hot))
-#define HOT_DATA __attribute__((section("culeak_hot")))
 
 struct thread;
 
@@ -46,15 +32,13 @@ struct agent_tls {
 };
 extern THREAD_LOCAL struct agent_tls tls;
 
-/* Nonzero while recording. It lies on a page that fork wipes, so any kind of fork leads to agent_enter_slowly
- * before the child can touch its parent's ledger. */
-extern const volatile int *agent_recording;
-
-/* The program's break before anything was allocated. */
-extern uintptr_t agent_first_break;
-
 /* Other libraries' constructors call the hooks before the agent's own has run. */
 extern bool agent_is_constructed;
+
+/* The one call upwards, defined in start/start.c: any hook may be the first to run in a program, a forked
+ * child or a thread. It starts whichever of those is new, with the thread busy. Only for agent_enter_slowly.
+ */
+void agent_start(void);
 
 bool agent_enter_slowly(void);
 void agent_raise_deferred(void);
@@ -76,31 +60,3 @@ ALWAYS_INLINE void agent_leave(void) {
 /* To be called where the thread leaves its frames for good. If a signal handler thereby tears it out of the
  * agent, this frees the other threads and reports the gap. Safe anywhere. */
 void agent_leave_for_good(void);
-
-/* Whether the heap may have blocks that were never recorded. Safe anywhere. */
-bool agent_missed_blocks(void);
-
-/* Whether the ledger is this process's own: false in a vfork child. Safe in a signal handler. */
-bool agent_owns_ledger(void);
-
-/* Safe anywhere. Only a gap's first detail is kept; it may be NULL. */
-void agent_gap(enum gap gap, const char *detail);
-
-/* The next definition of a libc function. All are looked up at start-up, since dlsym waits for the loader's
- * lock, frees the text that dlerror returned and is not safe in a signal handler. An earlier use looks for
- * itself. */
-struct next_symbol {
-    void *address;
-    const char *name;
-};
-void *agent_next_symbol(void **cache, const char *name);
-#define NEXT(function)                                                                                       \
-    ({                                                                                                       \
-        static struct next_symbol next_ __attribute__((section("culeak_next"), used)) = {NULL, #function};   \
-        (__typeof__(&(function)))(LIKELY(next_.address) ? next_.address                                      \
-                                                        : agent_next_symbol(&next_.address, #function));     \
-    })
-
-/* The real dlsym, called with the agent as its caller. */
-void *agent_dlsym(void *handle, const char *name);
-void *agent_real_dlsym(void);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "agent/heap/allocator.h"
-#include "agent/sites/stacks.h"
 #include "agent/unwind/cfi.h"
+#include "agent/unwind/stacks.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker's names.
 void __real_allocator_init(void);

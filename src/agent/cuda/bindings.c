@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "agent/cuda/cudart.h"
-#include "agent/cuda/driver.h"
 #include "agent/cuda/launches.h"
 #include "agent/cuda/newer_calls.h"
+#include "agent/handles/driver.h"
 
 struct binding {
     struct call_row *row;

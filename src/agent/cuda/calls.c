@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "agent/cuda/bindings.h"
-#include "agent/cuda/driver.h"
-#include "agent/cuda/misuse.h"
 #include "agent/cuda/pinned.h"
+#include "agent/handles/driver.h"
+#include "agent/handles/misuse.h"
 
 struct call_row call_rows[] = {
 #define CALL(symbol, version, handler, kind, handle, other, flags, release)                                  \

@@ -2,7 +2,7 @@
  * driver's own allocations are recorded, and enters only to record. */
 #pragma once
 
-#include "agent/cuda/resources.h"
+#include "agent/handles/resources.h"
 #include "agent/sites/sites.h"
 
 enum call_flags {

@@ -1,8 +1,8 @@
 /* Contexts, and what ends with them. */
 #include "agent/cuda/bindings.h"
-#include "agent/cuda/misuse.h"
 #include "agent/growth/cycles.h"
 #include "agent/growth/shutdown.h"
+#include "agent/handles/misuse.h"
 
 /* A device's primary context. Green contexts are views of it, so their resources end with it too. */
 #define PRIMARY_SCOPE(device) ((uintptr_t)(device) + 1)

@@ -4,8 +4,8 @@
  * noted at first. Instantiation lists the graph's net effects: the allocations that it does not free, and the
  * frees of what it did not allocate. Each launch applies them. */
 #include "agent/cuda/bindings.h"
-#include "agent/cuda/driver.h"
-#include "agent/cuda/misuse.h"
+#include "agent/handles/driver.h"
+#include "agent/handles/misuse.h"
 
 enum { MAX_NESTING = 16 };
 

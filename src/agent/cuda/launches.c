@@ -2,8 +2,6 @@
 
 #include "agent/cuda/calls.h"
 
-struct arch_launches arch_launches;
-
 void *launches_bind(void *real) {
     STORE(arch_launches.counter, &ledger->launches);
     for (size_t i = 0; i < ARCH_LAUNCH_STUBS; i++) {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "agent/cuda/bindings.h"
-#include "agent/cuda/driver.h"
+#include "agent/handles/driver.h"
 
 int on_create_pitched(struct hooked *hooked) {
     struct resource made;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "agent/cuda/bindings.h"
-#include "agent/process/rebinding.h"
+#include "agent/loader/rebinding.h"
 
 static size_t base_length(const char *symbol) { return strcspn(symbol, "_"); }
 

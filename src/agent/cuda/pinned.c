@@ -1,8 +1,8 @@
 #include "agent/cuda/pinned.h"
 
 #include "agent/growth/shutdown.h"
-#include "agent/heap/blocks.h"
 #include "agent/os/ledger_writer.h"
+#include "agent/sites/blocks.h"
 
 /* A record's `target` is where its words start in this, plus 1. They end with a 0. */
 static struct vector saved;

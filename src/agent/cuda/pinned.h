@@ -2,7 +2,7 @@
  * it that point to blocks and resources are copied first. */
 #pragma once
 
-#include "agent/cuda/resources.h"
+#include "agent/handles/resources.h"
 
 /* To be called before anything that may end a context. Enters the agent itself. */
 void pinned_save_if_exiting(void);

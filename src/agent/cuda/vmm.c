@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "agent/cuda/bindings.h"
-#include "agent/cuda/driver.h"
-#include "agent/cuda/misuse.h"
 #include "agent/growth/shutdown.h"
+#include "agent/handles/driver.h"
+#include "agent/handles/misuse.h"
 
 enum use { USE_HANDLE = 1, USE_MAPPING, USE_ARRAY, USE_DESCRIPTOR };
 

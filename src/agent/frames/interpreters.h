@@ -3,8 +3,9 @@
 #pragma once
 
 #include "agent/frames/scripts.h"
-#include "agent/sites/stacks.h"
+#include "agent/threads/threads.h"
 #include "agent/unwind/modules.h"
+#include "agent/unwind/stacks.h"
 
 /* These return whether the module is an interpreter that can be read. */
 bool python_attach(const struct module *module);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/frames/exports.h"
 #include "agent/frames/interpreters.h"
+#include "agent/loader/exports.h"
 
 enum { OLDEST_MINOR = 9, NAME_BYTES = 128, FILE_BYTES = 512 };
 

@@ -6,8 +6,8 @@
 #include "agent/frames/interpreters.h"
 #include "agent/os/index.h"
 #include "agent/os/ledger_writer.h"
-#include "agent/process/threads.h"
-#include "agent/sites/stacks.h"
+#include "agent/threads/threads.h"
+#include "agent/unwind/stacks.h"
 
 /* CPython keeps smaller objects in its own arenas, so smaller blocks are mostly native code's. */
 enum { SMALL_BLOCK_BYTES = 512 };

@@ -3,17 +3,6 @@
 
 #include "agent/agent.h"
 
-/* More than Python allows by default. Of a deeper stack the innermost frames are kept, with a gap. */
-enum { SCRIPT_MAX_FRAMES = 1024 };
-
-/* A thread's last script stack, from the outermost frame. */
-struct script_path {
-    unsigned generation;
-    size_t depth;
-    uint32_t frames[SCRIPT_MAX_FRAMES], nodes[SCRIPT_MAX_FRAMES];
-    uint32_t fresh[SCRIPT_MAX_FRAMES]; /* The stack being read, from the innermost frame. */
-};
-
 /* Host blocks of at least this size get script frames, as do all beneath a call through ctypes or cffi.
  * SIZE_MAX while no interpreter is known. */
 extern size_t scripts_min_block_bytes;

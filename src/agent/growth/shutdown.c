@@ -4,7 +4,7 @@
 
 #include "agent/growth/cycles.h"
 #include "agent/sites/sites.h"
-#include "agent/sites/stacks.h"
+#include "agent/unwind/stacks.h"
 
 static bool is_exiting;
 

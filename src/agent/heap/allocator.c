@@ -44,7 +44,10 @@ HOT_DATA struct allocator allocator = {
     bootstrap_malloc,   bootstrap_calloc,         bootstrap_realloc, bootstrap_memalign,
     bootstrap_memalign, bootstrap_posix_memalign, bootstrap_free,    32};
 
+uintptr_t allocator_first_break;
+
 void allocator_init(void) {
+    allocator_first_break = (uintptr_t)OS_CALL(SYS_brk, 0);
     struct allocator next = {
         agent_dlsym(RTLD_NEXT, "malloc"),        agent_dlsym(RTLD_NEXT, "calloc"),
         agent_dlsym(RTLD_NEXT, "realloc"),       agent_dlsym(RTLD_NEXT, "memalign"),

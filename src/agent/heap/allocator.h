@@ -1,7 +1,7 @@
 /* The allocator underneath, and the hooks' common path. */
 #pragma once
 
-#include "agent/heap/blocks.h"
+#include "agent/sites/blocks.h"
 #include "agent/sites/sites.h"
 
 struct allocator {
@@ -15,6 +15,9 @@ struct allocator {
     size_t smallest_request_bytes;
 };
 extern struct allocator allocator;
+
+/* The program's break before anything was allocated. */
+extern uintptr_t allocator_first_break;
 
 void allocator_init(void);
 

@@ -1,8 +1,8 @@
 #include "agent/heap/emergency_pool.h"
 
 #include "agent/os/ledger_writer.h"
-#include "agent/sites/stacks.h"
 #include "agent/unwind/modules.h"
+#include "agent/unwind/stacks.h"
 
 enum { MAX_CANDIDATES = 512 };
 

@@ -3,7 +3,7 @@
  * starts with its own size and 0, and the module's data holds {block, block, size}. */
 #pragma once
 
-#include "agent/heap/blocks.h"
+#include "agent/sites/blocks.h"
 
 enum { EMERGENCY_POOL_MIN_BYTES = 1024 };
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/cuda/misuse.h"
 #include "agent/growth/shutdown.h"
+#include "agent/handles/misuse.h"
 #include "agent/heap/allocator.h"
 #include "agent/heap/clear.h"
 #include "agent/heap/emergency_pool.h"

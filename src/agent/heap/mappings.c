@@ -5,10 +5,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "agent/cuda/misuse.h"
 #include "agent/growth/shutdown.h"
+#include "agent/handles/misuse.h"
 #include "agent/heap/allocator.h"
-#include "agent/sites/stacks.h"
+#include "agent/unwind/stacks.h"
 
 static struct vector mappings;
 static struct lock lock;

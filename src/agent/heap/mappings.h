@@ -1,6 +1,7 @@
 /* The anonymous mappings that the program, its libraries and its allocator asked for. */
 #pragma once
 
+#include "agent/agent.h"
 #include "agent/os/os.h"
 
 struct mapping {

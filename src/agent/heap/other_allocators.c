@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "agent/frames/exports.h"
 #include "agent/growth/shutdown.h"
 #include "agent/heap/allocator.h"
-#include "agent/process/rebinding.h"
+#include "agent/loader/exports.h"
+#include "agent/loader/rebinding.h"
 
 static const char *const family[] = {"malloc",   "calloc",        "realloc",           "reallocarray",
                                      "memalign", "aligned_alloc", "posix_memalign",    "valloc",

@@ -1,6 +1,7 @@
 /* What an allocator other than glibc's needs beyond the malloc family. */
 #pragma once
 
+#include "agent/agent.h"
 #include "agent/os/os.h"
 
 /* The module that replaces glibc's allocator. Empty if there is none. */

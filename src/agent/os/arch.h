@@ -1,4 +1,7 @@
-/* All that depends on the CPU. Safe anywhere. */
+/* All that depends on the CPU. Safe anywhere.
+ *
+ * The entry points of the hooks that need assembly lie here too. Only the program calls them, and they lead
+ * straight to cuda_dispatch and to the route_ functions of loader_hooks.c. */
 #pragma once
 
 #include <stdbool.h>

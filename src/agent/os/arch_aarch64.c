@@ -5,7 +5,8 @@
 #include <sys/syscall.h>
 
 #include "agent/os/arch_assembly.h"
-#include "agent/unwind/cfi.h"
+#include "agent/os/cfi_row.h"
+#include "agent/os/os.h"
 
 #define OPEN_FRAME                                                                                           \
     "stp x29,x30,[sp,#-16]!\n.cfi_def_cfa_offset 16\n.cfi_offset 29,-16\n.cfi_offset 30,-8\n"                \

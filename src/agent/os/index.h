@@ -2,7 +2,7 @@
  * may miss an entry while the table grows, and must then look again under that lock. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/os/macros.h"
 
 struct index_table {
     size_t mask, used;

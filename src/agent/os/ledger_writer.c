@@ -9,6 +9,8 @@
 #include <sys/resource.h>
 
 #include "agent/os/dense.h"
+#include "agent/os/recording.h"
+#include "base/text.h"
 
 struct ledger_header *ledger;
 

@@ -10,7 +10,7 @@ enum { CONTENDED = 1, MAX_NESTING = 8 };
 static THREAD_LOCAL struct lock *volatile wanted[MAX_NESTING];
 static THREAD_LOCAL volatile unsigned nesting;
 
-static int own_tag(void) { return (int)((uintptr_t)&tls >> 4 << 2 & INT32_MAX) | 2; }
+static int own_tag(void) { return (int)((uintptr_t)wanted >> 4 << 2 & INT32_MAX) | 2; }
 
 static bool change(struct lock *lock, int from, int to) {
     return __atomic_compare_exchange_n(&lock->state, &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);

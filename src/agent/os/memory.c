@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "agent/os/os.h"
+#include "agent/os/recording.h"
 
 enum { MAX_REGIONS = 1 << 16 };
 static struct range regions[MAX_REGIONS];

@@ -1,14 +1,30 @@
-/* Looks up every NEXT at start-up. The linker gathers them in one section. */
+#include "agent/os/next.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
-#include "agent/agent.h"
 #include "agent/os/arch.h"
 
+/* The linker gathers every NEXT in one section. */
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's names.
 extern struct next_symbol __start_culeak_next[] __attribute__((visibility("hidden"))),
     __stop_culeak_next[] __attribute__((visibility("hidden")));
+
+void *agent_real_dlsym(void) {
+    static void *real;
+    if (UNLIKELY(!real)) {
+        void *found = dlvsym(RTLD_NEXT, "dlsym", ARCH_OLDEST_GLIBC);
+        real = found ? found : dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+    }
+    return real;
+}
+
+NOINLINE void *agent_dlsym(void *handle, const char *name) {
+    void *found = ((void *(*)(void *, const char *))agent_real_dlsym())(handle, name);
+    __asm__ volatile("" ::: "memory"); /* A tail call would make our caller dlsym's. */
+    return found;
+}
 
 /* Before glibc 2.36, RTLD_NEXT gives a function's oldest version. These hooked ones have two. */
 static void *present_version(const char *name, void *found) {
@@ -31,9 +47,7 @@ void *agent_next_symbol(void **cache, const char *name) {
     return *cache;
 }
 
-__attribute__((constructor)) static void find_next_symbols(void) {
-    bool entered = agent_enter();
+void next_find_all(void) {
     for (struct next_symbol *next = __start_culeak_next; next < __stop_culeak_next; next++)
         if (!next->address && !agent_next_symbol(&next->address, next->name)) dlerror();
-    if (entered) agent_leave();
 }

@@ -9,6 +9,8 @@
 #include <sys/resource.h>
 #include <time.h>
 
+struct arch_launches arch_launches;
+
 size_t os_page_bytes(void) {
     static size_t page_bytes;
     if (!page_bytes) page_bytes = getauxval(AT_PAGESZ);
@@ -68,6 +70,14 @@ bool os_is_readable(uintptr_t address) {
 }
 
 bool os_thread_exists(int tid) { return OS_CALL(SYS_tgkill, os_pid(), tid, 0) != -ESRCH; }
+
+void os_raise(int signal) { OS_CALL(SYS_tgkill, os_pid(), os_tid(), signal); }
+
+bool os_send_request(int tid, int request) {
+    siginfo_t info = {.si_signo = LEDGER_SIGNAL, .si_code = SI_QUEUE};
+    info.si_value.sival_int = request;
+    return OS_CALL(SYS_rt_tgsigqueueinfo, os_pid(), tid, LEDGER_SIGNAL, &info) == 0;
+}
 
 char *os_put_text(char *end, const char *text) {
     while ((*end = *text++)) end++;

@@ -4,8 +4,8 @@
 
 #include <sys/syscall.h>
 
-#include "agent/agent.h"
 #include "agent/os/arch.h"
+#include "agent/os/macros.h"
 
 #define OS_CALL_(number, a, b, c, d, e, f, ...)                                                              \
     arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
@@ -37,6 +37,12 @@ bool os_is_readable(uintptr_t address);
 bool os_thread_exists(int tid);
 void os_wait(int *word, int expected, long timeout_us);
 void os_wake(int *word);
+
+/* Sends a signal to the calling thread. */
+void os_raise(int signal);
+
+/* Sends LEDGER_SIGNAL with this request to one thread. */
+bool os_send_request(int tid, int request);
 
 /* Blocks every signal, the scan's too. Returns the mask to restore. */
 uint64_t os_block_signals(void);

@@ -1,6 +1,6 @@
 #include "agent/pools/pieces.h"
 
-#include "agent/cuda/resources.h"
+#include "agent/handles/resources.h"
 
 static void mark_segment(const struct resource *memory) {
     if (memory->site)

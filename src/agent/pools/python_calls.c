@@ -1,7 +1,7 @@
 /* What culeak's Python module calls through ctypes. The two are shipped together, so this is private. */
 #include "agent/growth/cycles.h"
 #include "agent/pools/pieces.h"
-#include "agent/process/snapshot.h"
+#include "agent/scan/snapshot.h"
 
 EXPORT int culeak_python_snapshot(const char *path, bool is_brief) { return snapshot_take(path, is_brief); }
 

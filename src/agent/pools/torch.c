@@ -1,6 +1,6 @@
 /* PyTorch's caching allocator tells its profiler of every block, whether or not the profiler is on. It does
  * so across a library boundary and under its own lock, so the call can be interposed and comes in order. */
-#include "agent/frames/exports.h"
+#include "agent/loader/exports.h"
 #include "agent/pools/pieces.h"
 
 /* c10::reportMemoryUsageToProfiler(void *, int64_t, size_t, size_t, c10::Device) */

@@ -85,8 +85,6 @@ void endings_init(void) {
     at_quick_exit(after_quick_exit_handlers);
 }
 
-void endings_reset_in_child(void) { signals_reset_in_child(); }
-
 static int run_main(int argc, char **argv, char **environment) {
     int status = program_main(argc, argv, environment);
     begin_exit(SCAN_NO_LIVE_FRAMES);

@@ -5,7 +5,6 @@
 #include <ucontext.h>
 
 void endings_init(void);
-void endings_reset_in_child(void);
 
 /* From a signal handler. The other threads stay stopped. */
 void endings_die_of(int signal, ucontext_t *context);

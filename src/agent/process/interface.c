@@ -1,10 +1,10 @@
 /* The other side of culeak.h. */
 #include <culeak.h>
 
-#include "agent/cuda/resources.h"
 #include "agent/growth/cycles.h"
-#include "agent/heap/blocks.h"
-#include "agent/process/snapshot.h"
+#include "agent/handles/resources.h"
+#include "agent/scan/snapshot.h"
+#include "agent/sites/blocks.h"
 #include "agent/sites/sites.h"
 
 static void mark(const char *name) {

@@ -3,6 +3,8 @@
 #include <sys/resource.h>
 
 #include "agent/os/ledger_writer.h"
+#include "agent/os/next.h"
+#include "agent/os/recording.h"
 
 static int after_change(int result) {
     if (result == 0 && agent_owns_ledger()) ledger_fit_limit();

@@ -7,8 +7,8 @@
 #include "agent/growth/cycles.h"
 #include "agent/heap/emergency_pool.h"
 #include "agent/heap/other_allocators.h"
+#include "agent/loader/deep_binding.h"
 #include "agent/os/ledger_writer.h"
-#include "agent/process/deep_binding.h"
 #include "agent/unwind/modules.h"
 
 static THREAD_LOCAL void *answer;

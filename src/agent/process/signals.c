@@ -9,23 +9,19 @@
 #include "agent/os/ledger_writer.h"
 #include "agent/os/os.h"
 #include "agent/process/endings.h"
-#include "agent/process/snapshot.h"
-#include "agent/scan/stop.h"
+#include "agent/scan/private_signal.h"
 
 static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT,   SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
                                     SIGFPE,  SIGUSR1, SIGSEGV,   SIGUSR2, SIGPIPE, SIGALRM, SIGTERM,
                                     SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF, SIGSYS};
 static bool is_watching;
 static int dying_of;
-static struct kernel_sigaction glibc_action;
 
 static bool is_fatal(int number) {
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
         if (fatal_signals[i] == number) return true;
     return false;
 }
-
-static void raise_here(int number) { OS_CALL(SYS_tgkill, os_pid(), os_tid(), number); }
 
 /* sigfillset leaves it out. */
 static const uint64_t private_signal_mask = 1ull << (LEDGER_SIGNAL - 1);
@@ -70,7 +66,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
      * ppoll and its like would block it again on the way out. */
     restore_default(number);
     sigdelset(&((ucontext_t *)context)->uc_sigmask, number);
-    if (OS_CALL(SYS_rt_tgsigqueueinfo, os_pid(), os_tid(), number, info) != 0) raise_here(number);
+    if (OS_CALL(SYS_rt_tgsigqueueinfo, os_pid(), os_tid(), number, info) != 0) os_raise(number);
 }
 
 void signals_note_pending(void) {
@@ -93,50 +89,12 @@ void signals_die_if_overtaken(void) {
     uint64_t mask = 1ull << (number - 1);
     restore_default(number);
     OS_CALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &mask, NULL, sizeof mask);
-    raise_here(number);
+    os_raise(number);
 }
 
 void signals_reset_in_child(void) {
     dying_of = 0;
     STORE(ledger->takes_signal, 1);
-}
-
-static void on_private_signal(int number, siginfo_t *info, void *context) {
-    int request = info->si_code == SI_QUEUE ? info->si_value.sival_int : 0;
-    if (request == LEDGER_SIGNAL_STOP) {
-        stop_this_thread(context);
-    } else if (request == LEDGER_SIGNAL_SNAPSHOT) {
-        snapshot_serve(context);
-    } else if (glibc_action.handler != SIG_DFL && glibc_action.handler != SIG_IGN) {
-        ((void (*)(int, siginfo_t *, void *))glibc_action.handler)(number, info, context);
-    }
-}
-
-void signals_take_private_signal(void) {
-    struct kernel_sigaction present = {0};
-    struct kernel_sigaction ours = {on_private_signal,
-                                    SA_SIGINFO | SA_RESTART | SA_ONSTACK | ARCH_SA_RESTORER,
-                                    arch_signal_return, UINT64_MAX};
-    OS_CALL(SYS_rt_sigaction, LEDGER_SIGNAL, NULL, &present, sizeof ours.mask);
-    if (present.handler == ours.handler) return;
-    glibc_action = present;
-    OS_CALL(SYS_rt_sigaction, LEDGER_SIGNAL, &ours, NULL, sizeof ours.mask);
-}
-
-bool signals_send(int tid, int request) {
-    siginfo_t info = {.si_signo = LEDGER_SIGNAL, .si_code = SI_QUEUE};
-    info.si_value.sival_int = request;
-    return OS_CALL(SYS_rt_tgsigqueueinfo, os_pid(), tid, LEDGER_SIGNAL, &info) == 0;
-}
-
-void agent_raise_deferred(void) {
-    tls.deferred = false;
-    if (__atomic_exchange_n(&tls.defer_stop, false, __ATOMIC_RELAXED))
-        signals_send(os_tid(), LEDGER_SIGNAL_STOP);
-    if (__atomic_exchange_n(&tls.defer_snapshot, false, __ATOMIC_RELAXED))
-        signals_send(os_tid(), LEDGER_SIGNAL_SNAPSHOT);
-    int fatal = __atomic_exchange_n(&tls.defer_fatal, 0, __ATOMIC_RELAXED);
-    if (fatal) raise_here(fatal);
 }
 
 static struct sigaction watching_action(void) {
@@ -183,6 +141,6 @@ void signals_init(void) {
         if (sigaction(fatal_signals[i], NULL, &present) == 0 && present.sa_handler == SIG_DFL)
             sigaction(fatal_signals[i], &present, NULL);
     }
-    signals_take_private_signal();
+    private_signal_take();
     STORE(ledger->takes_signal, 1);
 }

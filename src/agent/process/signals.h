@@ -1,4 +1,4 @@
-/* Scans before a fatal signal takes effect, and serves the agent's private signal. */
+/* Scans before a fatal signal takes effect. */
 #pragma once
 
 #include "agent/agent.h"
@@ -8,12 +8,6 @@ void signals_reset_in_child(void);
 
 /* An exit must not win against a fatal signal that came first, only because a scan held that up. */
 void signals_die_if_overtaken(void);
-
-/* Puts the agent's handler for LEDGER_SIGNAL in front of glibc's. Safe anywhere. */
-void signals_take_private_signal(void);
-
-/* Sends LEDGER_SIGNAL with this request to one thread. Safe anywhere. */
-bool signals_send(int tid, int request);
 
 /* Notes a signal that would have killed the process by now, were it not for the agent's handler. Call it
  * before the scan: afterwards another thread may have taken the signal, and not yet have noted it. */

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "agent/scan/state.h"
-#include "agent/sites/stacks.h"
 #include "agent/unwind/cfi.h"
+#include "agent/unwind/stacks.h"
 
 static bool is_libc(const struct ledger_module *module) {
     const char *name = path_file_name(ledger_at(module->path));

@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/cuda/resources.h"
+#include "agent/handles/resources.h"
+#include "agent/heap/allocator.h"
 #include "agent/heap/mappings.h"
-#include "agent/process/deep_binding.h"
+#include "agent/loader/deep_binding.h"
 #include "agent/scan/faults.h"
 #include "agent/scan/sparse.h"
 #include "agent/scan/state.h"
@@ -218,7 +219,7 @@ bool roots_collect(struct scan *scan) {
      * there is a gap already; skipping it would invent some. */
     if (!agent_missed_blocks()) {
         each_map_line(scan, exclude_heaps);
-        roots_exclude(scan, agent_first_break,
+        roots_exclude(scan, allocator_first_break,
                       (uintptr_t)OS_CALL(SYS_brk, 0)); /* An emulator names no [heap]. */
     }
     add_modules(scan);

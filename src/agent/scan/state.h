@@ -1,11 +1,11 @@
 /* What the parts of one scan share. */
 #pragma once
 
-#include "agent/heap/blocks.h"
 #include "agent/os/index.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/scan/scan.h"
 #include "agent/scan/stop.h"
+#include "agent/sites/blocks.h"
 #include "agent/unwind/modules.h"
 
 enum mark {

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "agent/os/os.h"
-#include "agent/process/signals.h"
+#include "agent/scan/private_signal.h"
 
 enum { ASKED, STOPPED, GONE };
 enum { MAX_THREADS = 1 << 16, MAX_LAGGARDS = 1024, KERNEL_WORKER_FLAGS = 0x4010 };
@@ -96,7 +96,7 @@ static void ask(struct stopped_thread *thread) {
     char text[256];
     thread->system_call =
         ledger_call_of(read_task_file(thread->tid, "/syscall", text, sizeof text) ? text : NULL);
-    if (!signals_send(thread->tid, LEDGER_SIGNAL_STOP) && !os_thread_exists(thread->tid))
+    if (!os_send_request(thread->tid, LEDGER_SIGNAL_STOP) && !os_thread_exists(thread->tid))
         thread->state = GONE;
 }
 
@@ -195,7 +195,7 @@ static bool is_alone(void) {
 
 const struct stopped_thread *stop_others(size_t *count) {
     if (!threads && !(threads = os_map(MAX_THREADS * sizeof *threads))) return NULL;
-    signals_take_private_signal();
+    private_signal_take();
     uint64_t start_ns = os_now_ns();
     enum outcome outcome;
     laggard_count = 0;

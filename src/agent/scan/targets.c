@@ -6,7 +6,7 @@
 #include "agent/heap/mappings.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/scan/state.h"
-#include "agent/sites/stacks.h"
+#include "agent/unwind/stacks.h"
 
 enum {
     PAGE_SPAN_BYTES = BLOCK_PAGE_ENTRIES << BLOCK_GRANULE_BITS,

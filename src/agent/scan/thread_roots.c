@@ -1,9 +1,9 @@
 /* The roots that threads give: registers, the live parts of stacks, and thread-local data. */
 #include <string.h>
 
-#include "agent/process/thread_data.h"
-#include "agent/process/threads.h"
 #include "agent/scan/state.h"
+#include "agent/threads/thread_data.h"
+#include "agent/threads/threads.h"
 #include "agent/unwind/cfi.h"
 
 struct register_visit {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "agent/heap/blocks.h"
-#include "agent/sites/stacks.h"
+#include "agent/sites/blocks.h"
+#include "agent/unwind/stacks.h"
 
 uint64_t sites_changed[MAX_SITES / 64 + 1];
 uint32_t sites_made;

@@ -4,7 +4,7 @@
 
 #include "agent/frames/scripts.h"
 #include "agent/os/ledger_writer.h"
-#include "agent/process/threads.h"
+#include "agent/threads/threads.h"
 
 /* The shadow table has 23 bits for a site. */
 enum { MAX_SITES = (1 << 23) - 1 };

@@ -1,33 +1,9 @@
 /* Reads DWARF call frame information from .eh_frame. Pure functions, safe anywhere. */
 #pragma once
 
+#include "agent/os/cfi_row.h"
 #include "agent/os/os.h"
 #include "agent/unwind/cursor.h"
-
-enum cfi_how {
-    CFI_SAME,
-    CFI_UNDEFINED,
-    CFI_AT_OFFSET,
-    CFI_IS_OFFSET,
-    CFI_REGISTER,
-    CFI_AT_EXPRESSION,
-    CFI_IS_EXPRESSION
-};
-
-struct cfi_rule {
-    enum cfi_how how;
-    int64_t operand; /* An offset from the CFA, a register, or the address of an expression's length. */
-};
-
-struct cfi_row {
-    unsigned cfa_register;
-    int64_t cfa_offset;
-    const uint8_t *cfa_expression;
-    struct cfi_rule rules[ARCH_REGISTERS];
-    unsigned return_register;
-    bool is_signal_frame;
-    bool is_cfa_guessed; /* It leads to the saved registers, but may lie below the caller's sp. */
-};
 
 enum { CFI_MAX_REMEMBERED_ROWS = 2 };
 

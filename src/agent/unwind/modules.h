@@ -3,6 +3,7 @@
 
 #include <link.h>
 
+#include "agent/agent.h"
 #include "agent/os/os.h"
 
 struct module {
@@ -33,7 +34,6 @@ extern struct lock modules_lock;
 
 void modules_init(void);
 void modules_reset_in_child(void);
-void modules_note_static_tls(void); /* Defined in process/thread_data.c. */
 
 /* Asks the loader if need be, so no lock may be held. NULL for generated code. */
 struct module *modules_find(uintptr_t address);

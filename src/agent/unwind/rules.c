@@ -1,8 +1,8 @@
 #include "agent/unwind/rules.h"
 
 #include "agent/os/ledger_writer.h"
-#include "agent/sites/stacks.h"
 #include "agent/unwind/modules.h"
+#include "agent/unwind/stacks.h"
 
 struct index rules;
 

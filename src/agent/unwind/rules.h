@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/os/index.h"
-#include "agent/sites/stacks.h"
 #include "agent/unwind/cfi.h"
+#include "agent/unwind/stacks.h"
 
 enum rule_form {
     RULE_FROM_SP = 1, /* CFA = sp + offset */

@@ -4,9 +4,9 @@
 
 #include <sys/auxv.h>
 
-#include "agent/sites/stacks.h"
 #include "agent/unwind/modules.h"
 #include "agent/unwind/rules.h"
+#include "agent/unwind/stacks.h"
 
 enum { MAX_FOREIGN_FRAME_BYTES = 16 << 20 };
 

@@ -1,6 +1,7 @@
 /* Walks the calling thread's stack and returns its id. Needs agent_enter. */
 #pragma once
 
+#include "agent/agent.h"
 #include "agent/unwind/cfi.h"
 
 /* Of a deeper stack the innermost frames are kept. */

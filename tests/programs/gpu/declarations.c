@@ -2,8 +2,8 @@
 #include <cuda.h>
 #include <nvtx3/nvToolsExt.h>
 
-#include "../../../src/agent/cuda/driver.h"
 #include "../../../src/agent/growth/nvtx.h"
+#include "../../../src/agent/handles/driver.h"
 
 #define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours)
 #define FIELD(ours, field, theirs, their_field)                                                              \

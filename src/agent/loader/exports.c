@@ -1,4 +1,4 @@
-#include "agent/frames/exports.h"
+#include "agent/loader/exports.h"
 
 #include <string.h>
 

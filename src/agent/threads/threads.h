@@ -1,8 +1,18 @@
 /* Each thread's working memory, and what the scan must know of threads living and dead. */
 #pragma once
 
-#include "agent/frames/scripts.h"
 #include "agent/unwind/memo.h"
+
+/* More than Python allows by default. Of a deeper stack the innermost frames are kept, with a gap. */
+enum { SCRIPT_MAX_FRAMES = 1024 };
+
+/* A thread's last script stack, from the outermost frame. */
+struct script_path {
+    unsigned generation;
+    size_t depth;
+    uint32_t frames[SCRIPT_MAX_FRAMES], nodes[SCRIPT_MAX_FRAMES];
+    uint32_t fresh[SCRIPT_MAX_FRAMES]; /* The stack being read, from the innermost frame. */
+};
 
 /* An answer of sites_of_call. Finding one afresh misses the cache three or four times. */
 struct recent_site {
@@ -34,8 +44,17 @@ struct dead_stack {
     int tid;
 };
 
-/* Gives the calling thread its tls.thread. Only from agent_enter. */
-void thread_attach(void);
+/* Gives the calling thread its tls.thread, if it was not made through the hook. Only from agent_start. */
+void threads_attach(void);
+
+/* For a thread that is made through the hook: its creator acquires a record, or NULL, and retires it if the
+ * thread could not start. The thread itself binds it. All need a busy thread. */
+struct thread *threads_acquire(void);
+void threads_retire(struct thread *thread);
+void threads_bind(struct thread *thread);
+
+/* Installs the calling thread's signal stack, unless the program has one. Safe anywhere. */
+void threads_offer_signal_stack(struct thread *thread);
 
 /* Every record, in use or not. The list only grows, so it may be read anywhere. */
 struct thread *threads_first(void);

@@ -1,10 +1,6 @@
-#include "agent/process/thread_data.h"
+#include "agent/threads/thread_data.h"
 
-#include <pthread.h>
-
-#include "agent/heap/allocator.h"
 #include "agent/unwind/module_names.h"
-#include "agent/unwind/modules.h"
 
 /* glibc keeps the values of the first keys in the descriptor, within this distance of its start. */
 enum { MAX_RANGES = 128, KEY_VALUES_WITHIN_BYTES = 1536 };
@@ -52,7 +48,7 @@ static bool is_nvidias(enum maker maker) { return maker == MAKER_NVIDIA || maker
 
 /* Variables that are not near the descriptor lie in a block from the loader, which has an owner of its own.
  */
-static int note_variables(struct dl_phdr_info *info, size_t size, void *unused) {
+static int note_variables(struct dl_phdr_info *info, size_t size, void *allocator_code) {
     enum { NEAR_BYTES = 16 << 20 };
     uintptr_t start = (uintptr_t)info->dlpi_tls_data;
     for (size_t i = 0; start - (uintptr_t)&tls + NEAR_BYTES < 2ul * NEAR_BYTES && i < info->dlpi_phnum; i++) {
@@ -61,32 +57,23 @@ static int note_variables(struct dl_phdr_info *info, size_t size, void *unused) 
         widen_whole(span);
         if (is_nvidias(maker_of_module(info->dlpi_name)))
             note_nvidias(span, module_name_is_driver(info->dlpi_name));
-        if (allocator_replacement_holds((uintptr_t)info->dlpi_phdr)) allocators = span;
+        if (range_holds(*(struct range *)allocator_code, (uintptr_t)info->dlpi_phdr)) allocators = span;
     }
     return 0;
 }
 
-void modules_note_static_tls(void) {
-    dl_iterate_phdr(note_variables, NULL);
+void thread_data_init(struct range allocator_code) {
+    dl_iterate_phdr(note_variables, &allocator_code);
     widen_whole(relative(pthread_self(), KEY_VALUES_WITHIN_BYTES));
 }
 
 /* The descriptor's layout is private, so a key's place is found by setting it and looking. */
-static void note_key(pthread_key_t key, bool is_drivers) {
+void thread_data_note_key(pthread_key_t key, const struct module *creator) {
     static const char marker;
     const void *const *word = (const void *const *)pthread_self();
-    if (key >= 32 || pthread_setspecific(key, &marker) != 0) return;
+    if (!is_nvidias(creator->maker) || key >= 32 || pthread_setspecific(key, &marker) != 0) return;
     for (size_t i = 0; i < KEY_VALUES_WITHIN_BYTES / sizeof *word; i++)
-        if (word[i] == &marker) note_nvidias(relative((uintptr_t)&word[i], sizeof *word), is_drivers);
+        if (word[i] == &marker)
+            note_nvidias(relative((uintptr_t)&word[i], sizeof *word), module_record(creator)->is_driver);
     pthread_setspecific(key, NULL);
-}
-
-EXPORT int pthread_key_create(pthread_key_t *key, void (*destructor)(void *)) {
-    int error = NEXT(pthread_key_create)(key, destructor);
-    if (error || !agent_enter()) return error;
-    const struct module *caller =
-        modules_find(arch_strip_return_address((uintptr_t)__builtin_return_address(0)));
-    if (caller && is_nvidias(caller->maker)) note_key(*key, module_record(caller)->is_driver);
-    agent_leave();
-    return error;
 }

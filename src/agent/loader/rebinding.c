@@ -1,8 +1,8 @@
-#include "agent/process/rebinding.h"
+#include "agent/loader/rebinding.h"
 
 #include <sys/mman.h>
 
-#include "agent/frames/exports.h"
+#include "agent/loader/exports.h"
 
 enum { BATCH_CHANGES = 96 };
 

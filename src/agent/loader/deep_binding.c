@@ -1,12 +1,12 @@
-#include "agent/process/deep_binding.h"
+#include "agent/loader/deep_binding.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/frames/exports.h"
+#include "agent/loader/exports.h"
+#include "agent/loader/rebinding.h"
 #include "agent/os/ledger_writer.h"
-#include "agent/process/rebinding.h"
 
 static char first_library[256];
 static struct module agent;

@@ -1,7 +1,7 @@
 /* Most nodes need no link from their parent: they were made just after it, or are the first with their frame.
  * The others hang in the parent's digital search tree on their frame ids. Unlike one large hash table it
  * never has to be rebuilt, and what a new stack touches lies side by side. */
-#include "agent/sites/stacks.h"
+#include "agent/unwind/stacks.h"
 
 #include "agent/os/dense.h"
 #include "agent/os/ledger_writer.h"

@@ -1,6 +1,7 @@
 /* The tree of stacks. Lookups take no lock. Needs agent_enter. */
 #pragma once
 
+#include "agent/agent.h"
 #include "agent/os/os.h"
 
 /* Guards the ledger's frames, nodes and sites, and the indexes over them. */

@@ -1,4 +1,4 @@
-#include "agent/process/snapshot.h"
+#include "agent/scan/snapshot.h"
 
 #include <errno.h>
 #include <string.h>

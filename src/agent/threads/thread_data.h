@@ -1,8 +1,14 @@
 /* Where each thread's thread-local data lies, and which parts of it are NVIDIA's: the driver keeps the
- * current context there. Ranges are relative to the thread's `tls`. Safe anywhere. */
+ * current context there. Ranges are relative to the thread's `tls`. Reading is safe anywhere. */
 #pragma once
 
-#include "agent/os/os.h"
+#include <pthread.h>
+
+#include "agent/unwind/modules.h"
+
+/* These two need agent_enter. `allocator_code` is the module that replaces malloc, or empty. */
+void thread_data_init(struct range allocator_code);
+void thread_data_note_key(pthread_key_t key, const struct module *creator);
 
 /* The static thread-local variables and the thread's descriptor. */
 struct range thread_data_span(void);

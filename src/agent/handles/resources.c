@@ -1,7 +1,7 @@
-#include "agent/cuda/resources.h"
+#include "agent/handles/resources.h"
 
-#include "agent/cuda/misuse.h"
 #include "agent/growth/shutdown.h"
+#include "agent/handles/misuse.h"
 #include "agent/os/index.h"
 #include "agent/sites/sites.h"
 

@@ -2,6 +2,7 @@
  * A counted reference is one more record with the same handle. */
 #pragma once
 
+#include "agent/agent.h"
 #include "agent/os/os.h"
 
 /* A family is the resources that one call can release. It is a kind, or one of these for the agent's own

@@ -1,7 +1,7 @@
 /* Ties a failed release to the allocation that was meant, while the evidence is there. Needs agent_enter. */
 #pragma once
 
-#include "agent/cuda/resources.h"
+#include "agent/handles/resources.h"
 #include "agent/sites/sites.h"
 
 /* How many host ranges are registered with the driver. Written under resources_lock. */

@@ -1,8 +1,9 @@
-#include "agent/heap/blocks.h"
+#include "agent/sites/blocks.h"
 
 #include <string.h>
 
 #include "agent/os/dense.h"
+#include "agent/os/recording.h"
 
 struct block_window **blocks_groups[BLOCK_GROUPS];
 HOT_DATA uint32_t blocks_site_base;

@@ -1,7 +1,7 @@
-#include "agent/cuda/misuse.h"
+#include "agent/handles/misuse.h"
 
-#include "agent/cuda/driver.h"
-#include "agent/heap/blocks.h"
+#include "agent/handles/driver.h"
+#include "agent/sites/blocks.h"
 
 enum { REMEMBERED_RELEASES = 1 << 14 };
 

@@ -1,0 +1,97 @@
+#include "agent/process/thread_hooks.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <threads.h>
+
+#include "agent/scan/private_signal.h"
+#include "agent/threads/thread_data.h"
+#include "agent/threads/threads.h"
+
+/* Asking for a thread's stack allocates, which crashes a static ThreadSanitizer that has not yet met the
+ * thread. */
+static bool under_thread_sanitizer;
+
+void thread_hooks_init(void) {
+    if (!(under_thread_sanitizer = agent_dlsym(RTLD_DEFAULT, "__tsan_init"))) dlerror();
+}
+
+/* The program is not told of the agent's signal stack: AddressSanitizer, for one, would unmap it. */
+EXPORT int sigaltstack(const stack_t *stack, stack_t *old) {
+    int result = NEXT(sigaltstack)(stack, old);
+    uintptr_t ours = tls.thread ? tls.thread->signal_stack.start : 0;
+    if (result != 0 || !ours) return result;
+    if (old && (uintptr_t)old->ss_sp == ours) *old = (stack_t){.ss_flags = SS_DISABLE};
+    if (stack) threads_offer_signal_stack(tls.thread);
+    return 0;
+}
+
+static NOINLINE void prepare(struct thread *thread) {
+    tls.busy = true;
+    pthread_attr_t attributes;
+    if (!under_thread_sanitizer && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        void *start;
+        size_t size_bytes;
+        if (pthread_attr_getstack(&attributes, &start, &size_bytes) == 0)
+            thread->walk.stack = (struct range){(uintptr_t)start, (uintptr_t)start + size_bytes};
+        pthread_attr_destroy(&attributes);
+    }
+    if (!thread->walk.stack.end) thread->frames_end = 0; /* The scan then reads the whole stack. */
+    threads_bind(thread);
+    agent_leave();
+}
+
+static void *run_thread(void *record) {
+    struct thread *thread = record;
+    thread->frames_end = (uintptr_t)__builtin_frame_address(0);
+    prepare(thread);
+    return thread->start(__atomic_exchange_n(&thread->argument, NULL, __ATOMIC_RELAXED));
+}
+
+EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*start)(void *),
+                          void *argument) {
+    struct thread *thread = NULL;
+    if (agent_enter()) {
+        if ((thread = threads_acquire())) {
+            const struct module *module = modules_find((uintptr_t)start);
+            thread->is_nvidias = module && (module->maker == MAKER_NVIDIA || module->maker == MAKER_CUDART);
+            thread->is_drivers = module && module_record(module)->is_driver;
+            void *stack = NULL;
+            size_t size_bytes = 0;
+            /* With no stack given, glibc reports one that ends at 0. */
+            if (attributes) pthread_attr_getstack(attributes, &stack, &size_bytes);
+            thread->has_users_stack = stack && (uintptr_t)stack + size_bytes != 0;
+            thread->start = start;
+            thread->argument = argument;
+        }
+        agent_leave();
+    }
+    int error = NEXT(pthread_create)(id, attributes, thread ? run_thread : start, thread ? thread : argument);
+    if (thread && agent_enter()) {
+        if (error) {
+            thread->argument = NULL;
+            threads_retire(thread);
+        }
+        private_signal_take(); /* glibc claims it when it makes its first thread. */
+        agent_leave();
+    }
+    return error;
+}
+
+EXPORT int thrd_create(thrd_t *id, thrd_start_t start, void *argument) {
+    /* The result travels as a pointer, which is how thrd_join expects it. */
+    int error = pthread_create(id, NULL, (void *(*)(void *))(void *)start, argument);
+    return !error ? thrd_success : error == ENOMEM ? thrd_nomem : thrd_error;
+}
+
+EXPORT int pthread_key_create(pthread_key_t *key, void (*destructor)(void *)) {
+    int error = NEXT(pthread_key_create)(key, destructor);
+    if (error || !agent_enter()) return error;
+    const struct module *caller =
+        modules_find(arch_strip_return_address((uintptr_t)__builtin_return_address(0)));
+    if (caller) thread_data_note_key(*key, caller);
+    agent_leave();
+    return error;
+}

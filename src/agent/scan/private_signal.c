@@ -1,0 +1,31 @@
+#include "agent/scan/private_signal.h"
+
+#include <signal.h>
+
+#include "agent/os/os.h"
+#include "agent/scan/snapshot.h"
+#include "agent/scan/stop.h"
+
+static struct kernel_sigaction glibc_action;
+
+static void on_private_signal(int number, siginfo_t *info, void *context) {
+    int request = info->si_code == SI_QUEUE ? info->si_value.sival_int : 0;
+    if (request == LEDGER_SIGNAL_STOP) {
+        stop_this_thread(context);
+    } else if (request == LEDGER_SIGNAL_SNAPSHOT) {
+        snapshot_serve(context);
+    } else if (glibc_action.handler != SIG_DFL && glibc_action.handler != SIG_IGN) {
+        ((void (*)(int, siginfo_t *, void *))glibc_action.handler)(number, info, context);
+    }
+}
+
+void private_signal_take(void) {
+    struct kernel_sigaction present = {0};
+    struct kernel_sigaction ours = {on_private_signal,
+                                    SA_SIGINFO | SA_RESTART | SA_ONSTACK | ARCH_SA_RESTORER,
+                                    arch_signal_return, UINT64_MAX};
+    OS_CALL(SYS_rt_sigaction, LEDGER_SIGNAL, NULL, &present, sizeof ours.mask);
+    if (present.handler == ours.handler) return;
+    glibc_action = present;
+    OS_CALL(SYS_rt_sigaction, LEDGER_SIGNAL, &ours, NULL, sizeof ours.mask);
+}
