@@ -19,8 +19,8 @@ const char *agent_gap_sentence(enum gap gap) {
         [GAP_LOCK_STUCK] = "a thread was suspended inside malloc, so later mappings went unseen",
         [GAP_DEEP_BOUND] = "a library loaded with RTLD_DEEPBIND may have called CUDA unseen",
         [GAP_SCRIPT_FRAMES] = "the interpreter's version is unknown, so its frames are missing",
-        [GAP_MARK_NAMES] = "there were more names of cycles than culeak tells apart, so growth in the later "
-                           "ones may be missed",
+        [GAP_MARK_NAMES] =
+            "there were more names of cycles than culeak tells apart, so some growth may be missed",
         [GAP_HISTORY_FULL] = "the log of cycles was full, so growth in later cycles may be missed",
         [GAP_FIXED_LIMIT] =
             "the program went past one of culeak's fixed limits, so findings may be missing or wrong",
