@@ -4,8 +4,8 @@
  * noted at first. Instantiation lists the graph's net effects: the allocations that it does not free, and the
  * frees of what it did not allocate. Each launch applies them. */
 #include "agent/cuda/bindings.h"
-#include "agent/cuda/driver.h"
-#include "agent/cuda/misuse.h"
+#include "agent/handles/driver.h"
+#include "agent/handles/misuse.h"
 
 enum { MAX_NESTING = 16 };
 
@@ -109,8 +109,8 @@ static void add_effect(uintptr_t exec, uintptr_t address, bool is_allocation) {
 // NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING.
 static void list_effects(uintptr_t exec, uintptr_t graph, int depth) {
     size_t count = 0;
-    if (depth > MAX_NESTING || DRIVER_CALL("cuGraphGetNodes", graph, 0, (uintptr_t)&count) != 0 || !count)
-        return;
+    if (DRIVER_CALL("cuGraphGetNodes", graph, 0, (uintptr_t)&count) != 0 || !count) return;
+    if (depth > MAX_NESTING) return agent_gap(GAP_FIXED_LIMIT, "graphs nested 16 deep");
     uintptr_t *nodes = os_map(count * sizeof *nodes);
     if (!nodes || DRIVER_CALL("cuGraphGetNodes", graph, (uintptr_t)nodes, (uintptr_t)&count) != 0) count = 0;
     for (size_t i = 0; i < count; i++) {

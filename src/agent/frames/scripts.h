@@ -3,24 +3,18 @@
 
 #include "agent/agent.h"
 
-/* Of a deeper stack the innermost frames are kept. */
-enum { SCRIPT_MAX_FRAMES = 128 };
-
-/* A thread's last script stack, from the outermost frame. */
-struct script_path {
-    unsigned generation;
-    size_t depth;
-    uint32_t frames[SCRIPT_MAX_FRAMES], nodes[SCRIPT_MAX_FRAMES];
-};
-
-/* Host blocks of at least this size get script frames. SIZE_MAX while no interpreter is known. */
+/* Host blocks of at least this size get script frames, as do all beneath a call through ctypes or cffi.
+ * SIZE_MAX while no interpreter is known. */
 extern size_t scripts_min_block_bytes;
 
 /* Looks for an interpreter among the modules that are new since the last call. */
 void scripts_notice_modules(void);
 
-/* Tells the ledger if the interpreter has begun to finalise, which it does long before exit. */
-void scripts_notice_shutdown(void);
+/* Set once the program is known to be Python itself, and cleared by whoever sees it finalise. */
+extern bool scripts_await_finalising;
+
+/* True from the end of Python's atexit functions, before it clears any module. */
+bool scripts_is_finalising(void);
 
 /* 0 if no script is running on this thread. */
 uint32_t scripts_stack(void);

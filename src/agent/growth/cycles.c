@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "agent/growth/shutdown.h"
 #include "agent/os/index.h"
-#include "agent/process/endings.h"
 #include "agent/sites/sites.h"
 
 /* NVTX can have thousands of names, which must not crowd out the program's own marks. */
@@ -16,7 +16,9 @@ struct pending {
 
 static struct lock lock;
 static struct index series_by_name;
-static unsigned series_per_source[SERIES_TIME];
+static unsigned series_per_source[SERIES_SOURCE_COUNT];
+static uint32_t shared_series[SERIES_SOURCE_COUNT]; /* For the names beyond the limit. */
+static bool has_sampled_shutdown;
 
 /* Both by site. They are apart since few pages of the second are ever written. */
 static struct vector last_changes, pendings;
@@ -31,21 +33,35 @@ static void normalise(const char *name, bool drop_digits, char *result) {
     if (!length) os_put_text(result, "cycle");
 }
 
+static uint32_t add_series_locked(enum series_source source, const char *name) {
+    struct ledger_series series = {.name = ledger_add_text(name), .source = source, .next_sample = 1};
+    return series.name ? ledger_append(LEDGER_SERIES, &series) : 0;
+}
+
+static uint32_t add_name_locked(enum series_source source, const char *name, uint64_t key) {
+    if (series_per_source[source] < MAX_SERIES_PER_SOURCE) {
+        series_per_source[source]++;
+        uint32_t id = add_series_locked(source, name);
+        if (id) index_put_locked(&series_by_name, key, id);
+        return id;
+    }
+    agent_gap(GAP_MARK_NAMES, name);
+    /* What different libraries each leave once would look like growth. */
+    if (source != SERIES_LOAD && !shared_series[source])
+        STORE(shared_series[source],
+              add_series_locked(source, source == SERIES_NVTX ? "other range" : "other mark"));
+    return shared_series[source];
+}
+
 uint32_t cycles_series(enum series_source source, const char *name) {
     char plain[MAX_NAME_BYTES];
     normalise(name, source != SERIES_LOAD, plain);
     uint64_t key = source + 1;
     for (const char *letter = plain; *letter; letter++) key = (key ^ (uint8_t)*letter) * 0x100000001b3ull;
     uint32_t id = (uint32_t)index_get(&series_by_name, key |= 1ull << 63);
-    if (id) return id;
+    if (id || (id = LOAD(shared_series[source]))) return id;
     lock_acquire(&lock);
-    if (!(id = (uint32_t)index_get(&series_by_name, key)) &&
-        series_per_source[source] < MAX_SERIES_PER_SOURCE) {
-        series_per_source[source]++;
-        struct ledger_series series = {.name = ledger_add_text(plain), .source = source, .next_sample = 1};
-        if (series.name && (id = ledger_append(LEDGER_SERIES, &series)))
-            index_put_locked(&series_by_name, key, id);
-    }
+    if (!(id = (uint32_t)index_get(&series_by_name, key))) id = add_name_locked(source, plain, key);
     lock_release(&lock);
     return id;
 }
@@ -100,27 +116,50 @@ static void log_changes_locked(void) {
     }
 }
 
+static void sample_locked(uint32_t series, uint64_t cycle) {
+    log_changes_locked();
+    ledger_append(LEDGER_SAMPLES,
+                  &(struct ledger_sample){series, ledger_last(LEDGER_CHANGES), cycle, ledger_now()});
+}
+
 void cycles_count(uint32_t id) {
-    if (!id || id > ledger_last(LEDGER_SERIES) || endings_is_exiting()) return;
+    if (!id || id > ledger_last(LEDGER_SERIES) || shutdown_is_exiting()) return;
     struct ledger_series *series = ledger_row(LEDGER_SERIES, id);
     series->last_ns = os_now_ns();
     series->last_launches = ledger->launches;
     if (ADD(series->cycles, 1) < LOAD(series->next_sample)) return;
     lock_acquire(&lock);
     uint64_t cycle = LOAD(series->cycles);
-    if (cycle >= series->next_sample && ledger_last(LEDGER_CHANGES) < MAX_CHANGES) {
+    if (cycle >= series->next_sample) {
         STORE(series->next_sample, ledger_next_sample(cycle));
-        log_changes_locked();
-        ledger_append(LEDGER_SAMPLES,
-                      &(struct ledger_sample){id, ledger_last(LEDGER_CHANGES), cycle, ledger_now()});
+        if (ledger_last(LEDGER_CHANGES) < MAX_CHANGES)
+            sample_locked(id, cycle);
+        else
+            agent_gap(GAP_HISTORY_FULL, NULL);
     }
     lock_release(&lock);
 }
 
+void cycles_sample_shutdown(void) {
+    /* A thread that a signal handler has suspended for good must not keep the program from ending. */
+    if (__atomic_exchange_n(&has_sampled_shutdown, true, __ATOMIC_ACQ_REL) || lock_is_stuck(&lock)) return;
+    uint32_t id = cycles_series(SERIES_SHUTDOWN, "shutdown");
+    if (!id) return;
+    struct ledger_series *series = ledger_row(LEDGER_SERIES, id);
+    series->last_ns = os_now_ns();
+    series->last_launches = ledger->launches;
+    lock_acquire(&lock);
+    sample_locked(id, 1);
+    STORE(series->cycles, 1);
+    lock_release(&lock);
+}
+
 void cycles_reset_in_child(void) {
+    has_sampled_shutdown = false;
     lock = (struct lock){0};
     index_free(&series_by_name);
     memset(series_per_source, 0, sizeof series_per_source);
+    memset(shared_series, 0, sizeof shared_series);
     vector_free(&last_changes);
     vector_free(&pendings);
 }

@@ -6,12 +6,13 @@
 #include <sys/auxv.h>
 
 #include "agent/os/ledger_writer.h"
+#include "agent/unwind/module_names.h"
 #include "agent/unwind/rules.h"
 
 enum { MAX_MODULES = 8192, MAX_BUILD_ID_BYTES = 64 };
 
 HOT_DATA unsigned modules_epoch, modules_nvidia_unloads;
-HOT_DATA struct range modules_loader_span;
+HOT_DATA struct range modules_loader_span, modules_foreign_calls_span;
 
 static struct module modules[MAX_MODULES];
 static size_t module_count;
@@ -126,8 +127,20 @@ static uint32_t publish_locked(const char *path, const char *build_id, enum make
             known->file_stamp == stamp)
             return id;
     }
-    struct ledger_module record = {ledger_add_text(path), ledger_add_text(build_id), maker, 0, 0, 0, stamp};
+    struct ledger_module record = {.path = ledger_add_text(path),
+                                   .build_id = ledger_add_text(build_id),
+                                   .maker = maker,
+                                   .file_stamp = stamp,
+                                   .is_driver = module_name_is_driver(path),
+                                   .is_foreign_calls = module_name_is_foreign_calls(path)};
     return record.path && record.build_id ? ledger_append(LEDGER_MODULES, &record) : 0;
+}
+
+/* It only widens, so a reader with no lock always sees at least the old span. */
+static void cover_foreign_calls_locked(struct range span) {
+    struct range *all = &modules_foreign_calls_span;
+    if (!all->end || span.start < all->start) STORE(all->start, span.start);
+    if (span.end > all->end) STORE(all->end, span.end);
 }
 
 static struct module *add_locked(struct module module, const char *name) {
@@ -145,7 +158,9 @@ static struct module *add_locked(struct module module, const char *name) {
     module.id = publish_locked(path, build_id, module.maker);
     module.serial = ++last_serial;
     for (slot = modules; slot < modules + module_count && slot->span.end;) slot++;
+    if (slot == modules + MAX_MODULES) agent_gap(GAP_FIXED_LIMIT, "8,192 modules loaded at once");
     if (!module.id || slot == modules + MAX_MODULES) return NULL;
+    if (module_record(&module)->is_foreign_calls) cover_foreign_calls_locked(module.span);
     uintptr_t end = module.span.end;
     module.span.end = 0;
     *slot = module;

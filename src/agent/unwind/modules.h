@@ -3,6 +3,7 @@
 
 #include <link.h>
 
+#include "agent/agent.h"
 #include "agent/os/os.h"
 
 struct module {
@@ -25,11 +26,14 @@ struct module {
 extern unsigned modules_epoch;
 extern unsigned modules_nvidia_unloads;
 extern struct range modules_loader_span;
+
+/* Covers every module that is_foreign_calls, and whatever lies between them. Empty if there is none. */
+extern struct range modules_foreign_calls_span;
+
 extern struct lock modules_lock;
 
 void modules_init(void);
 void modules_reset_in_child(void);
-void modules_note_static_tls(void); /* Defined in process/thread_data.c. */
 
 /* Asks the loader if need be, so no lock may be held. NULL for generated code. */
 struct module *modules_find(uintptr_t address);

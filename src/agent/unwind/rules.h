@@ -3,6 +3,7 @@
 
 #include "agent/os/index.h"
 #include "agent/unwind/cfi.h"
+#include "agent/unwind/stacks.h"
 
 enum rule_form {
     RULE_FROM_SP = 1, /* CFA = sp + offset */
@@ -19,7 +20,7 @@ union rule {
         uint64_t form : 3;
         uint64_t return_slot : ARCH_RULE_SLOT_BITS; /* In words below the CFA. */
         uint64_t fp_slot : ARCH_RULE_SLOT_BITS;     /* Likewise, or 0 if fp is unchanged. */
-        uint64_t frame : 24;
+        uint64_t frame : STACKS_FRAME_BITS;
     };
 };
 
