@@ -19,7 +19,9 @@ static const struct {
     {MAKER_NVIDIA,
      "libcuda libcudadebugger libnvidia-* libnvcuvid libnvoptix libcublas libcublasLt libnvblas "
      "libcudnn libcudnn_* libcufft libcufftw libcufftMp libcurand libcusolver libcusolverMg "
-     "libcusolverMp libcusparse libcusparseLt libcutensor libcudss libcufile libcufile_rdma "
+     "libcusolverMp libcusparse libcusparseLt libcutensor libcutensorMg libcutensorMp "
+     "libcudss libcudss_commlayer_nccl libcudss_commlayer_openmpi libcudss_mtlayer_gomp "
+     "libcufile libcufile_rdma "
      "libnccl libnvshmem_host libnvrtc libnvJitLink libnvvm libnvfatbin libnvjpeg libnpp* "
      "libcupti libnvperf_* libnvToolsExt libnvtx3interop libnvinfer libnvinfer_* libnvrm_* "
      "libGLX_nvidia libEGL_nvidia"},

@@ -51,7 +51,14 @@ enum kind_traits {
     X(CUSPARSE, "cusparse", "cuSPARSE handle", KIND_LIBRARY_HANDLE)                                          \
     X(NCCL, "nccl", "NCCL handle", KIND_LIBRARY_HANDLE)                                                      \
     X(NVRTC, "nvrtc", "NVRTC program", KIND_LIBRARY_HANDLE)                                                  \
-    X(NVJITLINK, "nvjitlink", "nvJitLink handle", KIND_LIBRARY_HANDLE)
+    X(NVJITLINK, "nvjitlink", "nvJitLink handle", KIND_LIBRARY_HANDLE)                                       \
+    X(CUFFTW, "cufftw", "cuFFTW plan", KIND_LIBRARY_HANDLE)                                                  \
+    X(NVJPEG, "nvjpeg", "nvJPEG handle", KIND_LIBRARY_HANDLE)                                                \
+    X(NVFATBIN, "nvfatbin", "nvFatbin handle", KIND_LIBRARY_HANDLE)                                          \
+    X(NVVM, "nvvm", "NVVM program", KIND_LIBRARY_HANDLE)                                                     \
+    X(CUTENSOR, "cutensor", "cuTENSOR handle", KIND_LIBRARY_HANDLE)                                          \
+    X(CUDSS, "cudss", "cuDSS handle", KIND_LIBRARY_HANDLE)                                                   \
+    X(CUFILE, "cufile", "cuFile handle", KIND_LIBRARY_HANDLE)
 
 enum kind {
 #define X(identifier, name, noun, traits) KIND_##identifier,

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "agent/cuda/call_names.h"
 #include "agent/cuda/cudart.h"
 #include "agent/cuda/driver.h"
 #include "agent/cuda/launches.h"
@@ -37,7 +38,7 @@ static bool is_ours(const void *function) {
     return dladdr((void *)is_ours, &own) && dladdr(function, &other) && own.dli_fbase == other.dli_fbase;
 }
 
-/* Looks in a loaded library and its dependencies. */
+/* Looks in a loaded library and its dependencies, or for NULL in the global scope. */
 static void *find_in(const char *library, const char *name) {
     void *handle = NEXT(dlopen)(library, RTLD_LAZY | RTLD_NOLOAD);
     void *found = handle ? agent_dlsym(handle, name) : NULL;
@@ -109,6 +110,7 @@ bool bindings_is_nested(const struct hooked *outer, const struct hooked *inner) 
     if (inner->row->handler == on_lookup) return false;
     if (kind_has(inner->row->kind, KIND_LIBRARY_HANDLE)) return inner->row->kind == outer->row->kind;
     if (kind_has(outer->row->kind, KIND_LIBRARY_HANDLE)) return false;
+    if (outer->row->handler == on_device_memory_for_caller) return inner->row->handler == outer->row->handler;
     /* The driver calling itself, or an interposer passing the call on, rather than a callback of the
      * program's. */
     const struct module *caller = module_at(caller_pc(inner->caller));
@@ -133,10 +135,31 @@ static void *bind(struct call_row *row, void *real, bool via_cudart, const char 
     return real;
 }
 
-static struct call_row *unknown_row(void) { return &call_rows[call_row_count - 1]; }
+void *bindings_stub(struct call_row *row, void *real) { return bind(row, real, false, NULL); }
+
+bool bindings_is_hooked_globally(const char *name) {
+    void *found = agent_dlsym(RTLD_NEXT, name);
+    if (!found) dlerror();
+    return found && is_ours(found);
+}
+
+static struct call_row *unknown_row(void) { return call_rows; }
+
+/* With no export of the agent's in the way, every answer but NVIDIA's function is dlsym's to give. */
+static bool look_up_unexported(struct call_row *row, void *handle, const char *name, void **answer) {
+    if (handle == RTLD_NEXT) return false;
+    /* RTLD_DEFAULT would make the agent depend on the library, which could then never be unloaded. */
+    void *found = handle == RTLD_DEFAULT ? find_in(NULL, name) : agent_dlsym(handle, name);
+    const struct module *owner = found ? module_at((uintptr_t)found) : NULL;
+    if (!owner || owner->maker != MAKER_NVIDIA) return false;
+    *answer = bindings_stub(row, found);
+    return true;
+}
 
 bool bindings_look_up(void *handle, const char *name, uintptr_t pc, void **answer) {
-    struct call_row *row = calls_row_named(name);
+    struct call_row *row = call_names_unexported_row(name);
+    if (row) return look_up_unexported(row, handle, name, answer);
+    row = call_names_row(name);
     if (!row && (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !newer_calls_include(name))) return false;
     if (!agent_enter()) return false;
     const struct module *caller = modules_find(pc);
@@ -170,7 +193,7 @@ static struct call_row *identify(void *function, const char *base, int version, 
                                  const char **name) {
     struct call_row *by_version = NULL;
     bool is_hooked = false;
-    for (struct call_row *row = call_rows; row < unknown_row(); row++) {
+    for (struct call_row *row = unknown_row() + 1; row < call_rows + call_row_count; row++) {
         if (!newer_calls_has_base(row, base, strlen(base))) continue;
         is_hooked = true;
         if (find_in("libcuda.so.1", row->call.name) == function) return row;

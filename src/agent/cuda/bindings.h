@@ -1,7 +1,7 @@
 /* Finds the real function behind each hook, by all three routes: exported symbols, dlsym and
  * cuGetProcAddress. A lookup is answered with a stub bound to the function that it found, so several versions
- * of a library can live in one process. These call the loader, so none may be used between agent_enter and
- * agent_leave. */
+ * of a library can live in one process. These call the loader, so unless noted none may be used between
+ * agent_enter and agent_leave. */
 #pragma once
 
 #include "agent/cuda/calls.h"
@@ -11,6 +11,13 @@ bool bindings_resolve(unsigned stub, struct hooked *hooked);
 
 /* Whether `inner` is a library's own use of a public call while it serves `outer`. */
 bool bindings_is_nested(const struct hooked *outer, const struct hooked *inner);
+
+/* A stub that hooks `real` as the row's call; or `real` itself, with a gap, if none is left. Safe anywhere.
+ */
+void *bindings_stub(struct call_row *row, void *real);
+
+/* Whether a module that is linked to this name reaches a stub. */
+bool bindings_is_hooked_globally(const char *name);
 
 /* Returns false to leave the lookup to dlsym. */
 bool bindings_look_up(void *handle, const char *name, uintptr_t caller, void **answer);

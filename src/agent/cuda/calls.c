@@ -1,7 +1,5 @@
 #include "agent/cuda/calls.h"
 
-#include <string.h>
-
 #include "agent/cuda/bindings.h"
 #include "agent/cuda/driver.h"
 #include "agent/cuda/misuse.h"
@@ -16,20 +14,12 @@ struct call_row call_rows[] = {
 const size_t call_row_count = COUNT_OF(call_rows);
 _Static_assert(COUNT_OF(call_rows) <= ARCH_FIRST_BOUND_STUB, "exported and bound stubs share one numbering");
 
+#define CALLS_EXPORTED_ONLY
 __asm__(".set culeak_row, 0\n"
 #define CALL(symbol, ...) ARCH_EXPORTED_STUB(#symbol, "culeak_row") ".set culeak_row, culeak_row + 1\n"
 #include "catalog/calls.def"
 #undef CALL
 );
-
-struct call_row *calls_row_named(const char *name) {
-    if (!text_starts_with(name, "cu") && !text_starts_with(name, "nv") && !text_starts_with(name, "nccl") &&
-        !text_starts_with(name, "__nv"))
-        return NULL;
-    for (size_t i = 0; i < call_row_count; i++)
-        if (strcmp(call_rows[i].call.name, name) == 0) return &call_rows[i];
-    return NULL;
-}
 
 uintptr_t hooked_word(const struct hooked *hooked, int index) {
     return index == NONE ? 0 : hooked->arguments->word[index];
@@ -41,8 +31,9 @@ uintptr_t hooked_word(const struct hooked *hooked, int index) {
 /* Passing too many arguments is harmless, and this covers structs passed by value on the stack. */
 int hooked_forward(const struct hooked *hooked) {
     const uintptr_t *word = hooked->arguments->word;
-    int (*real)(EIGHT_TYPES, EIGHT_TYPES, EIGHT_TYPES, double) = hooked->real;
-    return real(EIGHT(word), EIGHT(word + 8), EIGHT(word + 16), hooked->arguments->first_double);
+    uintptr_t (*real)(EIGHT_TYPES, EIGHT_TYPES, EIGHT_TYPES, double) = hooked->real;
+    *hooked->result = real(EIGHT(word), EIGHT(word + 8), EIGHT(word + 16), hooked->arguments->first_double);
+    return hooked->row->flags & (RETURNED | NO_STATUS) ? 0 : (int)*hooked->result;
 }
 
 int hooked_forward_under(const struct hooked *hooked, uint32_t site) {
@@ -53,27 +44,38 @@ int hooked_forward_under(const struct hooked *hooked, uint32_t site) {
     return status;
 }
 
-/* Entered from the stubs. */
-int cuda_dispatch(unsigned stub, const struct call_arguments *arguments, const uintptr_t *frame,
-                  uintptr_t sp) {
-    struct hooked hooked = {.arguments = arguments, .caller = {frame, sp}};
-    if (!bindings_resolve(stub, &hooked)) return DRIVER_NOT_INITIALIZED;
-    const struct hooked *outer = tls.cuda_call;
+static bool starts_recording(const struct hooked *hooked) {
     /* A library that implements one public call with another, as cufftPlan1d does, makes only one handle. */
-    if (outer && bindings_is_nested(outer, &hooked)) return hooked_forward(&hooked);
-    if (!agent_enter()) return hooked_forward(&hooked);
+    if (hooked->outer && bindings_is_nested(hooked->outer, hooked)) return false;
+    if (!agent_enter()) return false;
     if (!ledger->uses_cuda) ledger->uses_cuda = true;
     agent_leave();
+    return true;
+}
+
+/* Entered from the stubs. It returns a whole word, which may be a pointer or cuFile's pair of statuses. */
+uintptr_t cuda_dispatch(unsigned stub, const struct call_arguments *arguments, const uintptr_t *frame,
+                        uintptr_t sp) {
+    uintptr_t result = 0;
+    struct hooked hooked = {
+        .arguments = arguments, .caller = {frame, sp}, .outer = tls.cuda_call, .result = &result};
+    if (!bindings_resolve(stub, &hooked)) return hooked.row->flags & RETURNED ? 0 : DRIVER_NOT_INITIALIZED;
+    if (!starts_recording(&hooked)) {
+        hooked_forward(&hooked);
+        return result;
+    }
     tls.cuda_call = &hooked;
     if (hooked.row->kind == KIND_CONTEXT) pinned_save_if_exiting();
-    int status = hooked.row->handler(&hooked);
-    tls.cuda_call = outer;
+    hooked.row->handler(&hooked);
+    tls.cuda_call = hooked.outer;
     arch_clear_scratch_registers();
-    return status;
+    /* A copy of a returned pointer in this dead frame could hide its leak. */
+    return __atomic_exchange_n(&result, 0, __ATOMIC_RELAXED);
 }
 
 uint32_t hooked_site(const struct hooked *hooked, enum kind kind, int device) {
     if (!agent_enter()) return 0;
+    hooked = for_caller_origin(hooked);
     unsigned flags = (hooked->row->flags & SMALL_INTEGER ? SITE_UNSCANNABLE : 0) |
                      (hooked->via_cudart ? SITE_VIA_CUDART : 0);
     uint32_t site = sites_of_call(hooked->caller, &hooked->row->call, kind, device, flags);
@@ -83,6 +85,7 @@ uint32_t hooked_site(const struct hooked *hooked, enum kind kind, int device) {
 
 static uintptr_t read_handle(const struct hooked *hooked, bool by_address) {
     uintptr_t word = hooked_handle(hooked);
+    if (hooked->row->flags & RETURNED) return *hooked->result;
     if (hooked->row->flags & INT32) return by_address && word ? *(const uint32_t *)word : (uint32_t)word;
     return by_address && word ? *(const uintptr_t *)word : word;
 }
@@ -90,6 +93,9 @@ static uintptr_t read_handle(const struct hooked *hooked, bool by_address) {
 static bool succeeded(const struct hooked *hooked, int status) {
     return status == 0 || (hooked->row->kind == KIND_NCCL && status == DRIVER_NCCL_IN_PROGRESS);
 }
+
+/* A library has one session. No context or handle has so small an address. */
+static uintptr_t session_of(const struct call_row *row) { return row->kind; }
 
 int hooked_create(const struct hooked *hooked, enum kind kind, int device, uint64_t size_bytes,
                   struct resource *made) {
@@ -107,6 +113,7 @@ int hooked_create(const struct hooked *hooked, enum kind kind, int device, uint6
     *made = (struct resource){.value = read_handle(hooked, !(row->flags & GIVEN)),
                               .scope = row->flags & SCOPED       ? hooked_other(hooked)
                                        : row->flags & IN_CONTEXT ? context
+                                       : row->flags & IN_SESSION ? session_of(row)
                                                                  : 0,
                               .bytes = kind_is_memory(kind) ? size_bytes : 0,
                               .span_bytes = has_addresses ? size_bytes : 0,
@@ -136,15 +143,16 @@ int hooked_release(const struct hooked *hooked, struct resource *released) {
     agent_leave();
     int status = hooked_forward_under(hooked, 0);
     if (!agent_enter()) return status;
+    const struct hooked *origin = for_caller_origin(hooked);
     if (!succeeded(hooked, status)) {
         if (known) resources_put_back(*released);
-        misuse_note_failure(hooked->caller, &hooked->row->call, row->kind, value, status,
+        misuse_note_failure(origin->caller, &origin->row->call, row->kind, value, status,
                             known ? released : NULL);
         released->site = 0;
     } else if (known ||
                (kind_has(row->kind, KIND_GPU_MEMORY) && resources_take_any_memory(value, released))) {
         resources_count(released, -1);
-        misuse_note_release(released, sites_stack_of(hooked->caller));
+        misuse_note_release(released, sites_stack_of(origin->caller));
     }
     agent_leave();
     return status;
@@ -189,6 +197,16 @@ int on_release_communicator(struct hooked *hooked) {
         resources_end_scope(hooked_handle(hooked), false);
         agent_leave();
     }
+    return status;
+}
+
+int on_end_session(struct hooked *hooked) {
+    int status = hooked_forward(hooked);
+    if (status != 0 || !agent_enter()) return status;
+    /* The library ends its own session at exit, which must not hide what the program left open. */
+    const struct module *caller = modules_find(caller_pc(hooked->caller));
+    if (!caller || caller->maker != MAKER_NVIDIA) resources_end_scope(session_of(hooked->row), false);
+    agent_leave();
     return status;
 }
 

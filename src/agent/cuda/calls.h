@@ -9,9 +9,13 @@ enum call_flags {
     IN_CONTEXT = 1,    /* It ends with the current context. */
     SMALL_INTEGER = 2, /* The handle can't be scanned for, and is unique only within its context or scope. */
     INT32 = 4,
-    GIVEN = 8,       /* The handle is an input of the creation. */
-    BY_ADDRESS = 16, /* The release takes the handle's address. */
-    SCOPED = 32,     /* The other argument is the handle that this one belongs to. */
+    GIVEN = 8,        /* The handle is an input of the creation. */
+    BY_ADDRESS = 16,  /* The release takes the handle's address. */
+    SCOPED = 32,      /* The other argument is the handle that this one belongs to. */
+    IN_SESSION = 64,  /* It ends when the program shuts its library down. */
+    RETURNED = 128,   /* The call returns the handle, or NULL, in place of a status. */
+    NO_STATUS = 256,  /* The call returns nothing. */
+    UNEXPORTED = 512, /* Another maker's library has this name too. See unexported.c. */
 };
 enum { NONE = -1 };
 
@@ -24,14 +28,11 @@ struct call_row {
     int version;
     enum kind kind;
     int8_t handle_argument, other_argument;
-    uint8_t flags;
+    uint16_t flags;
 };
 
 extern struct call_row call_rows[];
 extern const size_t call_row_count;
-
-/* NULL for a symbol that is not hooked. */
-struct call_row *calls_row_named(const char *name);
 
 /* One call in progress. */
 struct hooked {
@@ -40,7 +41,9 @@ struct hooked {
     const struct call_arguments *arguments;
     struct caller caller;
     bool via_cudart;
-    const char *name; /* As it was looked up, where the row does not say. */
+    const char *name;           /* As it was looked up, where the row does not say. */
+    const struct hooked *outer; /* The hooked call that this one serves, or NULL. */
+    uintptr_t *result;          /* Where forwarding leaves the whole word that the caller will get. */
 };
 
 #define CALL(symbol, version, handler, ...) call_handler on_##handler;
@@ -56,6 +59,7 @@ static inline uintptr_t hooked_other(const struct hooked *hooked) {
     return hooked_word(hooked, hooked->row->other_argument);
 }
 
+/* Returns the status, which is 0 for a call that has none. */
 int hooked_forward(const struct hooked *hooked);
 
 /* Forwards, and notes that what the call allocates belongs to `site`'s resource. */
@@ -72,6 +76,9 @@ void hooked_record(const struct resource *made);
 
 /* Forwards a release. `released->site` is 0 if it failed, or the resource was not known. */
 int hooked_release(const struct hooked *hooked, struct resource *released);
+
+/* The call that a resource is recorded under: this one, or the library's that makes it for its caller. */
+const struct hooked *for_caller_origin(const struct hooked *hooked);
 
 /* Whether work on this stream is being captured into a graph rather than done. */
 bool graphs_is_capturing(const struct hooked *hooked, uintptr_t stream);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/cuda/bindings.h"
+#include "agent/cuda/call_names.h"
 #include "agent/process/rebinding.h"
 
 static size_t base_length(const char *symbol) { return strcspn(symbol, "_"); }
@@ -62,7 +63,10 @@ bool newer_calls_include(const char *symbol) {
 }
 
 static void check_import(const char *symbol) {
-    if (!calls_row_named(symbol) && newer_calls_include(symbol)) agent_gap(GAP_UNTRACKED_CALL, symbol);
+    if (call_names_row(symbol)) return;
+    bool is_unseen = call_names_row_by_pattern(symbol) ? !bindings_is_hooked_globally(symbol)
+                                                       : newer_calls_include(symbol);
+    if (is_unseen) agent_gap(GAP_UNTRACKED_CALL, symbol);
 }
 
 void newer_calls_check_imports(const struct module *module) {

@@ -13,5 +13,6 @@ bool newer_calls_has_base(const struct call_row *row, const char *base, size_t l
 /* `symbol` is one that the table lacks. */
 bool newer_calls_include(const char *symbol);
 
-/* The agent exports no such call, so a module that is linked to one calls it unseen. */
+/* The agent exports no such call, so a module that is linked to one calls it unseen. This also notices a
+ * release of nvJitLink that is neither exported nor rebound. */
 void newer_calls_check_imports(const struct module *module);
