@@ -8,7 +8,7 @@ VENV := .venv/bin
 PYTEST := $(VENV)/python -m pytest -q -n $$(($(JOBS) + 1)) --dist worksteal
 KIT_COMMAND := $(CURDIR)/build/kit/bin/culeak
 C_SOURCES = $(shell find bench examples include src tests -regextype egrep -regex '.*\.(c|h|cpp|cu)')
-TYPED_PYTHON = $(shell find bench examples scripts src -name '*.py')
+TYPED_PYTHON = $(shell find bench examples scripts src -name '*.py') tests/field/score.py
 
 # $(call build_for,TARGET,SYSROOT,FLAGS) builds in build/TARGET with cmake/TARGET.cmake.
 build_for = cmake -S . -B build/$(1) -DCMAKE_TOOLCHAIN_FILE=cmake/$(1).cmake -DCMAKE_SYSROOT="$(2)" $(3) $(CMAKE_FLAGS) && \
@@ -116,7 +116,8 @@ usable-kit:
 	else scripts/install-packages build && $(MAKE) gpu-kit; fi
 
 test-gpu: usable-kit
-	CULEAK_REAL_DRIVER=1 CULEAK_COMMAND=$(KIT_COMMAND) python3 -m pytest tests/gpu tests/e2e/test_gpu_*.py $(PYTEST_FLAGS)
+	CULEAK_REAL_DRIVER=1 CULEAK_COMMAND=$(KIT_COMMAND) python3 -m pytest tests/gpu tests/field/test_on_gpu.py \
+	    tests/e2e/test_gpu_*.py $(PYTEST_FLAGS)
 
 bench:
 	scripts/install-packages build bench

@@ -63,6 +63,18 @@ class Result:
     def gaps(self):
         return [gap for process in self.report["processes"] for gap in process["gaps"]]
 
+    @property
+    def limits(self):
+        return [limit for process in self.report["processes"] for limit in process["limits"]]
+
+    @property
+    def entries(self):
+        return self.report["entries"]
+
+    def assert_clear(self):
+        """Nothing is at fault, and nothing is in doubt."""
+        assert self.report["outcome"] == "clear", self.stderr or self.stdout
+
     def assert_clean(self):
         assert not self.blamed, self.stderr
         assert not self.gaps, self.stderr

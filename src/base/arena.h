@@ -52,6 +52,10 @@ void *array_add(struct arena *arena, void *array, size_t item_bytes);
 void array_sort(void *items, size_t count, size_t item_bytes, int (*compare)(const void *, const void *));
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* A link is an item's position counted from 1, so that 0 can be none. */
+#define ROW(array, link) (&(array).items[(link)-1])
+#define LINK_TO(array, row) ((int64_t)((row) - (array).items) + 1)
+
 struct map {
     struct map_entry *entries;
     size_t count, capacity;

@@ -37,8 +37,3 @@ const char *units_of(struct arena *arena, int64_t count, const char *noun) {
     const char *ending = count == 1 ? "" : noun[strlen(noun) - 1] == 's' ? "es" : "s";
     return arena_format(arena, "%s %s%s", units_count(arena, count), noun, ending);
 }
-
-const char *units_amount(struct arena *arena, enum kind kind, int64_t count, int64_t bytes) {
-    if (!kind_is_memory(kind)) return units_of(arena, count, kind_noun(kind));
-    return arena_format(arena, "%s of %s", units_bytes(arena, (double)bytes), kind_noun(kind));
-}

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/arena.h"
-#include "model/kinds.h"
 
 const char *units_count(struct arena *arena, int64_t count); /* 72,704 */
 const char *units_bytes(struct arena *arena, double bytes);  /* 72,704 B or 3.7 MiB */
@@ -10,6 +9,3 @@ const char *units_duration(struct arena *arena, double seconds);
 
 /* "1 leak", "2 leaks". */
 const char *units_of(struct arena *arena, int64_t count, const char *noun);
-
-/* "4 B of device memory" or "12 streams". */
-const char *units_amount(struct arena *arena, enum kind kind, int64_t count, int64_t bytes);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "capture/schema.h"
+#include "model/gaps.h"
 
 /* Beyond these, sums of figures could overflow. */
 #define MAX_FIGURE ((int64_t)1 << 56)
@@ -46,8 +47,11 @@ const char *schema_check(struct arena *arena, const struct process *process) {
     ARRAY_EACH(row, process->array)                                                                          \
         if (!(condition)) return "a row of " #array " " otherwise
     REQUIRE(arguments, row->text, "has no text");
-    REQUIRE(gaps, row->text, "has no text");
-    REQUIRE(notes, row->text, "has no text");
+    REQUIRE(gaps, row->text || row->code != REMARK_AS_WRITTEN, "has no text");
+    REQUIRE(gaps, row->code != REMARK_AGENT_GAP || (uint64_t)row->figure < GAP_COUNT,
+            "is of an unknown kind");
+    REQUIRE(notes, row->text || row->code != REMARK_AS_WRITTEN, "has no text");
+    REQUIRE(notes, row->code != REMARK_AGENT_GAP, "is a gap");
     REQUIRE(modules, row->path && row->build_id, "has no path or no build id");
     REQUIRE(frames, span_is_valid(row->first_line, row->line_count, process->lines.count),
             "refers to lines that don't exist");

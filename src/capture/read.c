@@ -5,13 +5,16 @@
 #include <unistd.h>
 
 #include "capture/descriptor.h"
+#include "capture/migrate.h"
 #include "capture/schema.h"
 
 struct reader {
     sqlite3 *database;
     struct capture *capture;
     const char *path;
+    int version;
     const struct table *table; /* The one being read. */
+    struct column_list columns;
     /* Pages that share rows, or computed columns, could give far more than the file has. */
     int64_t unread_bytes;
 };
@@ -43,7 +46,8 @@ static bool read_row(struct reader *reader, sqlite3_value **values) {
     struct arena *arena = &reader->capture->arena;
     char *row = add_row(reader->capture, table, sqlite3_value_int64(*values++));
     if (!row) return damaged(reader, arena_format(arena, "a row of %s belongs to no process", table->name));
-    for (const struct column *column = table->columns(); column->name; column++, reader->unread_bytes--) {
+    for (size_t i = 0; i < reader->columns.count; i++, reader->unread_bytes--) {
+        const struct column *column = &reader->columns.items[i];
         sqlite3_value *value = *values++;
         int type = sqlite3_value_type(value);
         if (column->type != COLUMN_TEXT && type == SQLITE_INTEGER) {
@@ -69,8 +73,9 @@ static void fails_to_read(sqlite3_context *context, int count, sqlite3_value **v
 static bool read_table(struct reader *reader, const struct table *table) {
     SCRATCH_ARENA(arena);
     const char *columns = "process";
-    for (const struct column *column = table->columns(); column->name; column++)
-        columns = arena_format(&arena, "%s, %s.\"%s\"", columns, table->name, column->name);
+    reader->columns = schema_columns(table, reader->version);
+    for (size_t i = 0; i < reader->columns.count; i++)
+        columns = arena_format(&arena, "%s, %s.\"%s\"", columns, table->name, reader->columns.items[i].name);
     const char *text = arena_format(
         &arena, "SELECT 1 FROM %s NOT INDEXED WHERE fails_to_read(%s) ORDER BY rowid", table->name, columns);
     reader->table = table;
@@ -98,11 +103,13 @@ static bool read_database(struct reader *reader) {
         const char *problem = schema_check(&capture->arena, process);
         if (problem) return damaged(reader, problem);
     }
-    int64_t checksum = schema_checksum(capture);
-    return ask(reader->database, "SELECT value FROM checksum", checksum) == checksum ||
-           damaged(
-               reader,
-               "its rows don't match their checksum. If you edited it, run UPDATE checksum SET value = NULL");
+    int64_t checksum = schema_checksum(capture, reader->version);
+    if (ask(reader->database, "SELECT value FROM checksum", checksum) != checksum)
+        return damaged(
+            reader,
+            "its rows don't match their checksum. If you edited it, run UPDATE checksum SET value = NULL");
+    migrate_capture(capture, reader->version);
+    return true;
 }
 
 static int64_t big_endian(const unsigned char *bytes, size_t size_bytes) {
@@ -112,7 +119,7 @@ static int64_t big_endian(const unsigned char *bytes, size_t size_bytes) {
 }
 
 /* SQLite would only say "malformed", or "not a database". */
-static bool check_header(const struct reader *reader, int fd, int64_t size_bytes) {
+static bool check_header(struct reader *reader, int fd, int64_t size_bytes) {
     enum { PAGE_SIZE_AT = 16, PAGE_COUNT_AT = 28, VERSION_AT = 60, APPLICATION_AT = 68, HEADER_BYTES = 100 };
     static const char signature[] = "SQLite format 3";
     const char *path = reader->path;
@@ -131,6 +138,7 @@ static bool check_header(const struct reader *reader, int fd, int64_t size_bytes
         return fail("%s has format version %" PRId64 ", from a newer culeak; this one reads up to %d", path,
                     version, CAPTURE_FORMAT_VERSION);
     if (version < 1) return damaged(reader, "it has no format version");
+    reader->version = (int)version;
     if (size_bytes > CAPTURE_MAX_BYTES)
         return fail("%s is larger than a capture can be (%d GiB)", path, (int)(CAPTURE_MAX_BYTES >> 30));
     int64_t whole_bytes = big_endian(header + PAGE_SIZE_AT, 2) * big_endian(header + PAGE_COUNT_AT, 4);

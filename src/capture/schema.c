@@ -1,5 +1,7 @@
 #include "capture/schema.h"
 
+#include "capture/migrate.h"
+
 #define NUMBER(name, limit) {#name, offsetof(row, name), COLUMN_NUMBER, limit},
 #define TEXT(name) {#name, offsetof(row, name), COLUMN_TEXT, 0},
 #define LINK(name, table) {#name, offsetof(row, name), COLUMN_LINK, offsetof(struct process, table)},
@@ -39,22 +41,31 @@ static uint64_t fold_text(uint64_t sum, const char *text) {
     return fold(sum, text ? length + 1 : 0);
 }
 
-static uint64_t fold_rows(uint64_t sum, const struct table *table, any_array rows) {
+struct column_list schema_columns(const struct table *table, int version) {
+    struct column_list list = {0};
+    for (const struct column *column = table->columns(); column->name; column++)
+        if (migrate_has_column(table->name, column->name, version)) list.items[list.count++] = *column;
+    return list;
+}
+
+static uint64_t fold_rows(uint64_t sum, const struct table *table, any_array rows, int version) {
+    struct column_list columns = schema_columns(table, version);
     for (size_t i = 0; i < rows.count; i++) {
         const char *row = (const char *)rows.items + i * table->row_bytes;
-        for (const struct column *column = table->columns(); column->name; column++)
+        for (const struct column *column = columns.items; column < columns.items + columns.count; column++)
             sum = column->type == COLUMN_TEXT ? fold_text(sum, *(const char *const *)(row + column->offset))
                                               : fold(sum, *(const uint64_t *)(row + column->offset));
     }
     return fold(sum, rows.count);
 }
 
-int64_t schema_checksum(const struct capture *capture) {
+int64_t schema_checksum(const struct capture *capture, int version) {
     uint64_t sum = 0;
     ARRAY_EACH(process, capture->processes) {
-        sum = fold_rows(sum, &process_table, (any_array){process, 1, 1});
-        for (size_t i = 0; i < capture_table_count; i++)
-            sum = fold_rows(sum, &capture_tables[i], schema_array(process, capture_tables[i].array_offset));
+        sum = fold_rows(sum, &process_table, (any_array){process, 1, 1}, version);
+        for (const struct table *table = capture_tables; table < capture_tables + capture_table_count;
+             table++)
+            sum = fold_rows(sum, table, schema_array(process, table->array_offset), version);
     }
     return (int64_t)(sum >> 1);
 }

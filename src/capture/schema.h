@@ -19,6 +19,13 @@ struct table {
     const struct column *(*columns)(void); /* They end with a null name. */
 };
 
+/* The columns that a table has in one version of the format, in their order there. */
+struct column_list {
+    struct column items[48];
+    size_t count;
+};
+struct column_list schema_columns(const struct table *table, int version);
+
 extern const struct table process_table, capture_tables[];
 extern const size_t capture_table_count;
 
@@ -32,4 +39,4 @@ static inline any_array schema_array(const struct process *process, size_t array
 const char *schema_check(struct arena *arena, const struct process *process);
 
 /* Never negative. SQLite has none of its own, and a lost row could read as a program with no leaks. */
-int64_t schema_checksum(const struct capture *capture);
+int64_t schema_checksum(const struct capture *capture, int version);

@@ -4,10 +4,11 @@
 #include "capture/descriptor.h"
 #include "capture/schema.h"
 
-static sqlite3_stmt *create_table(sqlite3 *database, const struct table *table) {
+static sqlite3_stmt *create_table(sqlite3 *database, const struct table *table,
+                                  const struct column_list *list) {
     SCRATCH_ARENA(arena);
     const char *columns = "process INTEGER", *values = "?";
-    for (const struct column *column = table->columns(); column->name; column++) {
+    for (const struct column *column = list->items; column < list->items + list->count; column++) {
         columns = arena_format(&arena, "%s, \"%s\" %s", columns, column->name,
                                column->type == COLUMN_TEXT ? "TEXT" : "INTEGER");
         values = arena_format(&arena, "%s, ?", values);
@@ -20,10 +21,11 @@ static sqlite3_stmt *create_table(sqlite3 *database, const struct table *table) 
     return insert;
 }
 
-static bool insert_row(sqlite3_stmt *insert, const struct table *table, int64_t process, const char *row) {
+static bool insert_row(sqlite3_stmt *insert, const struct column_list *list, int64_t process,
+                       const char *row) {
     int at = 1;
     sqlite3_bind_int64(insert, at++, process);
-    for (const struct column *column = table->columns(); column->name; column++) {
+    for (const struct column *column = list->items; column < list->items + list->count; column++) {
         const char *text = column->type == COLUMN_TEXT ? *(const char *const *)(row + column->offset) : NULL;
         if (column->type == COLUMN_TEXT)
             sqlite3_bind_text(insert, at++, text, text ? (int)strnlen(text, CAPTURE_LONGEST_TEXT_BYTES) : 0,
@@ -35,13 +37,14 @@ static bool insert_row(sqlite3_stmt *insert, const struct table *table, int64_t 
 }
 
 static bool write_table(sqlite3 *database, const struct capture *capture, const struct table *table) {
-    sqlite3_stmt *insert = create_table(database, table);
+    struct column_list list = schema_columns(table, CAPTURE_FORMAT_VERSION);
+    sqlite3_stmt *insert = create_table(database, table, &list);
     bool written = insert;
     ARRAY_EACH(process, capture->processes) {
         any_array rows =
             table == &process_table ? (any_array){process, 1, 1} : schema_array(process, table->array_offset);
         for (size_t i = 0; written && i < rows.count; i++)
-            written = insert_row(insert, table, LINK_TO(capture->processes, process),
+            written = insert_row(insert, &list, LINK_TO(capture->processes, process),
                                  (const char *)rows.items + i * table->row_bytes);
     }
     sqlite3_finalize(insert);
@@ -57,7 +60,7 @@ static bool write_database(sqlite3 *database, const struct capture *capture) {
         "PRAGMA application_id = %d; PRAGMA user_version = %d;"
         "CREATE TABLE checksum (value INTEGER); INSERT INTO checksum VALUES (%" PRId64 ")",
         PAGE_BYTES, CAPTURE_MAX_BYTES / PAGE_BYTES, CAPTURE_APPLICATION_ID, CAPTURE_FORMAT_VERSION,
-        schema_checksum(capture));
+        schema_checksum(capture, CAPTURE_FORMAT_VERSION));
     bool written = sqlite3_exec(database, begin, NULL, NULL, NULL) == SQLITE_OK &&
                    write_table(database, capture, &process_table);
     for (size_t i = 0; written && i < capture_table_count; i++)

@@ -41,6 +41,14 @@ enum maker maker_of_module(const char *path) {
     return strstr(path, "/lib-dynload/") ? MAKER_INTERPRETER : MAKER_OTHER;
 }
 
+bool module_is_driver(const char *name) {
+    return text_is_one_of(name, "libcuda.* libcudadebugger.* libnvidia-* libnvrm_*");
+}
+
+bool module_makes_foreign_calls(const char *name) {
+    return text_is_one_of(name, "libffi.* libffi-* _ctypes.* _cffi_backend.*");
+}
+
 bool is_cudart_entry(const char *name) {
     if (text_starts_with(name, "__cuda")) name += 2;
     return text_starts_with(name, "cuda") && name[4] >= 'A' && name[4] <= 'Z';

@@ -7,6 +7,12 @@
 
 enum maker maker_of_module(const char *path);
 
+/* By file name, which may be NULL: NVIDIA's driver, as against its libraries. */
+bool module_is_driver(const char *name);
+
+/* Likewise: ctypes and cffi, which only make calls for a script. They may have libffi linked into them. */
+bool module_makes_foreign_calls(const char *name);
+
 /* Whether a symbol belongs to a statically linked CUDA runtime, and whether it is one of its public calls. */
 bool is_cudart_symbol(const char *name);
 bool is_cudart_entry(const char *name);

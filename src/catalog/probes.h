@@ -17,4 +17,7 @@
 #define PROBE_NAME(name, ...) " " #name
 #define PROBE_NAMES " load init context reset stream event" LIBRARY_PROBES(PROBE_NAME)
 
+/* The probe that makes this call, or NULL. */
+const char *probe_of_call(const char *call);
+
 enum { PROBE_CANNOT_RUN = 125 };

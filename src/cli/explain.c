@@ -1,15 +1,15 @@
-#include "import/explain.h"
-
 #include <unistd.h>
 
 #include "cli/output.h"
+#include "compare/merge.h"
+#include "import/import.h"
 
 static bool add_logs(struct options *options, struct report *report) {
     ARRAY_EACH(path, options->operands) {
-        struct log log = {0};
-        bool read = output_spares(options, *path) && log_read(&log, *path);
-        if (read) explain_add_log(report, &log, *path);
-        log_deinit(&log);
+        struct capture capture = {0};
+        bool read = output_spares(options, *path) && import_log(&capture, *path);
+        if (read) report_add_capture(report, &capture);
+        arena_deinit(&capture.arena);
         if (!read) return false;
     }
     report_finish(report);
@@ -17,8 +17,6 @@ static bool add_logs(struct options *options, struct report *report) {
 }
 
 int command_explain(struct options *options) {
-    static const struct format text = {.name = "text", .write = explain_write_text};
-    if (options->format->write == report_write_text) options->format = &text;
     struct report report = {.options = options->analysis};
     int status = STATUS_CULEAK_FAILED;
     if (output_check(options) && add_logs(options, &report))

@@ -164,5 +164,7 @@ bool foreign_parse_flag(struct options *options, char ***next) {
 }
 
 void foreign_add_notes(const struct options *options, struct report *report) {
-    ARRAY_EACH(note, options->foreign.notes) *ARRAY_ADD(&report->arena, report->notes) = *note;
+    ARRAY_EACH(note, options->foreign.notes)
+        *ARRAY_ADD(&report->arena, report->notes) =
+            (struct remark){.code = REMARK_AS_WRITTEN, .detail = *note};
 }

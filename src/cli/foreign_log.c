@@ -30,21 +30,21 @@ void foreign_write_summary(FILE *file, const struct options *options, const stru
     ARRAY_EACH(finding, report->findings) errors += output_finding_fails(options, finding);
     ARRAY_EACH(finding, report->findings) {
         if (!output_finding_fails(options, finding)) continue;
-        struct amount amount = finding->is_failed_release ? (struct amount){0} : whole_amount(finding);
+        struct amount amount = finding->facts.is_failed_release ? (struct amount){0} : whole_amount(finding);
         leaked = (struct amount){leaked.count + amount.count, leaked.bytes + amount.bytes};
         number++;
-        if (finding->is_failed_release && is_valgrind)
+        if (finding->facts.is_failed_release && is_valgrind)
             fprintf(file, "==%d== Invalid free() / delete / delete[] / realloc()", pid);
-        else if (finding->is_failed_release)
+        else if (finding->facts.is_failed_release)
             fputs(SANITIZER_PREFIX "Malloc/Free error encountered: Failed release\n" SANITIZER_PREFIX "   ",
                   file);
         else if (is_valgrind)
             put_loss_record(file, pid, amount,
-                            finding->verdict == VERDICT_LEAK ? "definitely lost" : "possibly lost", number,
-                            errors);
+                            finding->judgement.verdict == VERDICT_LEAK ? "definitely lost" : "possibly lost",
+                            number, errors);
         else
             fprintf(file, SANITIZER_PREFIX "Leaked %s bytes at 0x0", units_count(&arena, amount.bytes));
-        fprintf(file, " (%s, finding %08" PRIx32 ")\n", kind_name(finding->kind), finding->id);
+        fprintf(file, " (%s, finding %08" PRIx32 ")\n", kind_name(finding->facts.kind), finding->id);
     }
     /* Valgrind has no words for a gap, and without a match CTest would pass the run as clean. */
     if (has_gap && is_valgrind)

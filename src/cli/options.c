@@ -82,11 +82,15 @@ static bool set_fail_on(struct options *options, const char *value) {
     for (const char *word; (word = strsep(&rest, ","));) {
         unsigned verdict = 0;
         while (verdict < VERDICT_COUNT && !text_is(word, verdict_names[verdict])) verdict++;
-        if (verdict == VERDICT_COUNT && !text_is(word, "gap"))
+        unsigned bit = verdict < VERDICT_COUNT  ? 1u << verdict
+                       : text_is(word, "gap")   ? FAIL_ON_GAP
+                       : text_is(word, "doubt") ? FAIL_ON_DOUBT
+                                                : 0;
+        if (!bit)
             return fail("--fail-on does not know '%s'; it takes leak, misuse, growing, upstream, harmless, "
-                        "held and gap",
+                        "held, gap and doubt",
                         word);
-        options->fail_on |= 1u << verdict;
+        options->fail_on |= bit;
     }
     return true;
 }
@@ -119,7 +123,8 @@ static const struct option {
     {"--own", NULL, "PATTERN", FOR_ALL, add_own, "treat matching installed libraries as your own code"},
     {"--error-exitcode", NULL, "N", FOR_REPORTS, set_exit_status,
      "exit with N if a finding's verdict is in --fail-on"},
-    {"--fail-on", NULL, "LIST", FOR_REPORTS, set_fail_on, "verdicts, or gap (default leak,misuse,gap)"},
+    {"--fail-on", NULL, "LIST", FOR_REPORTS, set_fail_on,
+     "verdicts, gap or doubt (default leak,misuse,growing,gap)"},
     {"--suppressions", NULL, "FILE", FOR_REPORTS, add_suppressions,
      "read Valgrind's, LeakSanitizer's or culeak's rules"},
     {"--gen-suppressions", NULL, NULL, FOR_REPORTS, set_prints_rules, "print a rule for each finding to fix"},
@@ -161,7 +166,7 @@ static bool show_help(struct options *options, const char *value) {
          "Valgrind's and compute-sanitizer's leak flags work too, such as --leak-check=full and --log-file;\n"
          "see man culeak.\n\nExamples:\n"
          "  culeak ./solver input.dat\n"
-         "  culeak --error-exitcode 1 --fail-on leak,growing,gap python train.py\n"
+         "  culeak --error-exitcode 1 python train.py\n"
          "  culeak --baseline main.db --error-exitcode 1 --html leaks.html ./tests\n"
          "  culeak explain valgrind.log\n"
          "  culeak probe load libnvrtc.so.13\n\n"
@@ -200,7 +205,8 @@ static bool parse_option(struct options *options, char ***next) {
 bool options_parse(struct options *options, int argc, char **argv) {
     *options = (struct options){.format = report_formats,
                                 .error_exit_status = -1,
-                                .fail_on = 1u << VERDICT_LEAK | 1u << VERDICT_MISUSE | FAIL_ON_GAP};
+                                .fail_on = 1u << VERDICT_LEAK | 1u << VERDICT_MISUSE | 1u << VERDICT_GROWING |
+                                           FAIL_ON_GAP};
     char **next = argv + (argc > 0);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (argc > 1 && text_is(argv[1], commands[i].name)) options->command = (enum command)i, next++;

@@ -1,8 +1,8 @@
 /* The command line. One table gives the parser and the help. */
 #pragma once
 
-#include "analysis/findings.h"
 #include "compare/suppressions.h"
+#include "model/report.h"
 #include "report/formats.h"
 
 /* X(identifier, name, operands, summary) */
@@ -22,7 +22,7 @@ enum command {
         COMMAND_COUNT
 };
 
-enum { FAIL_ON_GAP = 1 << VERDICT_COUNT };
+enum { FAIL_ON_GAP = 1 << VERDICT_COUNT, FAIL_ON_DOUBT = FAIL_ON_GAP << 1 };
 
 /* Whose command line this was. */
 enum dialect { DIALECT_NONE, DIALECT_VALGRIND, DIALECT_SANITIZER };
@@ -35,7 +35,7 @@ struct options {
     const struct format *format;
     bool no_capture, lists_all, is_quiet;
     int error_exit_status; /* -1 if none. */
-    unsigned fail_on;      /* Bits by verdict, and FAIL_ON_GAP. */
+    unsigned fail_on;      /* Bits by verdict, and the two above. */
     int cycles;            /* 0 for the probe's own default. */
     struct analysis_options analysis;
     bool is_answered; /* By --help or --version. */

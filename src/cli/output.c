@@ -8,10 +8,13 @@
 #include <unistd.h>
 
 #include "base/replacement.h"
+#include "capture/capture.h"
 #include "cli/foreign.h"
 #include "compare/baseline.h"
+#include "compare/merge.h"
 #include "record/supervisor.h"
 #include "report/page.h"
+#include "report/remarks.h"
 #include "symbols/symbols.h"
 
 bool output_load(struct report *report, const char *path) {
@@ -125,20 +128,22 @@ bool output_check(struct options *options) {
 bool output_finding_fails(const struct options *options, const struct finding *finding) {
     unsigned reaches = options->foreign.error_reaches;
     if (finding->is_aside) return false;
-    if (options->foreign.has_error_kinds && finding->verdict == VERDICT_LEAK && !(reaches >> REACH_LOST & 1))
+    if (options->foreign.has_error_kinds && finding->judgement.verdict == VERDICT_LEAK &&
+        !(reaches >> REACH_LOST & 1))
         return false;
     /* Valgrind's other kinds fail the run only when they are the program's own. */
-    if (finding->owner == OWNER_PROGRAM && !finding->is_failed_release &&
-        ((finding->state == STATE_POSSIBLE && reaches >> REACH_POSSIBLE & 1) ||
-         (finding->state == STATE_REACHABLE && reaches >> REACH_REACHABLE & 1)))
+    if (finding->facts.owner == OWNER_PROGRAM && !finding->facts.is_failed_release &&
+        ((finding->facts.state == STATE_POSSIBLE && reaches >> REACH_POSSIBLE & 1) ||
+         (finding->facts.state == STATE_REACHABLE && reaches >> REACH_REACHABLE & 1)))
         return true;
-    return options->fail_on >> finding->verdict & 1;
+    return options->fail_on >> finding->judgement.verdict & 1;
 }
 
 static bool fails_run(const struct options *options, const struct report *report) {
     ARRAY_EACH(finding, report->findings)
         if (output_finding_fails(options, finding)) return true;
-    return options->fail_on & FAIL_ON_GAP && report_has_gap(report);
+    return (options->fail_on & FAIL_ON_GAP && report_has_gap(report)) ||
+           (options->fail_on & FAIL_ON_DOUBT && report_has_doubt(report));
 }
 
 struct job {
@@ -150,13 +155,14 @@ struct job {
 typedef void job_writer(FILE *file, const struct job *job);
 
 static bool needs_fixing(const struct options *options, const struct finding *finding) {
-    return (finding->verdict <= VERDICT_GROWING && !finding->is_aside) ||
+    return (finding->judgement.verdict <= VERDICT_GROWING && !finding->is_aside) ||
            output_finding_fails(options, finding);
 }
 
 static void write_new_rules(FILE *file, const struct job *job) {
     ARRAY_EACH(finding, job->report->findings)
-        if (needs_fixing(job->options, finding) && !finding->summed_sites) rule_write(file, finding);
+        if (needs_fixing(job->options, finding) && !finding->summed_sites)
+            report_write_suppression(file, finding);
 }
 
 static void write_rule_lists(FILE *file, const struct job *job) {
@@ -172,11 +178,13 @@ static bool is_text(const struct options *options) { return text_is(options->for
 static void write_main(FILE *file, const struct job *job) {
     SCRATCH_ARENA(arena);
     const struct options *options = job->options;
-    bool is_worth_writing = !options->is_quiet || !is_text(options) || report_has_gap(job->report);
+    bool is_worth_writing =
+        !options->is_quiet || !is_text(options) || report_outcome(job->report) != OUTCOME_CLEAR;
     ARRAY_EACH(finding, job->report->findings) is_worth_writing |= needs_fixing(options, finding);
     if (is_worth_writing) options->format->write(file, job->report, &job->style);
     ARRAY_EACH(note, job->report->notes)
-        if (!is_worth_writing) fprintf(file, "culeak: %s\n", text_made_valid(&arena, *note, true));
+        if (!is_worth_writing)
+            fprintf(file, "culeak: %s\n", text_made_valid(&arena, remark_sentence(&arena, note, NULL), true));
     if (!is_text(options)) return;
     write_rule_lists(file, job);
     if (options->foreign.dialect) foreign_write_summary(file, options, job->report, job->pid);

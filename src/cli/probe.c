@@ -1,4 +1,5 @@
 /* Runs the probe program under culeak, and sums up what each cycle cost. */
+#include "analysis/thresholds.h"
 #include "base/files.h"
 #include "base/units.h"
 #include "catalog/probes.h"
@@ -24,29 +25,28 @@ static void add_cost(struct costs *costs, enum kind kind, int64_t open_bytes, do
 }
 
 static void add_finding(struct costs *costs, const struct finding *finding) {
-    const struct growth *growth = &finding->growth;
+    const struct growth *growth =
+        finding->growth.trend == TREND_RISING ? &finding->growth : &(struct growth){0};
     /* A mapping that is kept may be address space and no more. */
-    bool is_reserve =
-        finding->kind == KIND_MMAP && finding->state != STATE_LOST && growth->trend != TREND_RISING;
-    if (finding->state == STATE_RECLAIMED || is_reserve) return;
+    bool is_reserve = finding->facts.kind == KIND_MMAP && finding->facts.state != STATE_LOST &&
+                      growth->trend != TREND_RISING;
+    if (finding->facts.state == STATE_RECLAIMED || is_reserve) return;
     /* What piles up until the end is a cost per cycle, even if it is freed then. */
-    add_cost(costs, finding->kind, finding->state == STATE_RELEASED ? 0 : finding->amount.bytes,
-             growth->bytes_per_cycle, growth->count_per_cycle);
-    /* What it holds grows in step with it. */
-    double share = finding->amount.count ? growth->count_per_cycle / (double)finding->amount.count : 0;
+    add_cost(costs, finding->facts.kind, finding->facts.state == STATE_RELEASED ? 0 : finding->amount.bytes,
+             growth->rate.bytes_per_cycle, growth->rate.count_per_cycle);
     ARRAY_EACH(included, finding->includes)
-        add_cost(costs, included->kind, included->amount.bytes, share * (double)included->amount.bytes,
-                 share * (double)included->amount.count);
+        add_cost(costs, included->kind, included->amount.bytes, included->rate.bytes_per_cycle,
+                 included->rate.count_per_cycle);
 }
 
 static void put_cost(struct page *page, const char *where, struct cost cost, int cycles) {
     page_put(page, TONE_PLAIN, "  %-5s %s once", where,
              units_bytes(page->arena, cost.once_bytes > 0 ? cost.once_bytes : 0));
-    if (cycles >= TREND_MIN_CYCLES)
+    if (cycles >= MIN_CYCLES)
         page_put(page, cost.bytes_per_cycle > 0 ? TONE_WARNING : TONE_PLAIN, ", %s per cycle",
                  units_bytes(page->arena, cost.bytes_per_cycle));
     if (cost.handles_per_cycle > 0) page_put(page, TONE_WARNING, " and %.3g handles", cost.handles_per_cycle);
-    if (cycles > 1 && cycles < TREND_MIN_CYCLES)
+    if (cycles > 1 && cycles < MIN_CYCLES)
         page_put(page, TONE_PLAIN, "; too short to tell the cost per cycle");
     page_end_line(page);
 }

@@ -4,7 +4,10 @@
 #include <unistd.h>
 
 #include "base/progress.h"
+#include "capture/capture.h"
 #include "cli/output.h"
+#include "compare/diff.h"
+#include "compare/merge.h"
 #include "symbols/symbols.h"
 
 enum { FEW_CAPTURES = 50, READERS = 2 };
@@ -58,7 +61,7 @@ static void merge_captures(struct report *report, text_array paths) {
             report_add_capture(report, &current.capture);
         } else {
             *ARRAY_ADD(&report->arena, report->gaps) =
-                arena_format(&report->arena, "%s is unreadable, and was skipped", current.path);
+                (struct remark){.code = REMARK_CAPTURE_SKIPPED, .detail = current.path};
         }
         arena_deinit(&current.capture.arena);
         show_progress(i + 1, paths.count);

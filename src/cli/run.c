@@ -2,11 +2,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "analysis/pools.h"
 #include "base/progress.h"
 #include "base/replacement.h"
+#include "capture/capture.h"
 #include "catalog/probes.h"
 #include "cli/output.h"
+#include "compare/merge.h"
 #include "record/launch.h"
 #include "record/supervisor.h"
 #include "symbols/symbols.h"
@@ -15,7 +16,6 @@ static int report_recording(struct options *options, struct recording *recording
                             run_inspector *before_report) {
     progress_show("naming frames");
     symbols_name_frames(&recording->capture);
-    pools_note_jax(&recording->capture);
     progress_show("saving the capture");
     bool is_saved = recording->capture_path && capture_write(&recording->capture, recording->capture_path);
     struct report report = {.options = options->analysis};

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/replacement.h"
 #include "cli/output.h"
+#include "compare/merge.h"
 #include "record/remote.h"
 #include "record/supervisor.h"
 

@@ -2,17 +2,20 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "analysis/origin.h"
+#include "analysis/attribute/origin.h"
 #include "base/files.h"
 #include "base/units.h"
 #include "cli/options.h"
 #include "record/copier.h"
 #include "record/remote.h"
 #include "record/timeline.h"
-#include "report/page.h"
+#include "report/live_table.h"
 #include "symbols/symbols.h"
 
 enum { PERIOD_MS = 1000, FIRST_PERIOD_MS = 500, DEFAULT_ROWS = 10 };
+
+/* Naming a site is slow, so only so many are looked at for each row that is shown. */
+enum { SITES_PER_ROW = 20 };
 
 struct reading {
     struct arena arena;
@@ -63,60 +66,59 @@ static struct sample choose_rows(const struct reading *before, const struct read
     return figures;
 }
 
-static void put_row(struct page *page, struct origins *origins, const struct site *site,
-                    const struct row *row) {
-    struct arena *arena = page->arena;
+/* The sites of one line of the user's share a row, as they share an entry in a report. */
+static void add_to_table(struct arena *arena, struct live_table *table, struct map *links,
+                         struct origins *origins, const struct site *site, const struct row *row) {
     struct origin origin = origin_of_site(origins, site);
     const struct place *place = stack_main_place(origin.stack);
-    const char *rate = site->bytes ? units_bytes(arena, row->bytes_per_second)
-                                   : arena_format(arena, "%.1f", row->count_per_second);
-    PAGE_LINE(page, origin.owner == OWNER_PROGRAM ? TONE_PLAIN : TONE_FAINT,
-              "%11s %9s %12s/s  %-10s %-8s %.50s%s%s", units_bytes(arena, (double)site->bytes),
-              units_count(arena, site->count), rate, kind_name((enum kind)site->kind),
-              owner_names[origin.owner], place && place->function ? place->function : "",
-              place && place->function ? "  " : "", place_location(arena, place));
+    uint64_t key = origin.line ? origin_line_key(&origin) : place ? place->key : 0;
+    uint64_t *link = map_at(
+        arena, links, hash_number(hash_number(key, (uint64_t)site->kind), origin.owner == OWNER_NVIDIA));
+    if (!*link) {
+        *ARRAY_ADD(arena, table->rows) =
+            (struct live_row){.kind = (enum kind)site->kind, .owner = origin.owner, .place = place};
+        *link = table->rows.count;
+    }
+    struct live_row *sum = ROW(table->rows, *link);
+    amount_add(&sum->amount, (struct amount){site->count, site->bytes});
+    sum->per_second += site->bytes ? row->bytes_per_second : row->count_per_second;
 }
 
 static void show(const struct options *options, const struct ledger *ledger, const struct reading *before,
-                 const struct reading *now, size_t half) {
+                 const struct reading *now, size_t shown_rows) {
     SCRATCH_ARENA(scratch);
+    size_t half = shown_rows * SITES_PER_ROW;
     struct row *rows = ARENA_NEW(&scratch, struct row, 2 * half);
     struct sample figures = choose_rows(before, now, rows, half);
     struct capture capture = {0};
     struct process *process = ARRAY_ADD(&capture.arena, capture.processes);
-    struct copier copier = {
-        process,         ledger,
-        &capture.arena,  &scratch,
-        now->totals,     ARENA_NEW(&scratch, int64_t, now->site_count + 1),
-        now->site_count, .site_links = ARENA_NEW(&scratch, uint32_t, now->site_count + 1)};
+    struct copier copier = {.process = process,
+                            .ledger = ledger,
+                            .arena = &capture.arena,
+                            .scratch = &scratch,
+                            .totals = now->totals,
+                            .first_seen_ns = ARENA_NEW(&scratch, int64_t, now->site_count + 1),
+                            .site_count = now->site_count,
+                            .site_links = ARENA_NEW(&scratch, uint32_t, now->site_count + 1)};
     for (size_t i = 0; i < 2 * half; i++) copy_site(&copier, rows[i].site);
     symbols_name_frames(&capture);
 
     struct report report = {.options = options->analysis};
     struct origins origins;
-    origins_init(&origins, &report, process, &scratch);
-    bool is_terminal = isatty(STDOUT_FILENO);
-    struct page page = {stdout, &report, &(struct style){.uses_colour = style_wants_colour(stdout)},
-                        &scratch};
+    origins_init(&origins, &report, process, false, &scratch);
     const char *program = ledger_text(ledger, ledger->header->program);
-    if (is_terminal) fputs("\033[H\033[2J", stdout);
-    PAGE_LINE(&page, TONE_STRONG, "culeak top: %s (pid %d): %s on the host heap, %s on the GPU",
-              path_file_name(program ? program : ""), ledger->pid,
-              units_bytes(&scratch, (double)figures.host_bytes),
-              units_bytes(&scratch, (double)figures.gpu_bytes));
-    if (!ledger_header_is_sound(ledger) || *ledger->damage)
-        PAGE_LINE(&page, TONE_WARNING, "Its ledger is damaged (%s), so these figures may be wrong.",
-                  *ledger->damage);
-    for (size_t i = 0; i < 2 * half; i++) {
-        if (i % half == 0) {
-            page_end_line(&page);
-            PAGE_LINE(&page, TONE_STRONG, "%11s %9s %14s  %-10s %-8s %s", "BYTES", "COUNT", "GROWTH", "KIND",
-                      "OWNER", i ? "FASTEST-GROWING SITES" : "LARGEST SITES");
-        }
-        if (copier.site_links[rows[i].site])
-            put_row(&page, &origins, ROW(process->sites, copier.site_links[rows[i].site]), &rows[i]);
-    }
-    fflush(stdout);
+    struct live_table table = {
+        .program = program ? program : "",
+        .pid = ledger->pid,
+        .host_bytes = figures.host_bytes,
+        .gpu_bytes = figures.gpu_bytes,
+        .damage = ledger_header_is_sound(ledger) && !*ledger->damage ? NULL : *ledger->damage};
+    struct map links = {0}, seen = {0};
+    for (const struct row *row = rows; row < rows + 2 * half; row++)
+        if (copier.site_links[row->site] && !(*map_at(&scratch, &seen, row->site))++)
+            add_to_table(&scratch, &table, &links, &origins,
+                         ROW(process->sites, copier.site_links[row->site]), row);
+    live_table_write(stdout, &table, shown_rows);
     arena_deinit(&report.arena);
     arena_deinit(&capture.arena);
 }

@@ -2,7 +2,6 @@
  * so that a second leak in a function that already had one is still new. */
 #include "compare/baseline.h"
 
-#include "base/units.h"
 #include "compare/remove.h"
 
 static struct amount included_of(const struct finding *finding, enum kind kind) {
@@ -15,15 +14,16 @@ static struct amount included_of(const struct finding *finding, enum kind kind) 
  * resource are the driver's, and vary. */
 static bool holds_a_new_kind(const struct finding *finding, const struct finding *old) {
     ARRAY_EACH(included, finding->includes)
-        if ((kind_has(finding->kind, KIND_HOST_MEMORY) || !kind_has(included->kind, KIND_HOST_MEMORY)) &&
+        if ((kind_has(finding->facts.kind, KIND_HOST_MEMORY) ||
+             !kind_has(included->kind, KIND_HOST_MEMORY)) &&
             !amount_size(included_of(old, included->kind)))
             return true;
     return false;
 }
 
 static bool is_worse(const struct finding *finding, const struct finding *old) {
-    return finding->verdict < old->verdict ||
-           (finding->verdict == VERDICT_LEAK && holds_a_new_kind(finding, old)) ||
+    return finding->judgement.verdict < old->judgement.verdict ||
+           (finding->judgement.verdict == VERDICT_LEAK && holds_a_new_kind(finding, old)) ||
            (finding->growth.trend == TREND_RISING &&
             (old->growth.trend == TREND_ONCE || old->growth.trend == TREND_BOUNDED));
 }
@@ -36,7 +36,7 @@ static bool is_larger(const struct finding *finding, const struct finding *old) 
 
 /* What is merely held stays in the report as context, unless Valgrind's flags could make it an error. */
 static bool needs_excuse(const struct finding *finding) {
-    return finding->verdict <= VERDICT_UPSTREAM || finding->owner == OWNER_PROGRAM;
+    return finding->judgement.verdict <= VERDICT_UPSTREAM || finding->facts.owner == OWNER_PROGRAM;
 }
 
 void baseline_apply(const struct report *before, struct report *report, const char *name) {
@@ -64,10 +64,7 @@ void baseline_apply(const struct report *before, struct report *report, const ch
             }
         }
     }
-    struct arena *arena = &report->arena;
-    const char *removed = report_remove(report, is_removed);
-    *ARRAY_ADD(arena, report->notes) =
-        arena_format(arena, "only what is new is shown: the baseline %s suppressed %s%s", name,
-                     removed ? removed : "nothing",
-                     larger ? arena_format(arena, "; %s larger now", units_count(arena, larger)) : "");
+    struct removal removed = report_remove(report, is_removed);
+    *ARRAY_ADD(&report->arena, report->notes) = (struct remark){
+        .code = REMARK_BASELINE, .detail = name, .figures = {removed.findings, removed.faults, larger}};
 }

@@ -1,6 +1,8 @@
 /* Subtracts each earlier finding from its later partner. A partner has the same lines, unless an edit has
  * moved them; only then is it sought by its functions alone. */
-#include "analysis/findings.h"
+#include "compare/diff.h"
+
+#include "compare/merge.h"
 
 struct pairing {
     struct report *after, *before; /* An earlier finding's key is 0 once it has been subtracted. */
@@ -17,7 +19,7 @@ static void subtract(struct amount *amount, struct amount other) {
 }
 
 static bool is_gone(const struct finding *finding) {
-    return finding->state == STATE_RELEASED && !finding->is_failed_release;
+    return finding->facts.state == STATE_RELEASED && !finding->facts.is_failed_release;
 }
 
 /* What it held at the time of the capture, or at its peak if it rose until it was freed. */
@@ -41,8 +43,8 @@ static uint64_t lines_key(const struct finding *finding) {
     uint64_t hash = finding->loose_key;
     for (size_t i = 0; i < finding->stack.count; i++)
         hash = hash_number(hash, place_key(&finding->stack.places[i], true));
-    for (size_t i = 0; i < finding->allocation_stack.count; i++)
-        hash = hash_number(hash, place_key(&finding->allocation_stack.places[i], true));
+    for (size_t i = 0; i < finding->failure.allocation_stack.count; i++)
+        hash = hash_number(hash, place_key(&finding->failure.allocation_stack.places[i], true));
     return hash;
 }
 
@@ -87,7 +89,7 @@ static uint64_t by_site(const struct pairing *pairing, const struct finding *fin
 }
 
 static uint64_t by_site_and_state(const struct pairing *pairing, const struct finding *finding) {
-    return hash_number(by_site(pairing, finding), finding->state);
+    return hash_number(by_site(pairing, finding), finding->facts.state);
 }
 
 static uint64_t by_site_state_and_size(const struct pairing *pairing, const struct finding *finding) {
@@ -122,14 +124,14 @@ static void subtract_the_rest(struct pairing *pairing) {
     struct map leaks = {0}, others = {0};
     for (size_t link = after->findings.count; link; link--) {
         const struct finding *finding = ROW(after->findings, link);
-        *map_at(pairing->scratch, finding->verdict == VERDICT_LEAK ? &leaks : &others,
+        *map_at(pairing->scratch, finding->judgement.verdict == VERDICT_LEAK ? &leaks : &others,
                 by_site(pairing, finding)) = link;
     }
     ARRAY_EACH(old, pairing->before->findings) {
         /* A peak is comparable only with another peak. */
         if (!old->key || is_gone(old)) continue;
         uint64_t site = by_site(pairing, old),
-                 link = old->verdict == VERDICT_LEAK ? map_get(&leaks, site) : 0;
+                 link = old->judgement.verdict == VERDICT_LEAK ? map_get(&leaks, site) : 0;
         if (!link) link = map_get(&others, site);
         struct finding *finding =
             link ? ROW(after->findings, link) : ARRAY_ADD(&after->arena, after->findings);
@@ -149,25 +151,19 @@ static bool has_changed(const struct finding *finding) {
     return finding->amount.count || finding->amount.bytes || finding->pool_in_use_bytes;
 }
 
-bool finding_has_grown(const struct finding *change) {
-    ARRAY_EACH(included, change->includes)
-        if (amount_size(included->amount) > 0) return true;
-    return amount_size(change->amount) > 0;
-}
-
 static void rejudge(struct finding *finding) {
     /* A pool's idle part says nothing alone, and what is in use is listed piece by piece. */
-    if (finding_has_grown(finding) || finding->is_pool) return;
-    finding->verdict = VERDICT_HELD;
+    if (finding_has_grown(finding) || finding_is_pool(finding)) return;
+    finding->judgement = (struct judgement){.rule = RULE_SHRANK, .verdict = VERDICT_HELD};
     finding->growth = (struct growth){0};
-    finding->known = NULL;
-    finding->explanation = "There is less of it than before.";
 }
 
-static void inherit_gaps(struct report *after, text_array gaps) {
-    ARRAY_EACH(gap, gaps)
-        *ARRAY_ADD(&after->arena, after->gaps) =
-            arena_format(&after->arena, "in the earlier capture, %s", *gap);
+static void inherit_gaps(struct report *after, remark_array gaps) {
+    ARRAY_EACH(gap, gaps) {
+        struct remark *copy = ARRAY_ADD(&after->arena, after->gaps);
+        *copy = *gap;
+        copy->is_of_earlier_capture = true;
+    }
 }
 
 void report_subtract(struct report *after, struct report *before) {

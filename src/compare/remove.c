@@ -1,6 +1,6 @@
 #include "compare/remove.h"
 
-#include "base/units.h"
+#include "compare/merge.h"
 
 /* Returns what the total could not cover. */
 static struct amount take(struct amount *total, struct amount amount) {
@@ -23,8 +23,8 @@ static void take_in_state(struct amount *totals, enum state state, struct amount
 
 /* As in Valgrind, what is suppressed is not counted as lost. */
 static void take_from_totals(struct report *report, const struct finding *finding) {
-    if (report->is_diff || finding->is_failed_release) return;
-    take_in_state(report->totals[finding->kind], finding->state, finding->amount);
+    if (report->is_diff || finding->facts.is_failed_release) return;
+    take_in_state(report->totals[finding->facts.kind], finding->facts.state, finding->amount);
     ARRAY_EACH(included, finding->includes) {
         struct amount indirect = included->amount;
         for (int state = 0; state < STATE_COUNT; state++) {
@@ -35,7 +35,7 @@ static void take_from_totals(struct report *report, const struct finding *findin
     }
 }
 
-const char *report_remove(struct report *report, const bool *is_removed) {
+struct removal report_remove(struct report *report, const bool *is_removed) {
     size_t kept = 0;
     int64_t removed = 0, blamed = 0;
     ARRAY_EACH(finding, report->findings) {
@@ -44,14 +44,11 @@ const char *report_remove(struct report *report, const bool *is_removed) {
             continue;
         }
         removed++;
-        blamed += finding->verdict <= VERDICT_GROWING;
+        blamed += finding->judgement.verdict <= VERDICT_GROWING;
         take_from_totals(report, finding);
     }
-    if (!removed) return NULL;
     report->findings.count = kept;
     report->suppressed_count += removed;
     report_sort(report);
-    return arena_format(&report->arena, "%s (%s of them a leak, a misuse or growing)",
-                        units_of(&report->arena, removed, "finding"),
-                        blamed ? units_count(&report->arena, blamed) : "none");
+    return (struct removal){removed, blamed};
 }

@@ -1,7 +1,10 @@
-/* Takes findings out of a finished report, and keeps the rest of it consistent. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "model/report.h"
 
-/* `is_removed` has a flag for each finding. Returns words for what went, or NULL if nothing did. */
-const char *report_remove(struct report *report, const bool *is_removed);
+struct removal {
+    int64_t findings, faults;
+};
+
+/* Takes the flagged findings out of the report and its totals. */
+struct removal report_remove(struct report *report, const bool *is_removed);

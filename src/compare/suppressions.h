@@ -1,9 +1,7 @@
 /* Suppression rules: Valgrind's, LeakSanitizer's and culeak's own. See docs/suppressions.md. */
 #pragma once
 
-#include <stdio.h>
-
-#include "analysis/findings.h"
+#include "model/report.h"
 
 struct frame_pattern {
     enum { PATTERN_FUNCTION, PATTERN_OBJECT, PATTERN_SOURCE, PATTERN_ANY_NAME, PATTERN_ANY_FRAMES } type;
@@ -36,6 +34,3 @@ const char *rule_plain_glob(struct arena *arena, const char *glob);
 
 /* Removes the findings that match, and says so in the report's notes. */
 void rules_apply(rule_array rules, struct report *report);
-
-/* Writes a rule that matches the finding, wherever its lines move. */
-void rule_write(FILE *file, const struct finding *finding);

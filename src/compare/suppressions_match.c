@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "catalog/makers.h"
 #include "compare/suppressions.h"
 #include "symbols/symbols.h"
 

@@ -66,7 +66,6 @@ static const char *keep_name(struct log *log, const char *name) {
 static void keep(struct log *log, struct log_process *process, const struct record *draft) {
     struct record *record = ARRAY_ADD(&log->arena, process->records);
     *record = (struct record){.type = draft->type,
-                              .has_offsets = process->tool == TOOL_LSAN || process->tool == TOOL_SANITIZER,
                               .call = keep_name(log, draft->call),
                               .error_name = keep_name(log, draft->error_name),
                               .error = draft->error,

@@ -2,11 +2,9 @@
  * are summed and the rest are capped, so its size does not depend on the log's. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "model/findings.h"
 
 enum { LOG_MAX_FRAMES = 64, LOG_MAX_PROCESSES = 256 };
-
-enum tool { TOOL_VALGRIND, TOOL_LSAN, TOOL_SANITIZER, TOOL_WINDOWS, TOOL_COUNT };
 
 enum record_type {
     RECORD_LOST = REACH_LOST,
@@ -28,7 +26,6 @@ struct record {
     enum record_type type;
     struct amount amount;
     int64_t indirect_bytes;
-    bool has_offsets;              /* Else a frame has only the low bits of its address. */
     const char *call, *error_name; /* These three are for a failed call. */
     int error;
     struct log_frame *frames;

@@ -3,9 +3,9 @@
 #include <expat.h>
 #include <stdlib.h>
 
+#include "base/valid_text.h"
 #include "import/readers.h"
 #include "import/scan.h"
-#include "report/formats.h"
 
 /* expat keeps every open element, every name and an unfinished token, so it is restarted now and then. */
 enum { FIELD_BYTES = 1024, MAX_DEPTH = 16, RESTART_BYTES = 4 << 20, GIVE_UP_BYTES = 8 << 20 };

@@ -1,300 +1,284 @@
-/* Judges a process's records, and folds them into one finding per mistake. */
-#include "analysis/judge.h"
-#include "import/explain.h"
-#include "import/logged_origin.h"
+/* Gives each record the site and the result that a run would have, and supplies what a run would have seen
+ * and the log leaves out: the handle that NVIDIA's blocks were made for, and the block that held an indirect
+ * one. */
+#include "catalog/logged_names.h"
+#include "catalog/makers.h"
+#include "catalog/releases.h"
+#include "import/import.h"
 
-struct entry {
+struct imported {
     const struct record *record;
-    struct logged_origin from;
-    const struct handle_call *handle;
-    struct finding finding;
-    bool is_folded;
+    size_t first;  /* The innermost frame that a run would show. */
+    size_t caller; /* The first that is neither NVIDIA's nor libc's, or the count. */
+    size_t entry;  /* NVIDIA's outermost frame before that, plus 1; or 0. */
+    int64_t site, handle, leader;
 };
 
-struct judge {
-    struct report *report;
-    struct arena *scratch;
-    enum tool tool;
-    const char *run;
-    struct entry *entries;
-    size_t count;
+struct importer {
+    struct arena *arena, *scratch;
+    struct process *process;
+    ARRAY(struct imported) records;
+    struct map modules, frames;
 };
 
-static enum state state_of(const struct judge *judge, const struct entry *entry) {
-    bool is_theirs = entry->from.origin.owner >= OWNER_NVIDIA;
-    switch (entry->record->type) {
-    case RECORD_POSSIBLE: return STATE_POSSIBLE;
-    case RECORD_REACHABLE: return STATE_REACHABLE;
-    case RECORD_OPEN: return STATE_UNSCANNED;
-    case RECORD_FAILED_CALL: return STATE_RELEASED;
-    case RECORD_GPU: return is_theirs ? STATE_REACHABLE : STATE_LOST;
-    default: /* The Windows tools list all that is open, without looking for pointers. */
-        return judge->tool == TOOL_WINDOWS && is_theirs ? STATE_UNSCANNED : STATE_LOST;
+static const char *module_of(const struct importer *importer, const struct log_frame *frame) {
+    if (frame->module) return frame->module;
+    const char *runtime = logged_runtime_module(frame->function, frame->file);
+    return runtime ? runtime : frame->file || frame->function ? importer->process->program : UNKNOWN_MODULE;
+}
+
+/* A stripped static runtime has no names, but it lies between the driver and a call such as cudaMalloc. */
+static const char *function_at(const struct record *record, size_t index) {
+    const struct log_frame *frame = &record->frames[index], *outer = frame;
+    while (outer + 1 < record->frames + record->frame_count && !outer->function &&
+           text_is(outer[1].module, frame->module))
+        outer++;
+    return outer != frame && outer->function && is_cudart_symbol(outer->function) ? "libcudart_static_"
+                                                                                  : frame->function;
+}
+
+static enum maker maker_at(const struct importer *importer, const struct record *record, size_t index) {
+    const char *function = function_at(record, index);
+    enum maker maker = logged_maker(module_of(importer, &record->frames[index]));
+    bool is_static_cudart =
+        function && is_cudart_symbol(function) && (!record->frames[index].file || !is_cudart_entry(function));
+    return maker == MAKER_OTHER && is_static_cudart ? MAKER_CUDART : maker;
+}
+
+static uint64_t hash_frame(uint64_t hash, const struct log_frame *frame) {
+    return hash_number(hash_text(hash_text(hash, frame->function), frame->file ? frame->file : frame->module),
+                       (uint64_t)(frame->line ? frame->line : frame->offset));
+}
+
+static int64_t add_module(struct importer *importer, const char *path) {
+    uint64_t *link = map_at(importer->scratch, &importer->modules, hash_text(0, path));
+    if (*link) return (int64_t)*link;
+    *ARRAY_ADD(importer->arena, importer->process->modules) =
+        (struct module){.path = arena_copy(importer->arena, path),
+                        .maker = logged_maker(path),
+                        .is_installed = logged_is_installed(path)};
+    return (int64_t)(*link = importer->process->modules.count);
+}
+
+static int64_t add_frame(struct importer *importer, struct log_frame frame) {
+    struct process *process = importer->process;
+    struct arena *arena = importer->arena;
+    int64_t module = add_module(importer, module_of(importer, &frame));
+    uint64_t *link = map_at(importer->scratch, &importer->frames,
+                            hash_number(hash_frame((uint64_t)module, &frame), (uint64_t)frame.offset));
+    if (*link) return (int64_t)*link;
+    *ARRAY_ADD(arena, process->lines) =
+        (struct line){arena_copy(arena, frame.function), arena_copy(arena, frame.file), .number = frame.line};
+    *ARRAY_ADD(arena, process->frames) = (struct frame){.module = module,
+                                                        .offset = frame.offset,
+                                                        .first_line = (int64_t)process->lines.count,
+                                                        .line_count = 1};
+    return (int64_t)(*link = process->frames.count);
+}
+
+static int64_t add_site(struct importer *importer, struct site site, const struct record *record,
+                        size_t first) {
+    struct process *process = importer->process;
+    for (size_t i = record->frame_count; i-- > first;) {
+        struct log_frame frame = record->frames[i];
+        frame.function = function_at(record, i);
+        int64_t link = add_frame(importer, frame);
+        *ARRAY_ADD(importer->arena, process->nodes) = (struct node){site.stack, link};
+        site.stack = (int64_t)process->nodes.count;
+    }
+    site.device = -1;
+    site.call = arena_copy(importer->arena, site.call);
+    *ARRAY_ADD(importer->arena, process->sites) = site;
+    return (int64_t)process->sites.count;
+}
+
+static struct site read_gpu_call(struct imported *imported) {
+    const struct record *record = imported->record;
+    while (imported->first < record->frame_count &&
+           logged_is_beneath_cuda_call(record->frames[imported->first].module))
+        imported->first++;
+    if (record->type == RECORD_FAILED_CALL)
+        return (struct site){.kind = KIND_DEVICE, .call = record->call ? record->call : ""};
+    const struct creating_call *call = NULL;
+    for (size_t i = 0; i < record->frame_count && !(call && kind_is_memory(call->kind)); i++)
+        call = creating_call_named(record->frames[i].function);
+    if (!call || !kind_is_memory(call->kind)) call = creating_call_named("cuMemAlloc");
+    return (struct site){.kind = call->kind, .call = call->symbol, .release = call->release};
+}
+
+static struct site read_host_call(struct imported *imported) {
+    const struct log_frame *frame = imported->record->frames;
+    struct site site = {.kind = KIND_HOST, .call = "malloc", .release = "free"};
+    if (!imported->record->frame_count || !logged_is_allocator(frame->function, frame->file, frame->module))
+        return site;
+    imported->first = 1;
+    if (frame->function) site.call = frame->function;
+    if (text_starts_with(site.call, "operator new"))
+        site.release = strchr(site.call, '[') ? "delete[]" : "delete";
+    return site;
+}
+
+static void find_caller(const struct importer *importer, struct imported *imported) {
+    const struct record *record = imported->record;
+    for (imported->caller = imported->first; imported->caller < record->frame_count; imported->caller++) {
+        enum maker maker = maker_at(importer, record, imported->caller);
+        if (maker == MAKER_OTHER || maker == MAKER_INTERPRETER) return;
+        if (maker == MAKER_NVIDIA || maker == MAKER_CUDART) imported->entry = imported->caller + 1;
     }
 }
 
-static void begin_finding(const struct judge *judge, struct entry *entry) {
-    const struct origin *origin = &entry->from.origin;
-    entry->finding = (struct finding){.kind = entry->from.kind,
-                                      .state = state_of(judge, entry),
-                                      .owner = origin->owner,
-                                      .module = origin->module,
-                                      .call = origin->call,
-                                      .release = origin->release,
-                                      .trigger = origin->trigger,
-                                      .device = -1,
-                                      .amount = entry->record->amount,
-                                      .stack = origin->stack};
-    finding_include(
-        judge->scratch, &entry->finding,
-        (struct included){.kind = KIND_HOST, .device = -1, .amount = {0, entry->record->indirect_bytes}});
+static void add_record(struct importer *importer, const struct record *record) {
+    struct imported imported = {.record = record};
+    struct site site = record->type == RECORD_GPU || record->type == RECORD_FAILED_CALL
+                           ? read_gpu_call(&imported)
+                           : read_host_call(&imported);
+    find_caller(importer, &imported);
+    if (record->type != RECORD_FAILED_CALL) {
+        site.count = site.allocations = record->amount.count;
+        site.bytes = record->amount.bytes;
+    }
+    /* The Windows tools list all that is open, the driver's own state too. */
+    if (record->type == RECORD_OPEN || (importer->process->tool == TOOL_WINDOWS && imported.entry))
+        site.flags = SITE_UNJUDGED;
+    imported.site = add_site(importer, site, record, imported.first);
+    *ARRAY_ADD(importer->scratch, importer->records) = imported;
 }
 
-static uint64_t hash_place(uint64_t hash, const struct place *place) {
-    return hash_number(hash_text(hash_text(hash, place->function), place->file ? place->file : place->module),
-                       (uint64_t)(place->line ? place->line : place->offset));
+static bool may_belong_to_handle(const struct importer *importer, const struct imported *imported) {
+    const struct record *record = imported->record;
+    for (size_t i = imported->first; i < imported->caller; i++)
+        if (text_is_one_of(record->frames[i].function, logged_start_up_calls)) return false;
+    return imported->entry && !imported->handle &&
+           !(ROW(importer->process->sites, imported->site)->flags & SITE_UNJUDGED) &&
+           (record->type == RECORD_GPU || record->type <= RECORD_INDIRECT);
 }
 
-static void fold(const struct judge *judge, struct entry *part, struct entry *whole) {
-    finding_include(judge->scratch, &whole->finding,
-                    (struct included){.kind = part->from.kind, .device = -1, .amount = part->record->amount});
-    finding_include(
-        judge->scratch, &whole->finding,
-        (struct included){.kind = KIND_HOST, .device = -1, .amount = {0, part->record->indirect_bytes}});
-    part->is_folded = part != whole;
+static const struct creating_call *handle_call_of(const struct imported *imported) {
+    const struct creating_call *call =
+        creating_call_named(imported->record->frames[imported->entry - 1].function);
+    bool is_handle = call && (kind_has(call->kind, KIND_LIBRARY_HANDLE) || call->kind == KIND_STREAM ||
+                              call->kind == KIND_EVENT);
+    return is_handle ? call : NULL;
 }
 
-/* The driver's start-up and a library's constructors only happened to run inside the call. */
-static bool may_belong_to_handle(const struct entry *entry) {
-    enum record_type type = entry->record->type;
-    return entry->from.origin.owner == OWNER_NVIDIA && (type == RECORD_GPU || type <= RECORD_INDIRECT) &&
-           entry->finding.state != STATE_UNSCANNED &&
-           !stack_has_function(
-               entry->finding.stack,
-               "cuInit cuDevicePrimaryCtx* cuLibrary* cuModule* dlopen* _dl_* pthread_* __pthread_*");
+static int64_t add_handle(struct importer *importer, const struct imported *imported,
+                          const struct creating_call *call) {
+    bool is_cudarts = maker_at(importer, imported->record, imported->entry - 1) == MAKER_CUDART;
+    struct site site = {
+        .kind = call->kind, .call = call->symbol, .release = call->release, .count = INT32_MAX};
+    return add_site(importer, site, imported->record, is_cudarts ? imported->entry - 1 : imported->caller);
 }
 
-static void become_handle(struct entry *entry, const struct handle_call *handle, size_t caller) {
-    struct origin *origin = &entry->from.origin;
-    *origin = (struct origin){{origin->stack.places + caller, origin->stack.count - caller},
-                              handle->create,
-                              .release = handle->destroy};
-    origin_find_owner(origin, handle->kind);
-    entry->handle = handle;
-    entry->finding = (struct finding){.kind = handle->kind,
-                                      .owner = origin->owner,
-                                      .module = origin->module,
-                                      .call = origin->call,
-                                      .release = origin->release,
-                                      .device = -1,
-                                      .amount = {entry->record->amount.count},
-                                      .stack = origin->stack};
-}
-
-/* What was made inside a handle's create call is its caller's. A fast unwinder may skip the call's own frame,
- * so a second pass goes by the calling line alone. */
-static void fold_handles(const struct judge *judge) {
+/* A fast unwinder may skip the creating call's own frame, so a second pass goes by the calling line alone. */
+static void find_handles(struct importer *importer) {
     struct map by_stack = {0}, by_line = {0};
     for (int is_second = 0; is_second < 2; is_second++) {
-        for (struct entry *entry = judge->entries; entry < judge->entries + judge->count; entry++) {
-            if (entry->is_folded || entry->handle || !may_belong_to_handle(entry)) continue;
-            struct stack stack = entry->finding.stack;
-            size_t caller = stack_first_caller(stack);
-            const struct handle_call *handle = stack_handle_call(stack, caller);
-            uint64_t line_key = caller < stack.count ? hash_place(0, &stack.places[caller]) : 0;
-            uint64_t key = hash_text(0, handle ? handle->create : NULL);
-            for (size_t i = caller; i < stack.count; i++) key = hash_place(key, &stack.places[i]);
-            uint64_t link = handle                                             ? map_get(&by_stack, key)
-                            : is_second && !entry->finding.trigger && line_key ? map_get(&by_line, line_key)
-                                                                               : 0;
-            if (!link && !handle) continue;
-            if (!link) {
-                link = (uint64_t)(entry - judge->entries) + 1;
-                *map_at(judge->scratch, &by_stack, key) = *map_at(judge->scratch, &by_line, line_key) = link;
-                become_handle(entry, handle, caller);
+        ARRAY_EACH(imported, importer->records) {
+            if (!may_belong_to_handle(importer, imported)) continue;
+            const struct record *record = imported->record;
+            const struct creating_call *call = handle_call_of(imported);
+            uint64_t line_key =
+                imported->caller < record->frame_count ? hash_frame(0, &record->frames[imported->caller]) : 0;
+            uint64_t key = hash_text(0, call ? call->symbol : NULL);
+            for (size_t i = imported->caller; i < record->frame_count; i++)
+                key = hash_frame(key, &record->frames[i]);
+            if (call && !map_get(&by_stack, key)) {
+                uint64_t link = (uint64_t)add_handle(importer, imported, call);
+                *map_at(importer->scratch, &by_stack, key) = *map_at(importer->scratch, &by_line, line_key) =
+                    link;
             }
+            bool is_unnamed = is_second && line_key && !record->frames[imported->entry - 1].function;
+            imported->handle = (int64_t)(call         ? map_get(&by_stack, key)
+                                         : is_unnamed ? map_get(&by_line, line_key)
+                                                      : 0);
+            if (!imported->handle) continue;
             /* Each handle has at least one block from each of these stacks. */
-            struct entry *whole = &judge->entries[link - 1];
-            if (entry->record->amount.count < whole->finding.amount.count)
-                whole->finding.amount.count = entry->record->amount.count;
-            fold(judge, entry, whole);
+            struct site *handle = ROW(importer->process->sites, imported->handle);
+            if (record->amount.count < handle->count) handle->count = record->amount.count;
+            handle->allocations = handle->count;
+            ROW(importer->process->sites, imported->site)->under = imported->handle;
         }
     }
 }
 
 /* LeakSanitizer doesn't say what held an indirect block. The direct leak that shares most callers is the best
  * guess. */
-static void fold_indirect(const struct judge *judge) {
-    struct map by_callers = {0};
-    for (enum record_type type = RECORD_LOST; type <= RECORD_INDIRECT; type++) {
-        for (struct entry *entry = judge->entries; entry < judge->entries + judge->count; entry++) {
-            if (entry->record->type != type || entry->is_folded || entry->handle) continue;
-            struct stack stack = entry->finding.stack;
-            struct entry *leader = NULL;
-            uint64_t key = 0;
-            for (size_t i = stack.count; i-- > 0;) {
-                key = hash_place(key, &stack.places[i]);
-                /* Made elsewhere in the same function, or else by the very same call. */
-                uint64_t keys[] = {hash_text(i + 1 < stack.count ? hash_place(1, &stack.places[i + 1]) : 1,
-                                             stack.places[i].function),
-                                   key};
-                for (size_t k = !stack.places[i].function;
-                     k < COUNT_OF(keys) && stack.places[i].owner != OWNER_RUNTIME; k++) {
-                    uint64_t *link = map_at(judge->scratch, &by_callers, keys[k]);
-                    if (type == RECORD_LOST && !*link) *link = (uint64_t)(entry - judge->entries) + 1;
-                    if (type == RECORD_INDIRECT && *link &&
-                        judge->entries[*link - 1].finding.owner <= entry->finding.owner)
-                        leader = &judge->entries[*link - 1];
-                }
-            }
-            if (leader) fold(judge, entry, leader);
+static void match_callers(struct importer *importer, struct map *by_callers, struct imported *imported) {
+    const struct record *record = imported->record;
+    uint64_t key = 0;
+    for (size_t i = record->frame_count; i-- > imported->first;) {
+        const struct log_frame *frame = &record->frames[i];
+        enum maker maker = maker_at(importer, record, i);
+        key = hash_frame(key, frame);
+        if (maker == MAKER_RUNTIME || maker == MAKER_LOADER || maker == MAKER_INTERPRETER) continue;
+        /* Made elsewhere in the same function, or else by the very same call. */
+        uint64_t keys[] = {
+            hash_text(i + 1 < record->frame_count ? hash_frame(1, frame + 1) : 1, frame->function), key};
+        for (size_t k = !frame->function; k < COUNT_OF(keys); k++) {
+            uint64_t *link = map_at(importer->scratch, by_callers, keys[k]);
+            if (record->type == RECORD_LOST && !*link) *link = (uint64_t)imported->site;
+            if (record->type == RECORD_INDIRECT && *link) imported->leader = (int64_t)*link;
         }
     }
 }
 
-/* A run proves this from the block and the library's data. A log has only the size and the stack's shape. */
-static bool looks_like_emergency_pool(const struct finding *finding) {
-    struct stack stack = finding->stack;
-    if (finding->kind != KIND_HOST || !stack.count || finding->includes.count || finding->amount.count < 1 ||
-        finding->amount.bytes % finding->amount.count || !text_is(finding->call, "malloc"))
-        return false;
-    int64_t size_bytes = finding->amount.bytes / finding->amount.count;
-    if (size_bytes != 72704 && size_bytes != 73728) return false;
-    /* Once the library has been unloaded, the tools can't even name the loader that called it. */
-    bool has_users_frame = false;
-    for (const struct place *place = stack.places; place < stack.places + stack.count; place++) {
-        if (place->maker == MAKER_LOADER) return place > stack.places;
-        if (place->function && !strstr(place->function, "eh_alloc") &&
-            !text_is(place->module, "libstdc++.so"))
-            return false;
-        has_users_frame |= place->is_users;
-    }
-    return !has_users_frame;
+static void guess_leaders(struct importer *importer) {
+    struct map by_callers = {0};
+    for (enum record_type type = RECORD_LOST; type <= RECORD_INDIRECT; type++)
+        ARRAY_EACH(imported, importer->records)
+            if (imported->record->type == type && !imported->handle)
+                match_callers(importer, &by_callers, imported);
 }
 
-static const char *probe_for(const struct finding *finding) {
-    static const char *const probes[][2] = {{"cuInit", "init"},
-                                            {"cuCtxCreate* cuDevicePrimaryCtxRetain", "context"},
-                                            {"cudaDeviceReset", "reset"},
-                                            {"cuStreamCreate* cudaStreamCreate*", "stream"},
-                                            {"cuEventCreate cudaEventCreate*", "event"},
-                                            {"cublasCreate*", "cublas"},
-                                            {"cudnnCreate", "cudnn"},
-                                            {"cufftPlan*", "cufft"},
-                                            {"cusolverDnCreate", "cusolver"},
-                                            {"cusparseCreate", "cusparse"},
-                                            {"ncclCommInit*", "nccl"},
-                                            {"nvrtc*", "nvrtc"}};
-    for (size_t i = 0; finding->owner == OWNER_NVIDIA && i < COUNT_OF(probes); i++)
-        if (stack_has_function(finding->stack, probes[i][0])) return probes[i][1];
-    return NULL;
+static void add_result(struct importer *importer, struct result result) {
+    *ARRAY_ADD(importer->arena, importer->process->results) = result;
 }
 
-static const char *describe(const struct judge *judge, const struct entry *entry) {
-    const struct finding *finding = &entry->finding;
-    struct arena *arena = judge->scratch;
-    const char *release =
-        finding->verdict == VERDICT_LEAK && finding->owner == OWNER_PROGRAM && finding->release
-            ? arena_format(arena, " Release %s with %s.", finding->amount.count == 1 ? "it" : "each",
-                           finding->release)
-            : "";
-    if (entry->handle)
-        return arena_format(
-            arena,
-            "What %s made was never freed, which suggests that the handle was never destroyed; "
-            "the number of handles is an estimate.%s",
-            finding->call, release);
-    if (finding->verdict == VERDICT_HARMLESS)
-        return arena_format(arena, "Most likely %s.", finding->explanation);
-    if (finding->owner >= OWNER_NVIDIA || finding->verdict == VERDICT_UPSTREAM)
-        return arena_format(arena,
-                            "%s; there is nothing for you to release. A log can't show whether it grows.",
-                            finding->state == STATE_LOST ? "Lost in somebody else's code"
-                                                         : "Most likely state that is set up once and kept");
-    if (!finding->stack.count) return "The log has no stack for it, so it counts as yours.";
-    if (text_is(finding->stack.places->module, "(unknown module)"))
-        return "It comes from code that the log can't name, often a library that was unloaded. In doubt it "
-               "counts as yours.";
-    if (finding->state == STATE_UNSCANNED) return "A stack alone doesn't say whether the block was freed.";
-    if (finding->state == STATE_POSSIBLE)
-        return "Only a pointer into its middle is left, and the log doesn't say where that is.";
-    if (finding->state == STATE_REACHABLE) return "Still reachable. A log can't show whether it grows.";
-    if (finding->kind != KIND_HOST || judge->tool == TOOL_WINDOWS)
-        return arena_format(
-            arena,
-            "Never freed. The log doesn't say whether a pointer was left, so it may be kept on purpose.%s",
-            release);
-    return finding->explanation;
-}
-
-static const char *describe_pool(const struct judge *judge, struct finding *finding) {
-    const struct place *first = finding->stack.places;
-    finding->owner = OWNER_RUNTIME;
-    finding->module = first->module;
-    finding->known = "libstdc++-emergency-pool";
-    finding->verdict = finding->amount.count < TREND_MIN_CYCLES ? VERDICT_HARMLESS : VERDICT_UPSTREAM;
-    bool is_named = strstr(first->module, ".so") && !first->module[strcspn(first->module, " '\"$`;&|<>()\\")];
-    return arena_format(judge->scratch,
-                        "Most likely the C++ runtime's emergency exception pool, one per load: the size and "
-                        "the stack suggest "
-                        "it, but a log can't prove it. Settle it: %s%s",
-                        is_named ? "culeak probe load " : judge->run, is_named ? first->module : "");
-}
-
-static const char *describe_failed_call(const struct judge *judge, const struct record *record,
-                                        struct finding *finding) {
-    bool is_shutdown = record->error_name && (strcasestr(record->error_name, "unloading") ||
+static void add_outcome(struct importer *importer, const struct imported *imported) {
+    const struct record *record = imported->record;
+    if (record->type == RECORD_FAILED_CALL) {
+        bool is_late = record->error_name && (strcasestr(record->error_name, "unloading") ||
                                               strcasestr(record->error_name, "deinit"));
-    finding->is_failed_release = true;
-    finding->error = record->error;
-    finding->mistake = is_shutdown ? MISTAKE_SHUTDOWN : MISTAKE_UNKNOWN;
-    finding->call = report_text_copy(judge->report, record->call ? record->call : "A release");
-    finding->release = NULL;
-    judge_failed_release(judge->report, finding, NULL, 0);
-    return is_shutdown
-               ? "It failed only because the driver had shut down."
-               : arena_format(judge->scratch,
-                              "%s returned error %d. The log doesn't say what it was given. Settle it: %s",
-                              finding->call, record->error, judge->run);
+        *ARRAY_ADD(importer->arena, importer->process->misuses) =
+            (struct misuse){.site = imported->site,
+                            .mistake = is_late ? MISTAKE_SHUTDOWN : MISTAKE_UNKNOWN,
+                            .error = record->error,
+                            .count = record->amount.count};
+        return;
+    }
+    if (ROW(importer->process->sites, imported->site)->flags & SITE_UNJUDGED) return;
+    bool is_untraced = record->type == RECORD_GPU || importer->process->tool == TOOL_WINDOWS;
+    add_result(importer,
+               (struct result){.site = imported->site,
+                               .leader = imported->handle ? imported->handle : imported->leader,
+                               .reach = record->type == RECORD_GPU ? REACH_LOST : (enum reach)record->type,
+                               .flags = is_untraced ? RESULT_UNTRACED : 0,
+                               .count = record->amount.count,
+                               .bytes = record->amount.bytes});
+    if (record->indirect_bytes)
+        add_result(importer, (struct result){.site = imported->site,
+                                             .leader = imported->handle ? imported->handle : imported->site,
+                                             .reach = REACH_INDIRECT,
+                                             .bytes = record->indirect_bytes});
 }
 
-static const char *conclude(const struct judge *judge, struct entry *entry) {
-    struct finding *finding = &entry->finding;
-    if (entry->record->type == RECORD_FAILED_CALL) return describe_failed_call(judge, entry->record, finding);
-    if (looks_like_emergency_pool(finding)) return describe_pool(judge, finding);
-    judge_finding(
-        judge->report, finding,
-        &(struct facts){judge->scratch, &entry->from.origin, .in_interpreter = entry->from.in_interpreter});
-    /* A run's evidence is what it saw, and here nothing was watched. */
-    if (finding->verdict != VERDICT_HARMLESS) finding->evidence.count = 0;
-    const char *probe = probe_for(finding);
-    return arena_format(judge->scratch, "%s Settle it: %s%s", describe(judge, entry),
-                        probe ? "culeak probe " : judge->run, probe ? probe : "");
-}
-
-void explain_add_records(struct report *report, const struct log_process *process,
-                         const struct process_summary *summary, const char *run) {
+void import_records(struct arena *arena, struct process *process, const struct log_process *logged) {
     SCRATCH_ARENA(scratch);
-    struct judge judge = {report, &scratch, process->tool, run,
-                          .entries = ARENA_NEW(&scratch, struct entry, process->records.count)};
-    bool has_direct = false;
-    ARRAY_EACH(record, process->records) has_direct |= record->indirect_bytes > 0;
-    ARRAY_EACH(record, process->records) {
+    struct importer importer = {.arena = arena, .scratch = &scratch, .process = process};
+    bool has_counted_indirect = false, has_indirect = false;
+    ARRAY_EACH(record, logged->records) has_counted_indirect |= record->indirect_bytes > 0;
+    ARRAY_EACH(record, logged->records) {
         /* Valgrind has counted these already, with the blocks that hold them. */
-        if (record->type == RECORD_INDIRECT && has_direct) continue;
-        struct entry *entry = &judge.entries[judge.count++];
-        *entry = (struct entry){record, .from = logged_origin(report, record, summary->program)};
-        begin_finding(&judge, entry);
+        if (record->type == RECORD_INDIRECT && has_counted_indirect) continue;
+        has_indirect |= record->type == RECORD_INDIRECT;
+        add_record(&importer, record);
     }
-    fold_handles(&judge);
-    fold_indirect(&judge);
-    for (struct entry *entry = judge.entries; entry < judge.entries + judge.count; entry++) {
-        if (entry->is_folded) continue;
-        struct finding *finding = &entry->finding;
-        finding->explanation = report_text_copy(report, conclude(&judge, entry));
-        finding_identify(report, finding);
-        *ARRAY_ADD(&scratch, finding->shares) = (struct share){
-            summary->pid, -1, hash_text(0, summary->program), finding->amount, summary->capture};
-        report_add_finding(report, finding);
-    }
+    size_t record_sites = process->sites.count;
+    find_handles(&importer);
+    if (has_indirect) guess_leaders(&importer);
+    ARRAY_EACH(imported, importer.records) add_outcome(&importer, imported);
+    for (size_t link = record_sites + 1; link <= process->sites.count; link++)
+        add_result(&importer, (struct result){.site = (int64_t)link,
+                                              .reach = REACH_LOST,
+                                              .count = ROW(process->sites, link)->count});
 }

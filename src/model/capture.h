@@ -7,9 +7,10 @@
 
 #include "base/arena.h"
 #include "model/kinds.h"
+#include "model/remarks.h"
 #include "model/terms.h"
 
-enum { CAPTURE_FORMAT_VERSION = 1, CAPTURE_MAX_STACK_FRAMES = 4096, CAPTURE_MAX_TRAIL_STEPS = 32 };
+enum { CAPTURE_FORMAT_VERSION = 2, CAPTURE_MAX_STACK_FRAMES = 4096, CAPTURE_MAX_TRAIL_STEPS = 32 };
 
 // clang-format off
 /* NUMBER(name, limit) is an int64_t below `limit`, if that is not 0. LINK(name, table) is a row of `table`.
@@ -17,10 +18,14 @@ enum { CAPTURE_FORMAT_VERSION = 1, CAPTURE_MAX_STACK_FRAMES = 4096, CAPTURE_MAX_
 #define TEXT_COLUMNS(NUMBER, TEXT, LINK) \
     TEXT(text)
 
-/* `file_stamp` is from module_file_stamp, for a module with no build id. */
+/* A gap or a note, as in remarks.h. `text` is its detail. */
+#define REMARK_COLUMNS(NUMBER, TEXT, LINK) \
+    NUMBER(code, REMARK_CODE_COUNT) TEXT(text) NUMBER(figure, 0) NUMBER(second_figure, 0)
+
+/* `file_stamp` is from module_file_stamp, for a module with no build id. `version` is its package's. */
 #define MODULE_COLUMNS(NUMBER, TEXT, LINK) \
     TEXT(path) TEXT(build_id) NUMBER(maker, MAKER_CULEAK + 1) NUMBER(is_installed, 2) \
-    NUMBER(cudart_start, 0) NUMBER(cudart_end, 0) NUMBER(file_stamp, 0)
+    NUMBER(cudart_start, 0) NUMBER(cudart_end, 0) NUMBER(file_stamp, 0) TEXT(version)
 
 /* An address in code or data, or a line of a script. Its `lines` run from the innermost inlined function. */
 #define FRAME_COLUMNS(NUMBER, TEXT, LINK) \
@@ -35,7 +40,8 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
 #define NODE_COLUMNS(NUMBER, TEXT, LINK) \
     LINK(parent, nodes) LINK(frame, frames)
 
-/* One with `summed_sites` stands for that many quiet sites of a module, and its stack is one frame there. */
+/* One with `summed_sites` stands for that many small sites, and its stack is the one frame that they share:
+ * a place in a module that was built locally, or else just the module. */
 #define SITE_COLUMNS(NUMBER, TEXT, LINK) \
     LINK(stack, nodes) LINK(script_stack, nodes) LINK(under, sites) TEXT(call) TEXT(release) \
     NUMBER(kind, KIND_COUNT) NUMBER(device, 0) NUMBER(flags, 0) NUMBER(evidence_offset, 0) \
@@ -56,7 +62,7 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
 
 /* A series' samples are consecutive. One of SERIES_BEAT has a single site. */
 #define SERIES_COLUMNS(NUMBER, TEXT, LINK) \
-    TEXT(name) NUMBER(source, SERIES_TIME + 1) NUMBER(cycles, 0) NUMBER(last_ns, 0) \
+    TEXT(name) NUMBER(source, SERIES_SOURCE_COUNT) NUMBER(cycles, 0) NUMBER(last_ns, 0) \
     NUMBER(last_launches, 0) LINK(first_sample, samples) NUMBER(sample_count, 4096)
 
 /* In time, `cycle` counts the beats of the program's own rhythm, and the figures are filled in, or -1. */
@@ -75,8 +81,8 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
 /* X(array, struct, columns) */
 #define PROCESS_TABLES(X)                                                                                    \
     X(arguments, argument, TEXT_COLUMNS)                                                                     \
-    X(gaps, gap_text, TEXT_COLUMNS)                                                                          \
-    X(notes, note, TEXT_COLUMNS)                                                                             \
+    X(gaps, gap_row, REMARK_COLUMNS)                                                                         \
+    X(notes, note_row, REMARK_COLUMNS)                                                                       \
     X(modules, module, MODULE_COLUMNS)                                                                       \
     X(frames, frame, FRAME_COLUMNS)                                                                          \
     X(lines, line, LINE_COLUMNS)                                                                             \
@@ -92,7 +98,8 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
     X(devices, device, DEVICE_COLUMNS)
 
 /* `status` is the exit status or the signal, or -1 if unknown. `rank` is -1 outside a job.
- * `origin_unix_us` is when the run began, by the calendar. */
+ * `origin_unix_us` is when the run began, by the calendar. Only format 1 has `ending_gap` and
+ * `nvml_problem`: see capture/migrate.c. */
 #define PROCESS_COLUMNS(NUMBER, TEXT, LINK) \
     NUMBER(pid, 0) NUMBER(parent_pid, 0) NUMBER(rank, 0) TEXT(program) NUMBER(is_root, 2) \
     NUMBER(is_fork, 2) NUMBER(ending, END_EXEC + 1) NUMBER(status, 0) TEXT(ending_gap) \
@@ -100,7 +107,8 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
     NUMBER(shutdown_ns, 0) NUMBER(shutdown_cpu_ns, 0) NUMBER(shutdown_launches, 0) \
     NUMBER(resident_bytes, 0) NUMBER(driver_version, 0) TEXT(driver_name) TEXT(nvml_problem) TEXT(host) \
     TEXT(system) LINK(out_of_memory_site, sites) NUMBER(out_of_memory_bytes, 0) \
-    NUMBER(out_of_memory_ns, 0) NUMBER(origin_unix_us, 0)
+    NUMBER(out_of_memory_ns, 0) NUMBER(origin_unix_us, 0) NUMBER(nvml_state, NVML_STATE_COUNT) \
+    NUMBER(tool, TOOL_COUNT)
 // clang-format on
 
 #define NUMBER_FIELD(name, limit) int64_t name;
@@ -131,6 +139,10 @@ static inline bool site_occupies_card(enum kind kind, unsigned flags) {
     return kind_has(kind, KIND_ON_DEVICE) && !(flags & SITE_RECLAIMED);
 }
 
-/* The row that a nonzero link refers to. */
-#define ROW(array, link) (&(array).items[(link)-1])
-#define LINK_TO(array, row) ((int64_t)((row) - (array).items) + 1)
+static inline void process_add_gap(struct arena *arena, struct process *process, struct gap_row gap) {
+    *ARRAY_ADD(arena, process->gaps) = gap;
+}
+
+static inline void process_add_note(struct arena *arena, struct process *process, struct note_row note) {
+    *ARRAY_ADD(arena, process->notes) = note;
+}

@@ -16,6 +16,12 @@ enum maker {
     MAKER_CULEAK,
 };
 
+/* Whose record of a run this is. */
+enum tool { TOOL_CULEAK, TOOL_VALGRIND, TOOL_LSAN, TOOL_SANITIZER, TOOL_WINDOWS, TOOL_COUNT };
+
+/* Why NVML may have no figure for a process. */
+enum nvml_state { NVML_NOT_ASKED, NVML_MISSING, NVML_FAILED, NVML_ANSWERED, NVML_STATE_COUNT };
+
 enum site_flags {
     SITE_RECLAIMED = 1,       /* Counts what was still open when its context ended. */
     SITE_UNSCANNABLE = 2,     /* The handle is a small integer. */
@@ -24,8 +30,10 @@ enum site_flags {
     SITE_EMERGENCY_POOL = 16, /* Proved to be libstdc++'s. */
     SITE_CONSTRUCTOR = 32,    /* Called directly by a load-time constructor. */
     SITE_LOADER = 64,
-    SITE_IGNORED = 128, /* Counts what the program passed to culeak_ignore. */
-    SITE_FLAGS_END = 256,
+    SITE_IGNORED = 128,   /* Counts what the program passed to culeak_ignore. */
+    SITE_FLAGS_END = 256, /* Of the agent's. */
+    SITE_UNLISTED = 512,  /* Only a log's totals count it. */
+    SITE_UNJUDGED = 256,  /* A log lists it as open, without saying whether it is lost. */
 };
 
 enum series_source {

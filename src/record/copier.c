@@ -33,8 +33,15 @@ int64_t copy_module(struct copier *copier, uint32_t id) {
                         path_is_installed(path),
                         (uint32_t)module.cudart_start,
                         (uint32_t)module.cudart_end,
-                        (int64_t)(module.file_stamp % (1ull << 56))};
+                        (int64_t)(module.file_stamp % (1ull << 56)),
+                        NULL};
     return (int64_t)(*map_at(copier->scratch, &copier->modules, id) = copier->process->modules.count);
+}
+
+bool copier_is_local_module(struct copier *copier, uint32_t id) {
+    int64_t link = copy_module(copier, id);
+    const struct module *module = link ? ROW(copier->process->modules, link) : NULL;
+    return module && module->maker == MAKER_OTHER && !module->is_installed;
 }
 
 static int64_t add_frame(struct copier *copier, struct frame frame) {
@@ -96,6 +103,10 @@ int64_t copy_stack(struct copier *copier, uint32_t id) {
         *map_at(copier->scratch, &copier->nodes, fresh[count].id) = ++depth << 32 | (uint64_t)link;
     }
     return link;
+}
+
+int64_t copy_frame_as_stack(struct copier *copier, uint32_t frame) {
+    return add_node(copier, 0, copy_frame(copier, frame));
 }
 
 int64_t copy_module_as_stack(struct copier *copier, uint32_t module) {

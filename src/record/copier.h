@@ -1,7 +1,7 @@
 /* Copies rows from a ledger to a process on demand, with whatever they refer to, and each once. */
 #pragma once
 
-#include "capture/capture.h"
+#include "model/capture.h"
 #include "record/ledger_reader.h"
 
 struct copier {
@@ -20,7 +20,11 @@ int64_t copy_stack(struct copier *copier, uint32_t id);
 int64_t copy_site(struct copier *copier, uint32_t id);
 int64_t copy_trail(struct copier *copier, uint32_t id);
 
-/* A stack of one frame, somewhere in the module. */
+/* A stack of one frame: that one, or one somewhere in the module. */
+int64_t copy_frame_as_stack(struct copier *copier, uint32_t frame);
 int64_t copy_module_as_stack(struct copier *copier, uint32_t module);
 
 int64_t copy_module(struct copier *copier, uint32_t id);
+
+/* Whether no package manager installed the module. This copies it. */
+bool copier_is_local_module(struct copier *copier, uint32_t id);

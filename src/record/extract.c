@@ -7,7 +7,6 @@
 #include "record/history.h"
 #include "record/interest.h"
 #include "record/nvml.h"
-#include "report/agent_gaps.h"
 
 static void copy_header(struct process *process, struct arena *arena, const struct ledger *ledger,
                         const struct history_input *clock) {
@@ -36,7 +35,7 @@ static void copy_header(struct process *process, struct arena *arena, const stru
         .resident_bytes = (int64_t)(header->resident_bytes % (1ull << 50)),
         .driver_version = header->driver_version,
         .driver_name = header->uses_cuda ? arena_copy(arena, nvml_driver_name()) : NULL,
-        .nvml_problem = header->uses_cuda ? nvml_problem() : NULL,
+        .nvml_state = header->uses_cuda ? nvml_state() : NVML_NOT_ASKED,
         .host = arena_copy(arena, system.nodename),
         .system = arena_format(arena, "%s %s %s", system.sysname, system.release, system.machine),
         .program = arena_copy(arena, ledger_text(ledger, header->program)),
@@ -48,11 +47,10 @@ static void copy_header(struct process *process, struct arena *arena, const stru
         ARRAY_ADD(arena, process->arguments)->text =
             arena_copy_part(arena, arguments + at, length = strnlen(arguments + at, size_bytes - at));
     for (int gap = 0; gap < GAP_COUNT; gap++) {
-        const char *detail = ledger_text(ledger, header->gap_details[gap]);
+        const char *detail = arena_copy(arena, ledger_text(ledger, header->gap_details[gap]));
         if (header->gaps >> gap & 1)
-            ARRAY_ADD(arena, process->gaps)->text =
-                detail ? arena_format(arena, "%s: %s", agent_gap_sentence(gap), detail)
-                       : agent_gap_sentence(gap);
+            process_add_gap(arena, process,
+                            (struct gap_row){.code = REMARK_AGENT_GAP, .text = detail, .figure = gap});
     }
     for (int i = 0; i < LEDGER_MAX_DEVICES; i++)
         if (header->devices[i].name)
@@ -76,62 +74,71 @@ static void read_results(struct extractor *extractor) {
             !ledger_admit(ledger, &sum, (int64_t)result.count, (int64_t)result.bytes))
             continue;
         extractor->results.items[extractor->results.count++] = result;
-        interest_raise(extractor, result.site,
-                       result.reach <= REACH_INDIRECT ? INTEREST_KEEP : INTEREST_QUIET);
     }
     if (seal != ledger->header->scan_seal) ledger_note_damage(ledger, "the scan's results were overwritten");
 }
 
-static void add_to_summary(struct extractor *extractor, uint32_t id, enum reach reach, int64_t count,
-                           int64_t bytes) {
+/* Sites of a local module are summed by their place in it, so that the sum still has a line. */
+static int64_t summary_of(struct extractor *extractor, uint32_t id) {
     struct copier *copier = &extractor->copier;
-    struct process *process = copier->process;
     enum kind kind = copier->totals[id].kind;
-    uint32_t module = interest_module_of_site(extractor, id);
-    uint64_t *summary =
-        map_at(copier->scratch, &extractor->summaries, (uint64_t)module << 32 | (uint64_t)kind << 8 | reach);
-    if (!*summary) {
-        int64_t stack = copy_module_as_stack(copier, module);
-        *ARRAY_ADD(copier->arena, process->sites) =
-            (struct site){.stack = stack, .call = "", .kind = kind, .device = -1};
-        if (process->is_scanned)
-            *ARRAY_ADD(copier->arena, process->results) =
-                (struct result){.site = (int64_t)process->sites.count, .reach = reach};
-        *summary = process->sites.count << 32 | process->results.count;
-    }
-    struct site *site = ROW(process->sites, *summary >> 32);
-    site->summed_sites++;
-    site->count += count;
-    site->bytes += bytes;
-    if (!process->is_scanned) return;
-    ROW(process->results, (uint32_t)*summary)->count += count;
-    ROW(process->results, (uint32_t)*summary)->bytes += bytes;
+    uint32_t frame = interest_frame_of_site(extractor, id), module = ledger_module_of(copier->ledger, frame);
+    bool has_place = copier_is_local_module(copier, module);
+    uint64_t *link = map_at(copier->scratch, &extractor->summaries,
+                            (uint64_t)(has_place ? frame : module) << 32 | (uint64_t)kind << 1 | has_place);
+    if (*link) return (int64_t)*link;
+    int64_t stack = has_place ? copy_frame_as_stack(copier, frame) : copy_module_as_stack(copier, module);
+    *ARRAY_ADD(copier->arena, copier->process->sites) =
+        (struct site){.stack = stack, .call = "", .kind = kind, .device = -1};
+    return (int64_t)(*link = copier->process->sites.count);
 }
 
-static void copy_states(struct extractor *extractor) {
+static void copy_sites(struct extractor *extractor) {
     struct copier *copier = &extractor->copier;
+    for (uint32_t id = 1; id <= copier->site_count; id++)
+        if (extractor->interest[id] == INTEREST_KEEP) extractor->rows[id] = (uint32_t)copy_site(copier, id);
     for (uint32_t id = 1; id <= copier->site_count; id++) {
-        if (extractor->interest[id] == INTEREST_KEEP)
-            copy_site(copier, id);
-        else if (!copier->process->is_scanned && copier->totals[id].count > 0)
-            add_to_summary(extractor, id, REACH_REACHABLE, copier->totals[id].count,
-                           copier->totals[id].bytes);
+        if (extractor->interest[id] != INTEREST_SUM) continue;
+        extractor->rows[id] = (uint32_t)summary_of(extractor, id);
+        struct site *sum = ROW(copier->process->sites, extractor->rows[id]);
+        sum->summed_sites++;
+        sum->count += copier->totals[id].count;
+        sum->bytes += copier->totals[id].bytes;
+        sum->allocations = (sum->allocations + copier->totals[id].allocations) % (INT64_C(1) << 56);
     }
+}
+
+static void add_summed_result(struct extractor *extractor, struct map *links,
+                              const struct ledger_result *logged) {
+    struct copier *copier = &extractor->copier;
+    uint32_t site = extractor->rows[logged->site];
+    uint64_t *link = map_at(copier->scratch, links, (uint64_t)site * REACH_COUNT + logged->reach);
+    if (!*link) {
+        *ARRAY_ADD(copier->arena, copier->process->results) =
+            (struct result){.site = site, .reach = logged->reach};
+        *link = copier->process->results.count;
+    }
+    ROW(copier->process->results, *link)->count += (int64_t)logged->count;
+    ROW(copier->process->results, *link)->bytes += (int64_t)logged->bytes;
+}
+
+static void copy_results(struct extractor *extractor) {
+    struct copier *copier = &extractor->copier;
+    struct map summed_links = {0};
     ARRAY_EACH(logged, extractor->results) {
-        if (extractor->interest[logged->site] != INTEREST_KEEP) {
-            add_to_summary(extractor, logged->site, logged->reach, (int64_t)logged->count,
-                           (int64_t)logged->bytes);
+        if (extractor->interest[logged->site] == INTEREST_SUM) {
+            add_summed_result(extractor, &summed_links, logged);
             continue;
         }
-        struct result result = {copy_site(copier, logged->site),
-                                copy_site(copier, logged->leader),
-                                copy_trail(copier, logged->trail),
-                                logged->reach,
-                                logged->interior % INTERIOR_COUNT,
-                                (int64_t)logged->interior_offset,
-                                logged->flags,
-                                (int64_t)logged->count,
-                                (int64_t)logged->bytes};
+        struct result result = {.site = copy_site(copier, logged->site),
+                                .leader = copy_site(copier, logged->leader),
+                                .trail = copy_trail(copier, logged->trail),
+                                .reach = logged->reach,
+                                .interior = logged->interior % INTERIOR_COUNT,
+                                .interior_offset = (int64_t)logged->interior_offset,
+                                .flags = logged->flags,
+                                .count = (int64_t)logged->count,
+                                .bytes = (int64_t)logged->bytes};
         if (result.site) *ARRAY_ADD(copier->arena, copier->process->results) = result;
     }
 }
@@ -177,32 +184,16 @@ static void copy_out_of_memory(struct copier *copier, const struct history_input
     }
 }
 
-static int by_site_then_sample(const void *left, const void *right) {
-    const struct point *a = left, *b = right;
-    return a->site != b->site ? COMPARE(a->site, b->site) : COMPARE(a->sample, b->sample);
-}
+void site_frames_deinit(struct site_frames *frames) { free(frames->by_site); }
 
-static void copy_points(struct copier *copier, const struct process *with_points) {
-    ARRAY_EACH(point, with_points->points) {
-        if (!copier->site_links[point->site]) continue;
-        struct point *copy = ARRAY_ADD(copier->arena, copier->process->points);
-        *copy = *point;
-        copy->site = copier->site_links[point->site];
+static uint32_t *make_room(struct site_frames *frames, uint32_t site_count) {
+    if (site_count >= frames->count) {
+        frames->by_site = checked(reallocarray(frames->by_site, site_count + 1ul, sizeof *frames->by_site));
+        memset(frames->by_site + frames->count, 0,
+               (site_count + 1ul - frames->count) * sizeof *frames->by_site);
+        frames->count = site_count + 1ul;
     }
-    ARRAY_SORT(copier->process->points, by_site_then_sample);
-}
-
-void site_modules_deinit(struct site_modules *modules) { free(modules->by_site); }
-
-static uint32_t *make_room(struct site_modules *modules, uint32_t site_count) {
-    if (site_count >= modules->count) {
-        modules->by_site =
-            checked(reallocarray(modules->by_site, site_count + 1ul, sizeof *modules->by_site));
-        memset(modules->by_site + modules->count, 0,
-               (site_count + 1ul - modules->count) * sizeof *modules->by_site);
-        modules->count = site_count + 1ul;
-    }
-    return modules->by_site;
+    return frames->by_site;
 }
 
 static void copy_process(struct process *process, struct arena *arena, const struct ledger *ledger,
@@ -211,28 +202,31 @@ static void copy_process(struct process *process, struct arena *arena, const str
     uint32_t site_count = ledger_last(ledger, LEDGER_SITES);
     struct totals *totals = ARENA_NEW(&scratch, struct totals, site_count + 1);
     ledger_read_totals(ledger, totals, site_count);
-    struct history_input input = {ledger,     how.timeline,
-                                  totals,     ARENA_NEW(&scratch, int64_t, site_count + 1),
-                                  site_count, how.origin_ns};
+    struct history_input input = {.ledger = ledger,
+                                  .timeline = how.timeline,
+                                  .totals = totals,
+                                  .site_count = site_count,
+                                  .origin_ns = how.origin_ns};
     copy_header(process, arena, ledger, &input);
     process->is_scanned = how.use_scan;
-    history_build(process, &input, arena, &scratch);
-    struct process with_points = *process;
-    memset(&process->points, 0, sizeof process->points);
+    struct survey survey = history_survey(&input, &scratch);
 
-    __attribute__((cleanup(site_modules_deinit))) struct site_modules own_modules = {0};
+    __attribute__((cleanup(site_frames_deinit))) struct site_frames own_frames = {0};
     struct extractor extractor = {
-        .copier = {process, ledger, arena, &scratch, totals, input.first_seen_ns, site_count,
+        .copier = {process, ledger, arena, &scratch, totals, survey.first_seen_ns, site_count,
                    .site_links = ARENA_NEW(&scratch, uint32_t, site_count + 1)},
         .how = how,
+        .extents = survey.extents,
         .interest = ARENA_NEW(&scratch, uint8_t, site_count + 1),
-        .modules = make_room(how.known_modules ? how.known_modules : &own_modules, site_count)};
+        .rows = ARENA_NEW(&scratch, uint32_t, site_count + 1),
+        .frames = make_room(how.known_frames ? how.known_frames : &own_frames, site_count)};
     if (how.use_scan) read_results(&extractor);
-    interest_settle(&extractor, &with_points);
-    copy_states(&extractor);
+    interest_settle(&extractor);
+    copy_sites(&extractor);
+    copy_results(&extractor);
     copy_misuses(&extractor.copier);
     copy_out_of_memory(&extractor.copier, &input);
-    copy_points(&extractor.copier, &with_points);
+    history_build(process, &input, extractor.rows, arena);
     /* A report names the versions of NVIDIA's libraries, and must know of an interpreter. */
     for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_MODULES); id <= last; id++) {
         struct ledger_module module;
@@ -252,12 +246,9 @@ void extract_process(struct process *process, struct arena *arena, struct ledger
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     if (how.use_scan && (sequence & 1 || sequence != ledger->header->scan_sequence)) {
         *ledger->damage = earlier_damage;
-        ARRAY_ADD(arena, process->gaps)->text = "a new scan replaced the results while they were being read";
+        process_add_gap(arena, process, (struct gap_row){.code = REMARK_SCAN_REPLACED});
     }
     if (!ledger_header_is_sound(ledger) || *ledger->damage)
-        ARRAY_ADD(arena, process->gaps)->text = arena_format(
-            arena,
-            "the ledger is damaged (%s), so findings may be missing or wrong. If the program wrote outside "
-            "its own memory, AddressSanitizer or Valgrind can find where",
-            *ledger->damage);
+        process_add_gap(arena, process,
+                        (struct gap_row){.code = REMARK_LEDGER_DAMAGED, .text = *ledger->damage});
 }

@@ -1,24 +1,24 @@
-/* Copies what is worth keeping from a ledger into a capture's process. A large program has hundreds of
- * thousands of sites with nothing to say: beyond a quota, the smallest of those are summed per module. */
+/* Copies a ledger into a capture's process. A large program has hundreds of thousands of sites: beyond a
+ * quota the smallest are summed, with their history, so that nothing is dropped. */
 #pragma once
 
 #include "record/timeline.h"
 
 enum { EXTRACT_QUIET_SITES = 4000 };
 
-/* The module that each site is put down to, plus 1, once that is known. */
-struct site_modules {
+/* The frame that each site is put down to, plus 1, once that is known. */
+struct site_frames {
     uint32_t *by_site;
     size_t count;
 };
-void site_modules_deinit(struct site_modules *modules);
+void site_frames_deinit(struct site_frames *frames);
 
 struct extraction {
     const struct timeline *timeline; /* May be NULL. */
     uint64_t origin_ns;
     size_t quiet_sites;
-    bool use_scan;                      /* Whether the ledger's last scan is current. */
-    struct site_modules *known_modules; /* Kept from one checkpoint to the next, or NULL. */
+    bool use_scan;                    /* Whether the ledger's last scan is current. */
+    struct site_frames *known_frames; /* Kept from one checkpoint to the next, or NULL. */
 };
 
 /* The ending is the ledger's own. The frames are not yet named. */

@@ -1,16 +1,24 @@
 #include "record/history.h"
 
-#include "analysis/relay.h"
 #include "base/files.h"
 
-/* The agent makes far fewer series, and each costs a pass over the samples. */
-enum { KEPT_SAMPLES = 48, MAX_SERIES = 1024 };
+/* The agent makes far fewer than MAX_SERIES, and each costs a pass over the samples. A site with fewer than
+ * MIN_BEATS shows no rhythm. */
+enum { KEPT_SAMPLES = 48, MAX_SERIES = 1024, MIN_BEATS = 4 };
+
+/* A site's totals so far in one series. */
+struct level {
+    int64_t count, bytes, allocations;
+};
 
 struct builder {
     struct process *process;
     const struct history_input *input;
     struct arena *arena, *scratch;
-    bool *was_large; /* By site. */
+    const uint32_t *rows;
+    struct level *of_site;          /* By the ledger's site. */
+    struct level *of_row, *written; /* By the capture's site: now, and at its last point. */
+    ARRAY(struct point) points;
 };
 
 int64_t history_time(const struct history_input *input, uint64_t clock_ns) {
@@ -19,24 +27,23 @@ int64_t history_time(const struct history_input *input, uint64_t clock_ns) {
 
 static int64_t figure(uint64_t value) { return (int64_t)(value % (1ull << 56)); }
 
-static bool has_history(const struct builder *builder, uint32_t site) {
-    if (site && site <= builder->input->site_count) return builder->input->totals[site].allocations > 1;
+static uint32_t row_of(const struct builder *builder, uint32_t site) {
+    if (site && site <= builder->input->site_count) return builder->rows[site];
     ledger_row(builder->input->ledger, LEDGER_SITES, site); /* It is new, or else this notes the damage. */
-    return false;
-}
-
-/* A site that allocated once has no trend of its own, but may be one stage of a relay. */
-static bool deserves_point(struct builder *builder, struct ledger_change change) {
-    if (has_history(builder, change.site)) return true;
-    if (!change.site || change.site > builder->input->site_count) return false;
-    if (change.bytes >= RELAY_MIN_BYTES) builder->was_large[change.site] = true;
-    return builder->was_large[change.site];
+    return 0;
 }
 
 static struct series *add_series(struct builder *builder, const char *name, enum series_source source) {
     struct series *series = ARRAY_ADD(builder->arena, builder->process->series);
     *series = (struct series){.name = arena_copy(builder->arena, name), .source = source};
     return series;
+}
+
+static void clear_levels(struct builder *builder) {
+    size_t row_count = builder->process->sites.count + 1;
+    memset(builder->of_site, 0, (builder->input->site_count + 1ul) * sizeof *builder->of_site);
+    memset(builder->of_row, 0, row_count * sizeof *builder->of_row);
+    memset(builder->written, 0, row_count * sizeof *builder->written);
 }
 
 static struct sample *add_sample(struct builder *builder, struct sample figures) {
@@ -50,10 +57,37 @@ static struct sample *add_sample(struct builder *builder, struct sample figures)
     return sample;
 }
 
-static void add_point(struct builder *builder, struct ledger_change change) {
-    *ARRAY_ADD(builder->scratch, builder->process->points) =
-        (struct point){change.site, (int64_t)builder->process->samples.count, change.count % (1ll << 40),
-                       change.bytes % (1ll << 50), figure(change.allocations)};
+static struct level level_of(struct ledger_change change) {
+    return (struct level){change.count % (INT64_C(1) << 36), change.bytes % (INT64_C(1) << 50),
+                          (int64_t)(change.allocations % (1ull << 36))};
+}
+
+static void apply_change(struct builder *builder, struct ledger_change change) {
+    uint32_t row = row_of(builder, change.site);
+    if (!row) return;
+    struct level now = level_of(change), *before = &builder->of_site[change.site],
+                 *sum = &builder->of_row[row];
+    /* A damaged ledger can make these overflow. */
+    __builtin_add_overflow(sum->count, now.count - before->count, &sum->count);
+    __builtin_add_overflow(sum->bytes, now.bytes - before->bytes, &sum->bytes);
+    __builtin_add_overflow(sum->allocations, now.allocations - before->allocations, &sum->allocations);
+    *before = now;
+}
+
+static void add_point(struct builder *builder, uint32_t row, struct level level) {
+    const int64_t limit = INT64_C(1) << 50;
+    *ARRAY_ADD(builder->scratch, builder->points) =
+        (struct point){.site = row,
+                       .sample = (int64_t)builder->process->samples.count,
+                       .count = level.count % limit,
+                       .bytes = level.bytes % limit,
+                       .allocations = level.allocations % limit};
+}
+
+static void add_changed_points(struct builder *builder) {
+    for (uint32_t row = 1; row <= builder->process->sites.count; row++)
+        if (memcmp(&builder->of_row[row], &builder->written[row], sizeof(struct level)) != 0)
+            add_point(builder, row, builder->written[row] = builder->of_row[row]);
 }
 
 /* Keeps about one sample in each equal part of the series, and its last. */
@@ -64,19 +98,13 @@ static bool is_kept(uint64_t cycle, uint64_t last_cycle, uint64_t *next_part) {
     return true;
 }
 
-/* A site's last point, and the series that it is in. */
-struct emitted {
-    int64_t count, bytes;
-    uint32_t series, seen_in_sample;
-};
-
-static void replay_series(struct builder *builder, uint32_t id, struct emitted *emitted) {
+static void replay_series(struct builder *builder, uint32_t id) {
     const struct ledger *ledger = builder->input->ledger;
     struct ledger_series logged;
     const char *name =
         LEDGER_READ(ledger, LEDGER_SERIES, id, &logged) ? ledger_text(ledger, logged.name) : NULL;
-    if (!name || logged.cycles < 2) return;
-    if (logged.source >= SERIES_BEAT) {
+    if (!name || (logged.cycles < 2 && logged.source != SERIES_SHUTDOWN)) return;
+    if (logged.source >= SERIES_BEAT && logged.source != SERIES_SHUTDOWN) {
         ledger_note_damage(ledger, "a series of cycles was overwritten");
         return;
     }
@@ -84,6 +112,7 @@ static void replay_series(struct builder *builder, uint32_t id, struct emitted *
     series->cycles = figure(logged.cycles);
     series->last_ns = history_time(builder->input, logged.last_ns);
     series->last_launches = figure(logged.last_launches);
+    clear_levels(builder);
 
     uint32_t sample_count = ledger_last(ledger, LEDGER_SAMPLES),
              change_count = ledger_last(ledger, LEDGER_CHANGES), replayed = 0;
@@ -102,18 +131,9 @@ static void replay_series(struct builder *builder, uint32_t id, struct emitted *
                                             .time_ns = (int64_t)sample.moment.time_ns,
                                             .cpu_ns = figure(sample.moment.cpu_ns),
                                             .launches = figure(sample.moment.launches)});
-        /* Backwards, so that a site's last change is the one that counts. */
-        for (uint32_t at = sample.changes_end; at > replayed; at--) {
-            struct ledger_change change;
-            if (!LEDGER_READ(ledger, LEDGER_CHANGES, at, &change) || !deserves_point(builder, change) ||
-                emitted[change.site].seen_in_sample == i)
-                continue;
-            struct emitted last =
-                emitted[change.site].series == id ? emitted[change.site] : (struct emitted){0};
-            if (last.count != change.count || last.bytes != change.bytes) add_point(builder, change);
-            emitted[change.site] = (struct emitted){change.count, change.bytes, id, i};
-        }
-        if (sample.changes_end > replayed) replayed = sample.changes_end;
+        for (struct ledger_change change; replayed < sample.changes_end;)
+            if (LEDGER_READ(ledger, LEDGER_CHANGES, ++replayed, &change)) apply_change(builder, change);
+        add_changed_points(builder);
     }
 }
 
@@ -123,12 +143,29 @@ static int by_site_then_time(const void *left, const void *right) {
                                             : COMPARE(a->totals.allocations, b->totals.allocations);
 }
 
+static void add_beats_of_site(struct builder *builder, const struct ledger_beat *first,
+                              const struct ledger_beat *last) {
+    struct series *series = add_series(builder, "iteration", SERIES_BEAT);
+    series->cycles = builder->input->totals[last->totals.site].allocations;
+    series->last_ns = history_time(builder->input, last->time_ns);
+    series->last_launches = figure(last->launches);
+    uint64_t next_part = 0;
+    for (const struct ledger_beat *beat = first; beat <= last && series->sample_count < 2L * KEPT_SAMPLES;
+         beat++) {
+        if (!is_kept(beat->totals.allocations, (uint64_t)figure(last->totals.allocations), &next_part))
+            continue;
+        add_sample(builder, (struct sample){.cycle = figure(beat->totals.allocations),
+                                            .time_ns = (int64_t)beat->time_ns,
+                                            .launches = figure(beat->launches)});
+        add_point(builder, builder->rows[beat->totals.site], level_of(beat->totals));
+    }
+}
+
 static void add_beats(struct builder *builder) {
     ARRAY(struct ledger_beat) beats = {0};
     for (uint32_t i = 1, last = ledger_last(builder->input->ledger, LEDGER_BEATS); i <= last; i++) {
         struct ledger_beat beat;
-        if (LEDGER_READ(builder->input->ledger, LEDGER_BEATS, i, &beat) &&
-            has_history(builder, beat.totals.site))
+        if (LEDGER_READ(builder->input->ledger, LEDGER_BEATS, i, &beat) && row_of(builder, beat.totals.site))
             *ARRAY_ADD(builder->scratch, beats) = beat;
     }
     ARRAY_SORT(beats, by_site_then_time);
@@ -136,105 +173,50 @@ static void add_beats(struct builder *builder) {
         for (end = first;
              end < beats.count && beats.items[end].totals.site == beats.items[first].totals.site;)
             end++;
-        if (end - first < TREND_MIN_CYCLES - 1) continue;
-        const struct ledger_beat *last = &beats.items[end - 1];
-        struct series *series = add_series(builder, "iteration", SERIES_BEAT);
-        series->cycles = builder->input->totals[last->totals.site].allocations;
-        series->last_ns = history_time(builder->input, last->time_ns);
-        series->last_launches = figure(last->launches);
-        uint64_t next_part = 0;
-        for (const struct ledger_beat *beat = &beats.items[first];
-             beat <= last && series->sample_count < 2L * KEPT_SAMPLES; beat++) {
-            if (!is_kept(beat->totals.allocations, (uint64_t)figure(last->totals.allocations), &next_part))
-                continue;
-            add_sample(builder, (struct sample){.cycle = figure(beat->totals.allocations),
-                                                .time_ns = (int64_t)beat->time_ns,
-                                                .launches = figure(beat->launches)});
-            add_point(builder, beat->totals);
-        }
+        if (end - first >= MIN_BEATS) add_beats_of_site(builder, &beats.items[first], &beats.items[end - 1]);
     }
-}
-
-/* NVIDIA's threads tick on their own, and an interpreter or an allocator refills only every so many turns. */
-static bool is_programs_beat(const struct ledger *ledger, uint32_t id) {
-    struct ledger_site site;
-    struct ledger_module module;
-    return ledger_read_site(ledger, id, &site) && site.kind != KIND_MMAP &&
-           LEDGER_READ(ledger, LEDGER_MODULES, ledger_module_of(ledger, site.stack), &module) &&
-           module.maker == MAKER_OTHER;
-}
-
-/* The program's rhythm is the rate that most of its constantly busy sites share; in a tie, the slowest. */
-static uint32_t find_beat_site(struct builder *builder) {
-    const struct history_input *input = builder->input;
-    const struct timeline *timeline = input->timeline;
-    size_t first = timeline->sample_count / 2;
-    uint8_t *busy_samples = ARENA_NEW(builder->scratch, uint8_t, input->site_count + 1);
-    for (size_t i = first; i < timeline->sample_count; i++)
-        for (size_t j = 0; j < timeline->samples[i].change_count; j++)
-            if (has_history(builder, timeline->samples[i].changes[j].site))
-                busy_samples[timeline->samples[i].changes[j].site]++;
-    struct map votes = {0};
-    uint32_t best = 0;
-    uint64_t best_votes = 0;
-    for (uint32_t id = 1; id <= input->site_count; id++) {
-        int64_t allocations = input->totals[id].allocations;
-        if (busy_samples[id] < 4 || busy_samples[id] * 3ul < timeline->sample_count - first ||
-            allocations < TREND_MIN_CYCLES || !is_programs_beat(input->ledger, id))
-            continue;
-        uint64_t count = ++*map_at(builder->scratch, &votes, (uint64_t)allocations);
-        if (count < best_votes || (count == best_votes && allocations >= input->totals[best].allocations))
-            continue;
-        best = id;
-        best_votes = count;
-    }
-    return best;
 }
 
 static void add_timeline(struct builder *builder) {
     const struct timeline *timeline = builder->input->timeline;
     if (!timeline || !timeline->sample_count) return;
-    uint32_t beat_site = find_beat_site(builder);
     struct series *series = add_series(builder, "second", SERIES_TIME);
-    series->cycles = beat_site ? builder->input->totals[beat_site].allocations : 0;
-    int64_t beats = 0;
+    clear_levels(builder);
     for (const struct timeline_sample *taken = timeline->samples;
          taken < timeline->samples + timeline->sample_count; taken++) {
-        struct sample *sample = add_sample(builder, taken->figures);
-        for (size_t i = 0; i < taken->change_count; i++) {
-            struct ledger_change change = taken->changes[i];
-            if (change.site > builder->input->site_count) continue;
-            if (change.site == beat_site) beats = figure(change.allocations);
-            if (!builder->input->first_seen_ns[change.site])
-                builder->input->first_seen_ns[change.site] = sample->time_ns;
-            if (deserves_point(builder, change)) add_point(builder, change);
-        }
-        sample->cycle = beats;
+        const struct sample *sample = add_sample(builder, taken->figures);
+        for (size_t i = 0; i < taken->change_count; i++) apply_change(builder, taken->changes[i]);
+        add_changed_points(builder);
         series->last_ns = sample->time_ns;
         series->last_launches = sample->launches;
     }
 }
 
 /* A counting sort, which keeps each site's points in order. */
-static void sort_points(struct builder *builder) {
+static void store_points(struct builder *builder) {
     struct process *process = builder->process;
-    uint32_t *starts = ARENA_NEW(builder->scratch, uint32_t, builder->input->site_count + 2);
-    struct point *sorted = ARENA_NEW(builder->scratch, struct point, process->points.count);
-    ARRAY_EACH(point, process->points) starts[point->site + 1]++;
-    for (uint32_t id = 1; id <= builder->input->site_count; id++) starts[id + 1] += starts[id];
-    ARRAY_EACH(point, process->points) sorted[starts[point->site]++] = *point;
-    process->points.items = sorted;
-    process->points.capacity = process->points.count;
+    size_t *starts = ARENA_NEW(builder->scratch, size_t, process->sites.count + 2);
+    process->points.items = ARENA_NEW(builder->arena, struct point, builder->points.count);
+    process->points.count = process->points.capacity = builder->points.count;
+    ARRAY_EACH(point, builder->points) starts[point->site + 1]++;
+    for (size_t link = 1; link <= process->sites.count; link++) starts[link + 1] += starts[link];
+    ARRAY_EACH(point, builder->points) process->points.items[starts[point->site]++] = *point;
 }
 
-void history_build(struct process *process, const struct history_input *input, struct arena *arena,
-                   struct arena *scratch) {
-    struct builder builder = {process, input, arena, scratch,
-                              ARENA_NEW(scratch, bool, input->site_count + 1)};
+void history_build(struct process *process, const struct history_input *input, const uint32_t *rows,
+                   struct arena *arena) {
+    SCRATCH_ARENA(scratch);
+    struct builder builder = {.process = process,
+                              .input = input,
+                              .arena = arena,
+                              .scratch = &scratch,
+                              .rows = rows,
+                              .of_site = ARENA_NEW(&scratch, struct level, input->site_count + 1ul),
+                              .of_row = ARENA_NEW(&scratch, struct level, process->sites.count + 1),
+                              .written = ARENA_NEW(&scratch, struct level, process->sites.count + 1)};
     uint32_t series_count = ledger_last(input->ledger, LEDGER_SERIES);
-    struct emitted *emitted = series_count ? ARENA_NEW(scratch, struct emitted, input->site_count + 1) : NULL;
-    for (uint32_t id = 1; id <= series_count && id <= MAX_SERIES; id++) replay_series(&builder, id, emitted);
+    for (uint32_t id = 1; id <= series_count && id <= MAX_SERIES; id++) replay_series(&builder, id);
     add_beats(&builder);
     add_timeline(&builder);
-    sort_points(&builder);
+    store_points(&builder);
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "catalog/runtimes.h"
 #include "record/extract.h"
 
 static bool is_in_conda_prefix(char *path) {
@@ -21,7 +22,5 @@ static bool is_in_conda_prefix(char *path) {
 bool path_is_installed(const char *given) {
     char path[PATH_MAX];
     if (!realpath(given, path)) snprintf(path, sizeof path, "%s", given);
-    return text_is_one_of(path, "/usr/lib/* /usr/lib64/* /usr/libexec/* /usr/bin/* /usr/sbin/* /lib/* "
-                                "/lib64/* /bin/* /sbin/* /nix/store/* /snap/*") ||
-           strstr(path, "/site-packages/") || strstr(path, "/dist-packages/") || is_in_conda_prefix(path);
+    return is_in_package_folder(path) || is_in_conda_prefix(path);
 }

@@ -1,71 +1,40 @@
 #include "record/interest.h"
 
-#include "analysis/origin.h"
-#include "analysis/relay.h"
+#include "catalog/makers.h"
 
-void interest_raise(struct extractor *extractor, uint32_t site, enum interest interest) {
-    if (site <= extractor->copier.site_count && extractor->interest[site] < interest)
-        extractor->interest[site] = interest;
+/* Besides the quota of the largest sites, so many are kept of those that gained most, and of those that held
+ * most and are empty now. One of the latter may be a stage of a buffer that moved on. */
+enum { GAINING_SITES = 2000, EMPTIED_SITES = 500, EMPTIED_MIN_BYTES = 4096 };
+
+static void raise_to(struct extractor *extractor, uint32_t site, enum interest interest) {
+    if (extractor->interest[site] < interest) extractor->interest[site] = interest;
 }
 
-uint32_t interest_module_of_site(struct extractor *extractor, uint32_t id) {
+uint32_t interest_frame_of_site(struct extractor *extractor, uint32_t id) {
     struct ledger_site site;
-    if (!extractor->modules[id] && ledger_read_site(extractor->copier.ledger, id, &site))
-        extractor->modules[id] = ledger_module_of(extractor->copier.ledger, site.stack) + 1;
-    return extractor->modules[id] ? extractor->modules[id] - 1 : 0;
+    if (!extractor->frames[id] && ledger_read_site(extractor->copier.ledger, id, &site))
+        extractor->frames[id] = ledger_caller_of(extractor->copier.ledger, site.stack) + 1;
+    return extractor->frames[id] ? extractor->frames[id] - 1 : 0;
 }
 
-/* Most sites of a busy program hold either nothing or always the same, and fitting a trend is costly. */
-static bool has_varied(const struct point *first, const struct point *end, struct totals now) {
-    struct point held = {.count = now.count, .bytes = now.bytes};
-    for (const struct point *point = first; point < end; point++) {
-        if (point->count <= 0) continue;
-        if (held.count > 0 && (point->count != held.count || point->bytes != held.bytes)) return true;
-        held = *point;
-    }
-    return false;
+static uint32_t module_of_site(struct extractor *extractor, uint32_t id) {
+    return ledger_module_of(extractor->copier.ledger, interest_frame_of_site(extractor, id));
 }
 
-static struct site site_for_growth(void *state, int64_t id) {
-    const struct copier *copier = state;
-    struct ledger_site logged;
-    if (!ledger_read_site(copier->ledger, (uint32_t)id, &logged)) return (struct site){0};
-    struct totals totals = copier->totals[id];
-    return (struct site){.kind = logged.kind,
-                         .call = ledger_text(copier->ledger, logged.call),
-                         .device = logged.device,
-                         .script_stack = logged.script_stack,
-                         .count = totals.count,
-                         .bytes = totals.bytes,
-                         .allocations = totals.allocations};
-}
-
-static void rate_sites(struct extractor *extractor, const struct process *with_points) {
+static void rate_by_kind(struct extractor *extractor) {
     struct copier *copier = &extractor->copier;
-    const struct point *point = with_points->points.items, *end = point + with_points->points.count;
     for (uint32_t id = 1; id <= copier->site_count; id++) {
-        const struct point *first = point;
-        while (point < end && point->site == id) point++;
         struct totals totals = copier->totals[id];
-        /* Not only what the scan found: what a context reclaimed is open no longer. */
-        if (totals.count > 0) interest_raise(extractor, id, INTEREST_QUIET);
-        bool is_host = kind_has(totals.kind, KIND_HOST_MEMORY);
-        if (extractor->interest[id] && (!is_host || totals.flags & (SITE_EMERGENCY_POOL | SITE_IGNORED)))
-            interest_raise(extractor, id, INTEREST_KEEP);
-        /* The samples' figures are for all cards together, so only the sites tell what each one held. */
-        if (with_points->devices.count > 1 && point > first && site_occupies_card(totals.kind, totals.flags))
-            interest_raise(extractor, id, INTEREST_KEEP);
-        if (point - first < 2 || !has_varied(first, point, totals)) continue;
-        struct site site = site_for_growth(copier, id);
-        struct growth growth = growth_of_site(with_points, &site, first, (size_t)(point - first));
-        if (growth_may_rise(&growth) || (growth.grew && !is_host))
-            interest_raise(extractor, id, INTEREST_KEEP);
-        else if (growth.grew)
-            interest_raise(extractor, id, INTEREST_QUIET);
+        struct extent extent = extractor->extents[id];
+        bool is_open = totals.count > 0 || extractor->interest[id];
+        if (!is_open && !extent.most) continue;
+        if (kind_has(totals.kind, KIND_HOST_MEMORY)) {
+            bool is_flagged = totals.flags & (SITE_EMERGENCY_POOL | SITE_IGNORED);
+            raise_to(extractor, id, is_open && is_flagged ? INTEREST_KEEP : INTEREST_SUM);
+        } else if (is_open || extent.most > extent.least || totals.kind != KIND_TENSOR) {
+            raise_to(extractor, id, INTEREST_KEEP);
+        }
     }
-    relay_array relays = relays_find(copier->scratch, with_points, site_for_growth, copier);
-    ARRAY_EACH(relay, relays)
-        ARRAY_EACH(id, relay->sites) interest_raise(extractor, (uint32_t)*id, INTEREST_KEEP);
 }
 
 struct candidate {
@@ -73,36 +42,43 @@ struct candidate {
     uint32_t site;
 };
 
+/* 0 for a site that is no candidate. */
+typedef uint64_t site_weight(struct extractor *extractor, uint32_t id);
+
+static uint64_t by_size(struct extractor *extractor, uint32_t id) {
+    struct totals totals = extractor->copier.totals[id];
+    struct extent extent = extractor->extents[id];
+    if (totals.count <= 0 && extent.most == extent.least) return 0;
+    uint64_t is_local = copier_is_local_module(&extractor->copier, module_of_site(extractor, id));
+    return is_local << 62 | ((uint64_t)(totals.bytes > 0 ? totals.bytes : 0) + 1);
+}
+
+static uint64_t by_gain(struct extractor *extractor, uint32_t id) {
+    return (uint64_t)(extractor->extents[id].most - extractor->extents[id].least);
+}
+
+static uint64_t by_past_size(struct extractor *extractor, uint32_t id) {
+    int64_t most = extractor->extents[id].most;
+    return extractor->copier.totals[id].count <= 0 && most >= EMPTIED_MIN_BYTES ? (uint64_t)most : 0;
+}
+
 static int heaviest_first(const void *left, const void *right) {
     const struct candidate *a = left, *b = right;
     return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->site, b->site);
 }
 
-static bool is_users_module(struct copier *copier, uint32_t id) {
-    int64_t link = copy_module(copier, id);
-    const struct module *module = link ? ROW(copier->process->modules, link) : NULL;
-    return module && module->maker == MAKER_OTHER && !module->is_installed;
-}
-
-/* The user's own modules first, then the largest. Weights fall into few classes, so most need no sorting. */
-static void choose_quiet_sites(struct extractor *extractor) {
-    struct copier *copier = &extractor->copier;
+/* Weights fall into few classes by their highest bit, so most candidates need no sorting. */
+static void keep_heaviest(struct extractor *extractor, site_weight *weight_of, size_t quota) {
+    SCRATCH_ARENA(scratch);
     ARRAY(struct candidate) candidates = {0};
     size_t per_class[64] = {0}, in_reach = 0;
     int last_class = 63;
-    uint32_t last_module = 0;
-    bool is_users = false;
-    for (uint32_t id = 1; id <= copier->site_count && extractor->how.quiet_sites; id++) {
-        if (extractor->interest[id] != INTEREST_QUIET) continue;
-        uint32_t module = interest_module_of_site(extractor, id);
-        if (module != last_module) is_users = is_users_module(copier, module);
-        last_module = module;
-        uint64_t weight = (uint64_t)(copier->totals[id].bytes > 0 ? copier->totals[id].bytes : 0) + 1;
-        weight |= (uint64_t)is_users << 62;
-        if (__builtin_clzll(weight) > last_class) continue;
-        *ARRAY_ADD(copier->scratch, candidates) = (struct candidate){weight, id};
+    for (uint32_t id = 1; quota && id <= extractor->copier.site_count; id++) {
+        uint64_t weight = extractor->interest[id] == INTEREST_SUM ? weight_of(extractor, id) : 0;
+        if (!weight || __builtin_clzll(weight) > last_class) continue;
+        *ARRAY_ADD(&scratch, candidates) = (struct candidate){weight, id};
         per_class[__builtin_clzll(weight)]++;
-        for (in_reach++; in_reach - per_class[last_class] >= extractor->how.quiet_sites; last_class--)
+        for (in_reach++; in_reach - per_class[last_class] >= quota; last_class--)
             in_reach -= per_class[last_class];
     }
     size_t kept = 0;
@@ -110,25 +86,73 @@ static void choose_quiet_sites(struct extractor *extractor) {
         if (__builtin_clzll(candidate->weight) <= last_class) candidates.items[kept++] = *candidate;
     candidates.count = kept;
     ARRAY_SORT(candidates, heaviest_first);
-    for (size_t i = 0; i < candidates.count && i < extractor->how.quiet_sites; i++)
+    for (size_t i = 0; i < candidates.count && i < quota; i++)
         extractor->interest[candidates.items[i].site] = INTEREST_KEEP;
 }
 
-/* A brief capture keeps no quiet sites, but what the user may have lost needs its place. */
-static void keep_users_possible_sites(struct extractor *extractor) {
+/* A brief capture keeps no quiet sites, but what the user may have lost needs its stack. */
+static void keep_local_possible_sites(struct extractor *extractor) {
     struct copier *copier = &extractor->copier;
     ARRAY_EACH(result, extractor->results) {
         if (result->reach != REACH_POSSIBLE) continue;
-        uint32_t module = interest_module_of_site(extractor, result->site);
+        uint32_t module = module_of_site(extractor, result->site);
         int64_t link = copy_module(copier, module);
-        if (is_users_module(copier, module) ||
-            (link && origin_is_foreign_call(path_file_name(ROW(copier->process->modules, link)->path))))
-            interest_raise(extractor, result->site, INTEREST_KEEP);
+        if (copier_is_local_module(copier, module) ||
+            (link && module_makes_foreign_calls(path_file_name(ROW(copier->process->modules, link)->path))))
+            raise_to(extractor, result->site, INTEREST_KEEP);
     }
 }
 
-void interest_settle(struct extractor *extractor, const struct process *with_points) {
-    rate_sites(extractor, with_points);
-    choose_quiet_sites(extractor);
-    if (!extractor->how.quiet_sites) keep_users_possible_sites(extractor);
+/* The node of the innermost local frame, if the site lies in someone else's code beneath it; or 0. */
+static uint32_t local_call_above(struct extractor *extractor, uint32_t id) {
+    struct copier *copier = &extractor->copier;
+    struct ledger_site site;
+    struct ledger_node node;
+    if (!ledger_read_site(copier->ledger, id, &site)) return 0;
+    for (uint32_t at = site.stack; ledger_read_node(copier->ledger, at, &node); at = node.parent)
+        if (copier_is_local_module(copier, ledger_module_of(copier->ledger, node.frame)))
+            return at == site.stack ? 0 : at;
+    return 0;
+}
+
+/* Only a site that holds nothing may show that a call which lost something ran again. So the busiest site
+ * beneath each such call is kept. */
+static void keep_witnesses(struct extractor *extractor) {
+    SCRATCH_ARENA(scratch);
+    struct copier *copier = &extractor->copier;
+    uint32_t last_node = ledger_last(copier->ledger, LEDGER_NODES), *calls = NULL;
+    ARRAY_EACH(result, extractor->results) {
+        uint32_t call = result->reach == REACH_LOST ? local_call_above(extractor, result->site) : 0;
+        if (!call || call > last_node) continue;
+        if (!calls) calls = ARENA_NEW(&scratch, uint32_t, last_node + 1ul);
+        calls[call] = call;
+    }
+    if (!calls) return;
+    struct ledger_node node;
+    for (uint32_t id = 1; id <= last_node; id++)
+        if (!calls[id] && ledger_read_node(copier->ledger, id, &node)) calls[id] = calls[node.parent];
+    struct map busiest = {0};
+    ARRAY(uint32_t) witnessed = {0};
+    struct ledger_site site;
+    for (uint32_t id = 1; id <= copier->site_count; id++) {
+        if (copier->totals[id].allocations <= copier->totals[id].count + 1 ||
+            !ledger_read_site(copier->ledger, id, &site) || site.stack > last_node || !calls[site.stack])
+            continue;
+        uint64_t *best = map_at(&scratch, &busiest, calls[site.stack]);
+        if (!*best) *ARRAY_ADD(&scratch, witnessed) = calls[site.stack];
+        if (copier->totals[id].allocations > copier->totals[*best].allocations) *best = id;
+    }
+    ARRAY_EACH(call, witnessed) raise_to(extractor, (uint32_t)map_get(&busiest, *call), INTEREST_KEEP);
+}
+
+void interest_settle(struct extractor *extractor) {
+    size_t quota = extractor->how.quiet_sites;
+    ARRAY_EACH(result, extractor->results)
+        raise_to(extractor, result->site, result->reach <= REACH_INDIRECT ? INTEREST_KEEP : INTEREST_SUM);
+    rate_by_kind(extractor);
+    keep_heaviest(extractor, by_gain, GAINING_SITES);
+    keep_heaviest(extractor, by_past_size, EMPTIED_SITES);
+    keep_heaviest(extractor, by_size, quota);
+    keep_witnesses(extractor);
+    if (!quota) keep_local_possible_sites(extractor);
 }

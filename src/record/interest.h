@@ -1,23 +1,31 @@
-/* Decides which of a ledger's sites get a row of their own in the capture. */
+/* Decides which of a ledger's sites get a row of their own in the capture. It goes by sizes alone: whether
+ * something leaks or grows is for analysis to say. */
 #pragma once
 
 #include "record/copier.h"
 #include "record/extract.h"
+#include "record/history.h"
 
-enum interest { INTEREST_NONE, INTEREST_QUIET, INTEREST_KEEP };
+enum interest {
+    INTEREST_NONE, /* It was never seen to hold anything. */
+    INTEREST_SUM,
+    INTEREST_KEEP
+};
 
 struct extractor {
     struct copier copier;
     struct extraction how;
-    uint8_t *interest; /* By site. */
-    uint32_t *modules; /* As in site_modules. */
     ARRAY(struct ledger_result) results;
     struct map summaries;
+
+    /* By site. */
+    const struct extent *extents;
+    uint8_t *interest;
+    uint32_t *rows;   /* The capture's site that has its figures: its own, or a sum. */
+    uint32_t *frames; /* As in site_frames. */
 };
 
-void interest_raise(struct extractor *extractor, uint32_t site, enum interest interest);
+/* After the results are read. */
+void interest_settle(struct extractor *extractor);
 
-/* After the results are read. Whatever is not then INTEREST_KEEP is summed per module. */
-void interest_settle(struct extractor *extractor, const struct process *with_points);
-
-uint32_t interest_module_of_site(struct extractor *extractor, uint32_t id);
+uint32_t interest_frame_of_site(struct extractor *extractor, uint32_t id);

@@ -128,21 +128,27 @@ void ledger_read_totals(const struct ledger *ledger, struct totals *totals, uint
     }
 }
 
-uint32_t ledger_module_of(const struct ledger *ledger, uint32_t stack) {
+uint32_t ledger_caller_of(const struct ledger *ledger, uint32_t stack) {
     enum { ENOUGH_FRAMES = 4096 };
     uint32_t first = 0;
     struct ledger_node node = {.parent = stack};
     for (int depth = 0; depth < ENOUGH_FRAMES && ledger_read_node(ledger, node.parent, &node); depth++) {
-        struct ledger_frame frame;
         struct ledger_module module;
-        if (!LEDGER_READ(ledger, LEDGER_FRAMES, node.frame, &frame) || frame.module == LEDGER_SCRIPT_MODULE ||
-            !LEDGER_READ(ledger, LEDGER_MODULES, frame.module, &module) || module.maker == MAKER_CULEAK)
+        if (!LEDGER_READ(ledger, LEDGER_MODULES, ledger_module_of(ledger, node.frame), &module) ||
+            module.maker == MAKER_CULEAK)
             continue;
-        if (!first) first = frame.module;
+        if (!first) first = node.frame;
         if (module.maker == MAKER_LOADER) break;
-        if (module.maker != MAKER_RUNTIME) return frame.module;
+        if (module.maker != MAKER_RUNTIME) return node.frame;
     }
     return first;
+}
+
+uint32_t ledger_module_of(const struct ledger *ledger, uint32_t id) {
+    struct ledger_frame frame;
+    return LEDGER_READ(ledger, LEDGER_FRAMES, id, &frame) && frame.module != LEDGER_SCRIPT_MODULE
+               ? frame.module
+               : 0;
 }
 
 size_t ledger_count_spawns(const struct ledger *ledger) {

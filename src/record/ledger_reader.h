@@ -53,8 +53,11 @@ static inline bool ledger_copy(void *copy, const void *shared, size_t size_bytes
 bool ledger_read_site(const struct ledger *ledger, uint32_t id, struct ledger_site *site);
 bool ledger_read_node(const struct ledger *ledger, uint32_t id, struct ledger_node *node);
 
-/* The module that a stack is put down to: the first that is not a runtime library, if there is one. */
-uint32_t ledger_module_of(const struct ledger *ledger, uint32_t stack);
+/* The frame that a stack is put down to: the first that is not a runtime library's, if there is one. */
+uint32_t ledger_caller_of(const struct ledger *ledger, uint32_t stack);
+
+/* Of a frame; 0 for a script's, or for generated code. */
+uint32_t ledger_module_of(const struct ledger *ledger, uint32_t id);
 
 /* The length of the list of spawns, or 0 if it is a cycle. */
 size_t ledger_count_spawns(const struct ledger *ledger);

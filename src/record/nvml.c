@@ -18,14 +18,14 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct nvml_use uses[MAX_USES];
 static unsigned use_count;
 static char driver_name[96];
-static const char *problem = "the run was too short to ask NVML";
+static enum nvml_state state = NVML_NOT_ASKED;
 
-static void set_problem(const char *text) { __atomic_store_n(&problem, text, __ATOMIC_RELEASE); }
+static void set_state(enum nvml_state now) { __atomic_store_n(&state, now, __ATOMIC_RELEASE); }
 
 static void *keep_asking(void *unused) {
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
     if (!library) {
-        set_problem("NVML (libnvidia-ml.so.1) is not installed");
+        set_state(NVML_MISSING);
         return NULL;
     }
     int (*init)(void) = dlsym(library, "nvmlInit_v2");
@@ -36,7 +36,7 @@ static void *keep_asking(void *unused) {
     int (*get_driver)(char *, unsigned) = dlsym(library, "nvmlSystemGetDriverVersion");
     unsigned device_count = 0;
     if (!init || !get_count || !get_device || !get_uses || init() != 0 || get_count(&device_count) != 0) {
-        set_problem("NVML would not start");
+        set_state(NVML_FAILED);
         return NULL;
     }
     char name[sizeof driver_name] = "";
@@ -55,7 +55,7 @@ static void *keep_asking(void *unused) {
         memcpy(uses, found, total * sizeof *uses);
         use_count = total;
         pthread_mutex_unlock(&lock);
-        set_problem("NVML does not list the process; it had no context yet, or runs in a container");
+        set_state(NVML_ANSWERED);
         /* Asking takes a lock in the driver that the program needs too. */
         sleep_ns(PERIOD_MS * MILLISECOND_NS + 20 * (now_ns() - start_ns));
     }
@@ -82,7 +82,7 @@ int64_t nvml_process_bytes(int pid) {
     return bytes;
 }
 
-const char *nvml_problem(void) { return __atomic_load_n(&problem, __ATOMIC_ACQUIRE); }
+enum nvml_state nvml_state(void) { return __atomic_load_n(&state, __ATOMIC_ACQUIRE); }
 
 const char *nvml_driver_name(void) {
     pthread_mutex_lock(&lock);

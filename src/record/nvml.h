@@ -2,13 +2,15 @@
  */
 #pragma once
 
+#include "model/terms.h"
+
 #include <stdint.h>
 
 /* The latest figure, or -1. The first call starts the asking. */
 int64_t nvml_process_bytes(int pid);
 
 /* Why a process may have no figure. */
-const char *nvml_problem(void);
+enum nvml_state nvml_state(void);
 
 /* Such as "580.178.04", or NULL. */
 const char *nvml_driver_name(void);

@@ -1,4 +1,5 @@
 #include "base/files.h"
+#include "capture/capture.h"
 #include "record/extract.h"
 #include "record/supervisor.h"
 #include "symbols/symbols.h"

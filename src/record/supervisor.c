@@ -7,6 +7,8 @@
 
 #include "base/files.h"
 #include "base/progress.h"
+#include "capture/capture.h"
+#include "record/environment.h"
 #include "record/extract.h"
 #include "record/launch.h"
 #include "record/remote.h"
@@ -24,7 +26,7 @@ struct watched {
     struct watched *next;
     struct ledger ledger;
     struct timeline timeline;
-    struct site_modules checkpoint_modules;
+    struct site_frames checkpoint_frames;
     unsigned snapshot_count;
 };
 
@@ -106,13 +108,6 @@ static void collect_spawns(struct supervisor *supervisor, const struct ledger *l
     }
 }
 
-static void add_gap(struct arena *arena, struct process *process, bool is_only_note, const char *text) {
-    if (is_only_note)
-        ARRAY_ADD(arena, process->notes)->text = text;
-    else
-        ARRAY_ADD(arena, process->gaps)->text = text;
-}
-
 static void settle_ending(struct supervisor *supervisor, const struct ledger *ledger,
                           struct process *process) {
     int status = supervisor->child.wait_status;
@@ -125,8 +120,7 @@ static void settle_ending(struct supervisor *supervisor, const struct ledger *le
         process->ending = END_SIGNAL;
     }
     if (!process->is_scanned)
-        process->ending_gap =
-            "the process was killed or ended before a scan, so what it left open can't be told from a leak";
+        process_add_gap(supervisor->arena, process, (struct gap_row){.code = REMARK_NOT_SCANNED});
 }
 
 /* Moves a process into the capture, and forgets its ledger. */
@@ -143,8 +137,7 @@ static void finish(struct supervisor *supervisor, struct watched **link, bool is
                                         use_scan && !(ledger->header->scan_sequence & 1), NULL});
     process->is_root = process->pid == supervisor->child.pid;
     if (is_alive && process->ending == END_RUNNING)
-        add_gap(supervisor->arena, process, !process->uses_cuda && path_is_installed(process->program),
-                "the process was still running when the program ended, so the rest of its run went unseen");
+        process_add_gap(supervisor->arena, process, (struct gap_row){.code = REMARK_STILL_RUNNING});
     else
         settle_ending(supervisor, ledger, process);
     collect_spawns(supervisor, ledger);
@@ -152,7 +145,7 @@ static void finish(struct supervisor *supervisor, struct watched **link, bool is
     if (!is_alive) unlink(ledger->path);
     ledger_close(ledger);
     timeline_deinit(&watched->timeline);
-    site_modules_deinit(&watched->checkpoint_modules);
+    site_frames_deinit(&watched->checkpoint_frames);
     free(watched);
 }
 
@@ -188,7 +181,7 @@ static void tend(struct supervisor *supervisor) {
     for (struct watched **link = &supervisor->watched; *link;) {
         struct watched *watched = *link;
         const struct ledger_header *header = watched->ledger.header;
-        bool is_due = now_ns() >= watched->timeline.next_ns,
+        bool is_due = timeline_is_due(&watched->timeline, &watched->ledger),
              is_root = watched->ledger.pid == supervisor->child.pid;
         if (is_root) show_final_scan(header);
         bool may_have_ended = is_due || header->ending != END_RUNNING || supervisor->child.has_ended;
@@ -218,11 +211,9 @@ static void write_checkpoint(struct supervisor *supervisor) {
         struct process *process = ARRAY_ADD(&capture.arena, capture.processes);
         extract_process(process, &capture.arena, &watched->ledger,
                         (struct extraction){&watched->timeline, supervisor->origin_ns, CHECKPOINT_QUIET_SITES,
-                                            false, &watched->checkpoint_modules});
+                                            false, &watched->checkpoint_frames});
         process->is_root = process->pid == supervisor->child.pid;
-        add_gap(&capture.arena, process, false,
-                "this capture was saved while the process ran, before any scan: culeak was killed, or is "
-                "still running");
+        process_add_gap(&capture.arena, process, (struct gap_row){.code = REMARK_CHECKPOINT});
     }
     bool written = !supervisor->watched || capture_write(&capture, supervisor->recording->capture_path);
     arena_deinit(&capture.arena);
@@ -246,16 +237,16 @@ static void note_unwatched(struct supervisor *supervisor, const struct spawn *sp
         /* A fork that failed to make a ledger has left a gap of its own, and one killed at once did nothing.
          */
         if (pid_is_alive(spawn->pid))
-            add_gap(arena, parent, false,
-                    "a forked child was still running, unwatched, when the program ended");
+            process_add_gap(arena, parent, (struct gap_row){.code = REMARK_FORK_UNWATCHED});
         return;
     }
     const char *path = launch_find(arena, spawn->path);
     bool is_closed = path && launch_obstacle(path);
-    add_gap(arena, parent, is_closed && spawn->pid != supervisor->child.pid && path_is_installed(path),
-            arena_format(arena, "%s could not be watched: %s", spawn->path,
-                         is_closed ? "it is static, setuid or built for another processor"
-                                   : "it ended at once, runs as another user, or could not make a ledger"));
+    process_add_gap(
+        arena, parent,
+        (struct gap_row){.code = is_closed ? REMARK_CHILD_UNWATCHABLE : REMARK_CHILD_VANISHED,
+                         .text = spawn->path,
+                         .figure = path && spawn->pid != supervisor->child.pid && path_is_installed(path)});
 }
 
 /* Stands for a program whose agent could not make its ledger, so that there is a report with a gap. */
@@ -274,7 +265,7 @@ static void add_unrecorded_program(struct supervisor *supervisor) {
                                 .end_ns = since_origin(supervisor, now_ns())};
     for (char *const *word = supervisor->recording->command; *word; word++)
         ARRAY_ADD(supervisor->arena, process->arguments)->text = *word;
-    add_gap(supervisor->arena, process, false, "nothing was recorded of the program itself");
+    process_add_gap(supervisor->arena, process, (struct gap_row){.code = REMARK_NOT_RECORDED});
 }
 
 static void note_missing(struct supervisor *supervisor) {
@@ -287,11 +278,9 @@ static void note_missing(struct supervisor *supervisor) {
         !map_get(&supervisor->image_starts, (uint64_t)supervisor->child.pid))
         add_unrecorded_program(supervisor);
     if (unopened)
-        add_gap(supervisor->arena, capture->processes.items, false,
-                arena_format(supervisor->arena,
-                             "the ledger of process %ld is unreadable: the disk is full, a limit is too low, "
-                             "or the program overwrote it",
-                             strtol(unopened, NULL, 10)));
+        process_add_gap(supervisor->arena, capture->processes.items,
+                        (struct gap_row){.code = REMARK_LEDGER_UNREADABLE,
+                                         .figure = strtol(unopened, NULL, 10) % INT32_MAX});
 }
 
 static int by_start(const void *left, const void *right) {
@@ -314,6 +303,7 @@ static void watch(struct supervisor *supervisor) {
     while (supervisor->watched) finish(supervisor, &supervisor->watched, true);
     note_missing(supervisor);
     ARRAY_SORT(supervisor->recording->capture.processes, by_start);
+    environment_note_pools(&supervisor->recording->capture);
 }
 
 int supervisor_record(struct recording *recording) {

@@ -1,7 +1,7 @@
 /* Runs a program under the agent, and follows every process that it starts, until there is a capture. */
 #pragma once
 
-#include "capture/capture.h"
+#include "model/capture.h"
 
 struct recording {
     char *const *command;

@@ -1,5 +1,6 @@
 #include "record/timeline.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -7,24 +8,50 @@
 #include "base/files.h"
 #include "record/nvml.h"
 
-enum { SHORTEST_PERIOD_MS = 10, LONGEST_PERIOD_MS = 700, IDLE_PER_BUSY = 15 };
+enum {
+    SHORTEST_PERIOD_MS = 10,
+    LONGEST_PERIOD_MS = 700,
+    PERIODS_PER_RUN = 48,
+    /* The command rests so much longer than a sample took; less while the program is hard at work. */
+    IDLE_PER_BUSY = 15,
+    EARLY_IDLE_PER_BUSY = 5,
+    /* A short loop after a long start or a long wait would fall between two periods. */
+    EARLY_AFTER_ONE_PART_IN = 16
+};
 
 void timeline_add_figure(struct sample *figures, enum kind kind, unsigned flags, int64_t bytes) {
     if (kind == KIND_HOST) figures->host_bytes += bytes;
     if (site_occupies_card(kind, flags)) figures->gpu_bytes += bytes;
 }
 
+static int64_t cpu_ns_of(int pid) {
+    clockid_t clock;
+    struct timespec cpu;
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &cpu) != 0) return 0;
+    return cpu.tv_sec * (int64_t)SECOND_NS + cpu.tv_nsec;
+}
+
+static int64_t launches_of(const struct ledger *ledger) {
+    return (int64_t)(ledger->header->launches % (1ull << 50));
+}
+
+bool timeline_is_due(const struct timeline *timeline, const struct ledger *ledger) {
+    uint64_t time_ns = now_ns();
+    if (time_ns >= timeline->next_ns) return true;
+    if (time_ns < timeline->early_ns) return false;
+    const struct sample *last = &timeline->samples[timeline->sample_count - 1].figures;
+    return launches_of(ledger) > last->launches + last->launches / EARLY_AFTER_ONE_PART_IN ||
+           cpu_ns_of(ledger->pid) > last->cpu_ns + last->cpu_ns / EARLY_AFTER_ONE_PART_IN;
+}
+
 static struct sample measure(const struct ledger *ledger) {
     const struct ledger_header *header = ledger->header;
     SCRATCH_ARENA(arena);
     struct sample figures = {.time_ns = (int64_t)now_ns(),
-                             .launches = (int64_t)(header->launches % (1ull << 50)),
+                             .cpu_ns = cpu_ns_of(ledger->pid),
+                             .launches = launches_of(ledger),
                              .resident_bytes = -1,
                              .nvml_bytes = -1};
-    clockid_t clock;
-    struct timespec cpu;
-    if (clock_getcpuclockid(ledger->pid, &clock) == 0 && clock_gettime(clock, &cpu) == 0)
-        figures.cpu_ns = cpu.tv_sec * (int64_t)SECOND_NS + cpu.tv_nsec;
     char *sizes = file_read(&arena, arena_format(&arena, "/proc/%d/statm", ledger->pid), 128);
     if (sizes && strtol(sizes, &sizes, 10) > 0)
         figures.resident_bytes = strtol(sizes, NULL, 10) * sysconf(_SC_PAGESIZE);
@@ -52,14 +79,27 @@ static void merge_into_next(struct timeline *timeline, size_t index) {
     memmove(old, next, (--timeline->sample_count - index) * sizeof *old);
 }
 
+static double share(int64_t from, int64_t to, int64_t whole) {
+    return whole > 0 ? (double)(to - from) / (double)whole : 0;
+}
+
+/* Time, processor time and launches count alike, so that a long wait does not crowd out the work. */
+static double distance(const struct timeline *timeline, const struct sample *from, const struct sample *to) {
+    const struct sample *first = &timeline->samples[0].figures,
+                        *last = &timeline->samples[timeline->sample_count - 1].figures;
+    return share(from->time_ns, to->time_ns, last->time_ns - first->time_ns) +
+           share(from->cpu_ns, to->cpu_ns, last->cpu_ns) +
+           share(from->launches, to->launches, last->launches);
+}
+
 static void thin(struct timeline *timeline) {
     size_t best = 1;
-    int64_t best_gap_ns = INT64_MAX;
+    double best_gap = INFINITY;
     for (size_t i = 1; i + 1 < timeline->sample_count; i++) {
-        int64_t gap_ns = timeline->samples[i + 1].figures.time_ns - timeline->samples[i - 1].figures.time_ns;
-        if (gap_ns >= best_gap_ns) continue;
+        double gap = distance(timeline, &timeline->samples[i - 1].figures, &timeline->samples[i + 1].figures);
+        if (gap >= best_gap) continue;
         best = i;
-        best_gap_ns = gap_ns;
+        best_gap = gap;
     }
     merge_into_next(timeline, best);
 }
@@ -99,8 +139,9 @@ void timeline_sample(struct timeline *timeline, struct ledger *ledger) {
     timeline->samples[timeline->sample_count++] = sample;
     if (timeline->sample_count > TIMELINE_SAMPLES) thin(timeline);
 
-    uint64_t end_ns = now_ns(), period_ns = (end_ns - ledger->start_ns) / TIMELINE_SAMPLES;
-    uint64_t fair_ns = IDLE_PER_BUSY * (end_ns - (uint64_t)sample.figures.time_ns);
+    uint64_t end_ns = now_ns(), period_ns = (end_ns - ledger->start_ns) / PERIODS_PER_RUN;
+    uint64_t busy_ns = end_ns - (uint64_t)sample.figures.time_ns, fair_ns = IDLE_PER_BUSY * busy_ns;
+    timeline->early_ns = end_ns + EARLY_IDLE_PER_BUSY * busy_ns + SHORTEST_PERIOD_MS * MILLISECOND_NS;
     if (period_ns < fair_ns) period_ns = fair_ns;
     if (period_ns < SHORTEST_PERIOD_MS * MILLISECOND_NS) period_ns = SHORTEST_PERIOD_MS * MILLISECOND_NS;
     if (period_ns > LONGEST_PERIOD_MS * MILLISECOND_NS) period_ns = LONGEST_PERIOD_MS * MILLISECOND_NS;

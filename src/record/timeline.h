@@ -3,10 +3,10 @@
  * length. */
 #pragma once
 
-#include "capture/capture.h"
+#include "model/capture.h"
 #include "record/ledger_reader.h"
 
-enum { TIMELINE_SAMPLES = 48 };
+enum { TIMELINE_SAMPLES = 64 };
 
 struct timeline_sample {
     struct sample figures;         /* With the clock's own time. */
@@ -19,10 +19,11 @@ struct timeline {
     size_t sample_count;
     struct totals *last;
     uint32_t site_count;
-    uint64_t next_ns;
+    uint64_t next_ns;  /* When a sample is due anyway. */
+    uint64_t early_ns; /* From then on, one is also due once the process has done some work. */
 };
 
-/* Takes a sample, and sets next_ns. */
+bool timeline_is_due(const struct timeline *timeline, const struct ledger *ledger);
 void timeline_sample(struct timeline *timeline, struct ledger *ledger);
 void timeline_deinit(struct timeline *timeline);
 

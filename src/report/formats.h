@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-#include "analysis/findings.h"
+#include "base/valid_text.h"
+#include "model/report.h"
 
 struct style {
     bool lists_all, uses_colour;
@@ -17,6 +18,9 @@ typedef void report_writer(FILE *file, const struct report *report, const struct
 report_writer report_write_text, report_write_json, report_write_html, report_write_sarif, report_write_junit,
     report_write_pprof, report_write_issue;
 
+/* A rule that matches the finding, wherever its lines move. */
+void report_write_suppression(FILE *file, const struct finding *finding);
+
 struct format {
     const char *name;
     report_writer *write;
@@ -25,6 +29,3 @@ struct format {
 /* Text comes first, and a null name last. */
 extern const struct format report_formats[];
 const struct format *format_named(const char *name);
-
-/* The user's text as valid UTF-8. For a terminal, control characters are made visible too. */
-const char *text_made_valid(struct arena *arena, const char *text, bool for_terminal);

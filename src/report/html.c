@@ -1,9 +1,11 @@
 /* The HTML report: the page of report/html/, with the findings as JSON that its scripts draw.
  * The user's text is only ever in that JSON, and the scripts make nothing but text nodes of it. */
 #include "base/units.h"
-#include "report/entries.h"
+#include "compare/entries.h"
 #include "report/json_values.h"
+#include "report/listing.h"
 #include "report/phrases.h"
+#include "report/remarks.h"
 
 #define INCLUDE(file) ".incbin \"" PAGE_FOLDER file "\"\n"
 #define EMBED(name, parts) __asm__(".pushsection .rodata\n" #name ":\n" parts ".byte 0\n.popsection")
@@ -45,7 +47,7 @@ static json_object *of_stack(struct writer *writer, struct stack stack) {
     json_object *array = json_object_new_array();
     for (size_t i = 0; i < stack.count; i++) {
         const struct place *place = &stack.places[i];
-        uint64_t *link = map_at(writer->arena, &writer->place_numbers, entry_place_key(place));
+        uint64_t *link = map_at(writer->arena, &writer->place_numbers, listed_place_key(place));
         if (!*link) *ARRAY_ADD(writer->arena, writer->places) = place, *link = writer->places.count;
         json_append(array, json_object_new_int64((int64_t)*link - 1));
     }
@@ -55,7 +57,7 @@ static json_object *of_stack(struct writer *writer, struct stack stack) {
 static json_object *of_place(const struct place *place) {
     SCRATCH_ARENA(arena);
     json_object *object = json_object_new_object();
-    json_put_text(object, "where", place_location(&arena, place));
+    json_put_text(object, "where", phrase_location(&arena, place));
     bool is_start_up = text_is(place->function, "_start"); /* libc's, though it is linked into the program. */
     json_put_text(object, "owner", owner_names[is_start_up ? OWNER_RUNTIME : place->owner]);
     if (place->function) json_put_text(object, "name", place->function);
@@ -80,7 +82,7 @@ static json_object *of_holder_path(struct arena *arena, const struct root_path *
                                             path->module ? " in " : "", path->module ? path->module : "");
     ARRAY_EACH(step, path->steps)
         *ARRAY_ADD(arena, steps) = step->place ? arena_format(arena, "%s from %s", kind_noun(step->kind),
-                                                              place_location(arena, step->place))
+                                                              phrase_location(arena, step->place))
                                                : "...";
     return json_of_texts(steps);
 }
@@ -89,28 +91,30 @@ static json_object *of_finding(struct writer *writer, const struct finding *find
     SCRATCH_ARENA(arena);
     const struct report *report = writer->report;
     json_object *object = json_object_new_object();
-    json_put_text(object, "id", entry_id(&arena, finding));
-    json_put_text(object, "verdict", verdict_names[finding->verdict]);
-    json_put_text(object, "title", phrase_title(&arena, finding, report->is_diff));
-    put_amount(object, finding->kind, finding->amount);
-    json_put_text(object, "state", state_names[finding->state]);
-    json_put_text(object, "owner", owner_names[finding->owner]);
+    json_put_text(object, "id", listed_id(&arena, finding->id));
+    struct entry alone = entry_of_finding(&arena, finding);
+    if (finding->entry_id) json_put_text(object, "entry", listed_id(&arena, finding->entry_id));
+    json_put_text(object, "verdict", verdict_names[finding->judgement.verdict]);
+    json_put_text(object, "title", phrase_title(&arena, &alone, report->is_diff));
+    put_amount(object, finding->facts.kind, finding->amount);
+    json_put_text(object, "state", state_names[finding->facts.state]);
+    json_put_text(object, "owner", owner_names[finding->facts.owner]);
     json_put_text(object, "trend", trend_names[finding->growth.trend]);
     json_put_text(object, "module", finding->module);
     json_put_text(object, "call", finding->call);
-    json_put(object, "sentences", json_of_texts(entry_sentences(&arena, report, finding)));
+    json_put(object, "sentences", json_of_texts(entry_sentences(&arena, report, &alone)));
     json_put(object, "stack", of_stack(writer, finding->stack));
     if (finding->device >= 0) json_put_number(object, "device", finding->device);
     if (finding->trigger) json_put_text(object, "trigger", finding->trigger);
-    if (finding->known) json_put_text(object, "known", finding->known);
+    if (finding->judgement.known) json_put_text(object, "known", known_names[finding->judgement.known]);
     if (finding->summed_sites) json_put_number(object, "summedSites", finding->summed_sites);
     if (finding->is_aside) json_put_number(object, "isAside", 1);
     if (finding->held_by.root != ROOT_NONE)
         json_put(object, "heldBy", of_holder_path(&arena, &finding->held_by));
-    if (finding->is_failed_release) {
+    if (finding->facts.is_failed_release) {
         json_put_number(object, "isFailedRelease", 1);
-        json_put(object, "allocatedAt", of_stack(writer, finding->allocation_stack));
-        json_put(object, "firstReleasedAt", of_stack(writer, finding->first_release_stack));
+        json_put(object, "allocatedAt", of_stack(writer, finding->failure.allocation_stack));
+        json_put(object, "firstReleasedAt", of_stack(writer, finding->failure.first_release_stack));
     }
     json_object *array = json_put(object, "includes", json_object_new_array());
     ARRAY_EACH(included, finding->includes) {
@@ -127,16 +131,27 @@ static json_object *of_finding(struct writer *writer, const struct finding *find
     return object;
 }
 
+static json_object *of_entry(const struct report *report, const struct entry *entry) {
+    SCRATCH_ARENA(arena);
+    json_object *object = json_object_new_object();
+    json_put_text(object, "id", listed_id(&arena, entry->id));
+    json_put_text(object, "label", phrase_label(report, entry));
+    json_put_text(object, "verdict", verdict_names[entry->verdict]);
+    json_put_text(object, "title", phrase_title(&arena, entry, report->is_diff));
+    json_put_text(object, "lead", listed_id(&arena, entry_lead(entry)->id));
+    json_put(object, "sentences", json_of_texts(entry_sentences(&arena, report, entry)));
+    return object;
+}
+
 static json_object *of_out_of_memory(struct writer *writer, const struct process_summary *process) {
     json_object *object = json_object_new_object();
-    json_put_text(object, "title", entry_out_of_memory(writer->arena, process));
+    json_put_text(object, "title", listed_out_of_memory(writer->arena, process));
     json_put(object, "seconds", json_of_real(process->out_of_memory.seconds));
     json_put(object, "stack", of_stack(writer, process->out_of_memory.stack));
     json_object *holders = json_put(object, "holders", json_object_new_array());
     ARRAY_EACH(holder, process->out_of_memory.holders) {
         json_object *entry = json_append(holders, json_object_new_object());
-        json_put_text(entry, "title",
-                      units_amount(writer->arena, holder->kind, holder->amount.count, holder->amount.bytes));
+        json_put_text(entry, "title", phrase_amount(writer->arena, holder->kind, holder->amount));
         json_put(entry, "stack", of_stack(writer, holder->stack));
     }
     return object;
@@ -153,7 +168,7 @@ static json_object *of_process(struct writer *writer, const struct process_summa
     json_put_number(object, "isMain", process == report_main_process(writer->report));
     json_put_number(object, "usesCuda", process->uses_cuda);
     json_put_text(object, "driver", process->driver_name);
-    json_put_text(object, "nvmlProblem", process->nvml_problem);
+    json_put_text(object, "nvmlProblem", nvml_problem_of(process));
     json_put(object, "gpus", json_of_texts(process->gpu_names));
     json_object *array = json_put(object, "timeline", json_object_new_array());
     ARRAY_EACH(point, process->timeline)
@@ -177,8 +192,10 @@ static json_object *of_run(struct writer *writer) {
     json_put_text(object, "headline", phrase_headline(writer->arena, report));
     json_put_number(object, "isDiff", report->is_diff);
     json_put_number(object, "suppressed", report->suppressed_count);
-    json_put(object, "gaps", json_of_texts(entry_gaps(writer->arena, report)));
-    json_put(object, "notes", json_of_texts(entry_notes(writer->arena, report)));
+    json_put(object, "gaps", json_of_texts(report_remarks(writer->arena, report, REMARKS_GAPS, true)));
+    json_put_text(object, "outcome", outcome_names[report_outcome(report)]);
+    json_put(object, "limits", json_of_texts(report_remarks(writer->arena, report, REMARKS_LIMITS, true)));
+    json_put(object, "notes", json_of_texts(report_remarks(writer->arena, report, REMARKS_NOTES, false)));
     json_object *places = json_put(object, "kindPlaces", json_object_new_object());
     for (int kind = 0; kind < KIND_COUNT; kind++)
         json_put_text(places, kind_name(kind),
@@ -199,10 +216,15 @@ static void write_data(FILE *file, const struct report *report) {
     fputs(",\n\"findings\":[", file);
     const char *separator = "\n";
     ARRAY_EACH(finding, report->findings) {
-        if (finding->leak_key) continue;
+        if (finding->failure.leak_key) continue;
         fputs(separator, file);
         write_value(file, of_finding(&writer, finding));
         separator = ",\n";
+    }
+    fputs("],\n\"entries\":[", file);
+    ARRAY_EACH(entry, report->entries) {
+        fputs(entry == report->entries.items ? "\n" : ",\n", file);
+        write_value(file, of_entry(report, entry));
     }
     fputs("],\n\"places\":[", file);
     ARRAY_EACH(place, writer.places) {

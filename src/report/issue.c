@@ -6,7 +6,8 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "report/entries.h"
+#include "catalog/makers.h"
+#include "report/listing.h"
 #include "report/phrases.h"
 
 enum { SHOWN_FINDINGS = 10, SHOWN_FRAMES = 40 };
@@ -76,36 +77,38 @@ static void write_growth(struct writer *writer, const struct growth *growth) {
         return;
     }
     fprintf(writer->file, "- Growth: **%s per cycle**; a cycle is %s\n",
-            growth->bytes_per_cycle > 0 ? units_bytes(writer->arena, growth->bytes_per_cycle)
-                                        : arena_format(writer->arena, "%.3g", growth->count_per_cycle),
+            growth->rate.bytes_per_cycle > 0
+                ? units_bytes(writer->arena, growth->rate.bytes_per_cycle)
+                : arena_format(writer->arena, "%.3g", growth->rate.count_per_cycle),
             code(writer, without_path(writer->arena, growth->cycle)));
 }
 
 static void write_finding(struct writer *writer, const struct finding *finding, size_t number) {
     struct arena *arena = writer->arena;
     FILE *file = writer->file;
-    bool is_lost = finding->state == STATE_LOST;
+    bool is_lost = finding->facts.state == STATE_LOST;
     fprintf(file, "\n## %zu. %s %s %s", number, code(writer, finding->module),
-            finding->is_failed_release ? "fails to release"
-            : is_lost                  ? "loses"
-                                       : "keeps",
-            kind_is_memory(finding->kind) ? kind_noun(finding->kind)
-                                          : units_of(arena, finding->amount.count, kind_noun(finding->kind)));
+            finding->facts.is_failed_release ? "fails to release"
+            : is_lost                        ? "loses"
+                                             : "keeps",
+            kind_is_memory(finding->facts.kind)
+                ? kind_noun(finding->facts.kind)
+                : units_of(arena, finding->amount.count, kind_noun(finding->facts.kind)));
     if (finding->trigger) fprintf(file, " in %s", code(writer, finding->trigger));
     fprintf(file, "\n\n- Triggered by: %s\n",
             finding->trigger ? code(writer, finding->trigger) : "no public call is on the stack");
-    if (finding->is_failed_release)
-        fprintf(file, "- Failure: %s returned error %d, %s\n", code(writer, finding->call), finding->error,
-                units_of(arena, finding->amount.count, "time"));
+    if (finding->facts.is_failed_release)
+        fprintf(file, "- Failure: %s returned error %d, %s\n", code(writer, finding->call),
+                finding->failure.error, units_of(arena, finding->amount.count, "time"));
     else
         fprintf(file, "- Amount: %s in %s (%s)\n", units_bytes(arena, (double)finding->amount.bytes),
                 units_of(arena, finding->amount.count, "allocation"),
-                is_lost ? "no pointer is left" : state_names[finding->state]);
+                is_lost ? "no pointer is left" : state_names[finding->facts.state]);
     ARRAY_EACH(included, finding->includes)
-        fprintf(file, "- Also holds: %s\n",
-                units_amount(arena, included->kind, included->amount.count, included->amount.bytes));
+        fprintf(file, "- Also holds: %s\n", phrase_amount(arena, included->kind, included->amount));
     write_growth(writer, &finding->growth);
-    if (finding->known) fprintf(file, "- Known pattern: %s\n", code(writer, finding->known));
+    if (finding->judgement.known)
+        fprintf(file, "- Known pattern: %s\n", code(writer, known_names[finding->judgement.known]));
     const char *probe = issue_probe_command(arena, writer->report, finding);
     fprintf(file, "- To reproduce: %s\n",
             probe ? code(writer, probe) : "culeak has no probe for this call; please attach a small program");
@@ -149,7 +152,8 @@ static void write_versions(struct writer *writer) {
 static void write_modules(struct writer *writer) {
     if (writer->modules.count) fputs("\n## Build ids\n\n", writer->file);
     ARRAY_EACH(module, writer->modules) {
-        const char *version = issue_library_version(writer->arena, *module);
+        const char *version =
+            (*module)->version ? (*module)->version : issue_library_version(writer->arena, *module);
         fprintf(writer->file, "- %s", code(writer, (*module)->module));
         if (version) fprintf(writer->file, " (%s)", code(writer, version));
         fprintf(writer->file, ": %s\n", (*module)->build_id ? code(writer, (*module)->build_id) : "none");
@@ -158,18 +162,19 @@ static void write_modules(struct writer *writer) {
 
 /* What a C++ runtime loses is NVIDIA's to fix too, when NVIDIA has linked it into a library. */
 static bool is_for_nvidia(const struct style *style, const struct finding *finding) {
-    bool is_in_theirs = finding->owner == OWNER_RUNTIME && finding->module &&
+    bool is_in_theirs = finding->facts.owner == OWNER_RUNTIME && finding->module &&
                         maker_of_module(finding->module) == MAKER_NVIDIA;
-    return (finding->owner == OWNER_NVIDIA || is_in_theirs) &&
-           (finding->verdict == VERDICT_UPSTREAM || (style->lists_all && finding->state == STATE_LOST));
+    return (finding->facts.owner == OWNER_NVIDIA || is_in_theirs) &&
+           (finding->judgement.verdict == VERDICT_UPSTREAM ||
+            (style->lists_all && finding->facts.state == STATE_LOST));
 }
 
 void report_write_issue(FILE *file, const struct report *report, const struct style *style) {
     SCRATCH_ARENA(arena);
     struct writer writer = {.file = file, .report = report, .style = style, .arena = &arena};
     int64_t count = 0, users = 0;
-    ARRAY_EACH(finding, report->findings)
-        count += is_for_nvidia(style, finding), users += finding_is_entry(finding);
+    ARRAY_EACH(finding, report->findings) count += is_for_nvidia(style, finding);
+    ARRAY_EACH(entry, report->entries) users += entry->outcome == OUTCOME_FAULT;
     if (count)
         fprintf(file, "# Memory lost or growing at %s in NVIDIA's libraries\n",
                 units_of(&arena, count, "site"));

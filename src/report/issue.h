@@ -1,7 +1,7 @@
 /* What a bug report to NVIDIA needs beyond the findings. Each returns NULL where it can't tell. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "model/report.h"
 
 /* The `culeak probe` command that repeats the call that a finding was made in. */
 const char *issue_probe_command(struct arena *arena, const struct report *report,

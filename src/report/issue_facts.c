@@ -10,38 +10,8 @@
 #include "report/issue.h"
 #include "report/phrases.h"
 
-/* NULL if no probe makes this call. */
-static const char *probe_of_call(const char *call) {
-    static const struct {
-        const char *probe, *calls;
-    } driver_probes[] = {{"context", "cuCtxCreate* cuCtxDestroy*"},
-                         {"reset", "cudaDeviceReset cuDevicePrimaryCtxRetain* cuDevicePrimaryCtxRe*"},
-                         {"stream", "cuStreamCreate* cuStreamDestroy* cudaStreamCreate* cudaStreamDestroy"},
-                         {"event", "cuEventCreate* cuEventDestroy* cudaEventCreate* cudaEventDestroy"},
-                         {"init", "cuInit"},
-#define X(name, stem, create, destroy, needs_context) {#name, create " " destroy},
-                         LIBRARY_PROBES(X)
-#undef X
-    };
-    char versioned[128];
-    snprintf(versioned, sizeof versioned, "%s_v2", call ? call : "");
-    for (size_t i = 0; call && i < COUNT_OF(driver_probes); i++)
-        if (text_is_one_of(call, driver_probes[i].calls) || text_is_one_of(versioned, driver_probes[i].calls))
-            return driver_probes[i].probe;
-    return NULL;
-}
-
-static const char *shell_word(struct arena *arena, const char *text) {
-    if (!text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-")])
-        return text;
-    char *escaped = arena_allocate(arena, 4 * strlen(text) + 1);
-    for (char *end = escaped; *text; text++)
-        end = *text == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, text, 1);
-    return arena_format(arena, "'%s'", escaped);
-}
-
 static const char *load_command(struct arena *arena, const char *library) {
-    return arena_format(arena, "culeak probe load %s", shell_word(arena, path_file_name(library)));
+    return arena_format(arena, "culeak probe load %s", phrase_shell_word(arena, path_file_name(library)));
 }
 
 const char *issue_probe_command(struct arena *arena, const struct report *report,
@@ -53,8 +23,8 @@ const char *issue_probe_command(struct arena *arena, const struct report *report
         return arena_format(arena, "%s --cycles %s",
                             process->command.count > 3
                                 ? load_command(arena, words[3])
-                                : arena_format(arena, "culeak probe %s", shell_word(arena, words[1])),
-                            shell_word(arena, words[2]));
+                                : arena_format(arena, "culeak probe %s", phrase_shell_word(arena, words[1])),
+                            phrase_shell_word(arena, words[2]));
     }
     const char *probe = probe_of_call(finding->trigger);
     bool is_in_load = false;
@@ -62,7 +32,8 @@ const char *issue_probe_command(struct arena *arena, const struct report *report
         is_in_load |= finding->stack.places[i].maker == MAKER_LOADER;
     bool is_rising = finding->growth.trend == TREND_RISING;
     if (!probe && finding->module &&
-        (is_rising ? finding->growth.source == SERIES_LOAD || is_in_load : is_in_load && finding->known))
+        (is_rising ? finding->growth.source == SERIES_LOAD || is_in_load
+                   : is_in_load && finding->judgement.known))
         return load_command(arena, finding->module);
     if (!probe && is_rising && finding->growth.source == SERIES_CONTEXT) probe = "reset";
     return probe ? arena_format(arena, "culeak probe %s", probe) : NULL;

@@ -1,9 +1,13 @@
 /* The JSON report, which is a contract: see docs/json.md. It is written one finding at a time. */
 #include <inttypes.h>
 
-#include "analysis/ranks.h"
+#include "compare/entries.h"
+#include "compare/ranks.h"
+#include "report/explanations.h"
 #include "report/formats.h"
 #include "report/json_values.h"
+#include "report/phrases.h"
+#include "report/remarks.h"
 
 static json_object *of_id(uint32_t id) {
     char text[16];
@@ -47,8 +51,8 @@ static json_object *of_memory(const struct process_summary *process) {
         if (is_gpu) json_put_number(object, "pool_idle_bytes", figures->idle_bytes);
         json_put_figure(object, is_gpu ? "nvml_bytes" : "resident_bytes", figures->measured_bytes);
         json_put_figure(object, "not_attributed_bytes", figures->other_bytes);
-        json_put_text(object, "not_attributed_trend", trend_names[figures->other_trend.trend]);
-        if (is_gpu) json_put_text(object, "unavailable", process->nvml_problem);
+        json_put_text(object, "not_attributed_trend", trend_names[figures->other_trend]);
+        if (is_gpu) json_put_text(object, "unavailable", nvml_problem_of(process));
     }
     return memory;
 }
@@ -82,10 +86,13 @@ static json_object *of_process(const struct report *report, const struct process
                                                   : -1);
     json_put_figure(object, "signal", by_signal ? process->status : -1);
     json_put(object, "uses_cuda", json_object_new_boolean(process->uses_cuda));
-    json_object *gaps = json_put(object, "gaps", json_of_texts(process->gaps));
+    SCRATCH_ARENA(arena);
+    json_object *gaps =
+        json_put(object, "gaps", json_of_texts(remark_sentences(&arena, process->gaps, process)));
     if (process == report->processes.items)
-        ARRAY_EACH(gap, report->gaps) json_append(gaps, json_of_text(*gap));
-    json_put(object, "notes", json_of_texts(process->notes));
+        ARRAY_EACH(gap, report->gaps) json_append(gaps, json_of_text(remark_sentence(&arena, gap, NULL)));
+    json_put(object, "limits", json_of_texts(remark_sentences(&arena, process->limits, process)));
+    json_put(object, "notes", json_of_texts(remark_sentences(&arena, process->notes, process)));
     json_put(object, "aside", json_object_new_boolean(process->is_aside));
     json_put_text(object, "host", process->host);
     json_put_text(object, "driver", process->driver_name);
@@ -110,17 +117,16 @@ static json_object *of_totals(const struct report *report) {
     return totals;
 }
 
-static json_object *of_growth(const struct finding *finding) {
+static json_object *of_growth(const struct growth *growth, double seconds_until_full) {
     json_object *object = json_object_new_object();
-    json_put_text(object, "trend", trend_names[finding->growth.trend]);
-    json_put(object, "doubtful", json_object_new_boolean(finding->growth.is_doubtful));
-    json_put_text(object, "cycle", finding->growth.cycle);
-    json_put(object, "bytes_per_cycle", json_of_real(finding->growth.bytes_per_cycle));
-    json_put(object, "count_per_cycle", json_of_real(finding->growth.count_per_cycle));
-    json_put(object, "bytes_per_second",
-             finding->growth.trend == TREND_RISING ? json_of_real(finding->growth.bytes_per_second) : NULL);
-    double seconds = growth_seconds_until_full(&finding->growth);
-    json_put(object, "seconds_until_full", seconds < 0 ? NULL : json_of_real(seconds));
+    bool is_rising = growth->trend == TREND_RISING;
+    json_put_text(object, "trend", trend_names[growth->trend]);
+    json_put(object, "doubtful", json_object_new_boolean(growth->is_doubtful));
+    json_put_text(object, "cycle", is_rising ? growth->cycle : NULL);
+    json_put(object, "bytes_per_cycle", json_of_real(is_rising ? growth->rate.bytes_per_cycle : 0));
+    json_put(object, "count_per_cycle", json_of_real(is_rising ? growth->rate.count_per_cycle : 0));
+    json_put(object, "bytes_per_second", is_rising ? json_of_real(growth->rate.bytes_per_second) : NULL);
+    json_put(object, "seconds_until_full", seconds_until_full < 0 ? NULL : json_of_real(seconds_until_full));
     return object;
 }
 
@@ -149,18 +155,19 @@ static json_object *of_interior(const struct finding *finding) {
 }
 
 static json_object *of_misuse(const struct finding *finding) {
-    if (!finding->is_failed_release) return NULL;
+    if (!finding->facts.is_failed_release) return NULL;
     json_object *object = json_object_new_object();
-    json_put_text(object, "mistake", mistake_names[finding->mistake]);
-    json_put_number(object, "error", finding->error);
-    json_put(object, "leak", finding->leak_key ? of_id((uint32_t)(finding->leak_key >> 32)) : NULL);
-    json_put(object, "allocation_stack", of_stack(finding->allocation_stack));
-    json_put(object, "first_release_stack", of_stack(finding->first_release_stack));
+    json_put_text(object, "mistake", mistake_names[finding->failure.mistake]);
+    json_put_number(object, "error", finding->failure.error);
+    json_put(object, "leak",
+             finding->failure.leak_key ? of_id((uint32_t)(finding->failure.leak_key >> 32)) : NULL);
+    json_put(object, "allocation_stack", of_stack(finding->failure.allocation_stack));
+    json_put(object, "first_release_stack", of_stack(finding->failure.first_release_stack));
     return object;
 }
 
 static json_object *of_pool(const struct finding *finding) {
-    if (!finding->is_pool) return NULL;
+    if (!finding_is_pool(finding)) return NULL;
     json_object *object = json_object_new_object();
     json_put_number(object, "in_use_bytes", finding->pool_in_use_bytes);
     json_put_number(object, "idle_bytes", finding->amount.bytes);
@@ -169,7 +176,8 @@ static json_object *of_pool(const struct finding *finding) {
 
 static void put_ranks(json_object *object, const struct report *report, const struct finding *finding) {
     SCRATCH_ARENA(arena);
-    struct rank_spread spread = ranks_of_finding(&arena, report, finding);
+    struct entry alone = entry_of_finding(&arena, finding);
+    struct rank_spread spread = ranks_of_entry(&arena, report, &alone);
     json_object *ranks = json_put(object, "ranks", json_object_new_array()),
                 *outliers = json_put(object, "outliers", json_object_new_array());
     ARRAY_EACH(share, spread.ranks) {
@@ -182,17 +190,20 @@ static void put_ranks(json_object *object, const struct report *report, const st
 }
 
 static json_object *of_finding(const struct report *report, const struct finding *finding) {
+    SCRATCH_ARENA(arena);
     json_object *object = json_object_new_object();
     json_put(object, "id", of_id(finding->id));
+    json_put(object, "entry", finding->entry_id ? of_id(finding->entry_id) : NULL);
     json_object *pids = json_put(object, "pids", json_object_new_array());
     ARRAY_EACH(share, finding->shares)
         if (share == finding->shares.items || share[-1].pid != share->pid)
             json_append(pids, json_object_new_int(share->pid));
     put_ranks(object, report, finding);
-    json_put_text(object, "verdict", verdict_names[finding->verdict]);
-    json_put_text(object, "kind", kind_name(finding->kind));
-    json_put_text(object, "state", state_names[finding->state]);
-    json_put_text(object, "owner", owner_names[finding->owner]);
+    json_put_text(object, "verdict", verdict_names[finding->judgement.verdict]);
+    json_put_text(object, "rule", rule_names[finding->judgement.rule]);
+    json_put_text(object, "kind", kind_name(finding->facts.kind));
+    json_put_text(object, "state", state_names[finding->facts.state]);
+    json_put_text(object, "owner", owner_names[finding->facts.owner]);
     json_put_text(object, "module", finding->module);
     with_amount(object, finding->amount);
     json_put_figure(object, "device", finding->device);
@@ -205,10 +216,10 @@ static json_object *of_finding(const struct report *report, const struct finding
         json_put_text(entry, "kind", kind_name(included->kind));
         with_amount(entry, included->amount);
     }
-    json_put_text(object, "known", finding->known);
-    json_put_text(object, "explanation", finding->explanation);
-    json_put(object, "evidence", json_of_texts(finding->evidence));
-    json_put(object, "growth", of_growth(finding));
+    json_put_text(object, "known", known_names[finding->judgement.known]);
+    json_put_text(object, "explanation", finding_explanation(&arena, report, finding));
+    json_put(object, "evidence", json_of_texts(finding_evidence(&arena, report, finding)));
+    json_put(object, "growth", of_growth(&finding->growth, growth_seconds_until_full(&finding->growth)));
     json_put(object, "held_by", of_path(&finding->held_by));
     json_put(object, "interior", of_interior(finding));
     json_put(object, "thread_exited", json_object_new_boolean(finding->thread_exited));
@@ -220,8 +231,31 @@ static json_object *of_finding(const struct report *report, const struct finding
     return object;
 }
 
+static json_object *of_entry(const struct report *report, const struct entry *entry) {
+    SCRATCH_ARENA(arena);
+    json_object *object = json_object_new_object();
+    const struct place *line = stack_users_place(entry_lead(entry)->stack);
+    json_put(object, "id", of_id(entry->id));
+    json_put_text(object, "verdict", verdict_names[entry->verdict]);
+    json_put_text(object, "outcome", outcome_names[entry->outcome]);
+    json_put_text(object, "title", phrase_title(&arena, entry, report->is_diff));
+    put_source_place(object, line);
+    json_put_number(object, "bytes", entry->bytes);
+    json_object *parts = json_put(object, "parts", json_object_new_array());
+    ARRAY_EACH(part, entry->parts)
+        json_put_text(json_append(parts, with_amount(json_object_new_object(), part->amount)), "kind",
+                      kind_name(part->kind));
+    json_put(object, "growth", of_growth(&entry->growth, entry->seconds_until_full));
+    json_object *findings = json_put(object, "findings", json_object_new_array());
+    ARRAY_EACH(finding, entry->findings) json_append(findings, of_id((*finding)->id));
+    ARRAY_EACH(finding, entry->failed_releases) json_append(findings, of_id((*finding)->id));
+    return object;
+}
+
 void report_write_json(FILE *file, const struct report *report, const struct style *style) {
-    fputs("{\"schema\":1,\n\"processes\":[", file);
+    SCRATCH_ARENA(arena);
+    fprintf(file, "{\"schema\":1,\"outcome\":\"%s\",\n\"processes\":[",
+            outcome_names[report_outcome(report)]);
     ARRAY_EACH(process, report->processes) {
         fputs(process == report->processes.items ? "\n" : ",\n", file);
         json_write(file, of_process(report, process));
@@ -231,8 +265,13 @@ void report_write_json(FILE *file, const struct report *report, const struct sty
     fprintf(file, ",\n\"suppressed\":%" PRId64 ",\"unused_rules\":", report->suppressed_count);
     json_write(file, json_of_texts(report->unused_rules));
     fputs(",\"notes\":", file);
-    json_write(file, json_of_texts(report->notes));
-    fputs(",\n\"findings\":[", file);
+    json_write(file, json_of_texts(remark_sentences(&arena, report->notes, NULL)));
+    fputs(",\n\"entries\":[", file);
+    ARRAY_EACH(entry, report->entries) {
+        fputs(entry == report->entries.items ? "\n" : ",\n", file);
+        json_write(file, of_entry(report, entry));
+    }
+    fputs("],\n\"findings\":[", file);
     ARRAY_EACH(finding, report->findings) {
         fputs(finding == report->findings.items ? "\n" : ",\n", file);
         json_write(file, of_finding(report, finding));

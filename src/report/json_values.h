@@ -4,7 +4,7 @@
 #include <json-c/json.h>
 #include <stdio.h>
 
-#include "analysis/findings.h"
+#include "model/report.h"
 
 json_object *json_of_text(const char *text);
 json_object *json_of_texts(text_array texts);

@@ -2,9 +2,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "report/entries.h"
+#include "report/listing.h"
 #include "report/page.h"
 #include "report/phrases.h"
+#include "report/remarks.h"
 
 /* XML has no way to write most control characters, U+FFFE or U+FFFF, so their bytes are shown as \xNN. */
 static void write_escaped(FILE *file, const char *text, bool is_attribute) {
@@ -34,14 +35,8 @@ static void begin_case(FILE *file, const char *group, const char *name) {
     write_attribute(file, "name", name);
 }
 
-static void put_other_stack(struct page *page, const char *label, struct stack stack) {
-    if (!stack.count) return;
-    PAGE_LINE(page, TONE_PLAIN, "%s", label);
-    page_stack(page, NULL, stack);
-}
-
 static void write_details(FILE *file, const struct report *report, const struct style *style,
-                          const struct finding *finding) {
+                          const struct entry *entry) {
     SCRATCH_ARENA(arena);
     char *text = NULL;
     size_t length = 0;
@@ -49,42 +44,45 @@ static void write_details(FILE *file, const struct report *report, const struct 
                         .report = report,
                         .style = &(struct style){.lists_all = style->lists_all},
                         .arena = &arena};
-    PAGE_LINE(&page, TONE_PLAIN, "%s", phrase_title(&arena, finding, report->is_diff));
-    page_stack(&page, finding->call, finding->stack);
-    put_other_stack(&page, "First released at", finding->first_release_stack);
-    put_other_stack(&page, "Allocated at", finding->allocation_stack);
-    text_array sentences = entry_sentences(&arena, report, finding);
+    PAGE_LINE(&page, TONE_PLAIN, "%s", phrase_title(&arena, entry, report->is_diff));
+    page_stacks(&page, entry_lead(entry));
+    text_array sentences = entry_sentences(&arena, report, entry);
     ARRAY_EACH(sentence, sentences) PAGE_LINE(&page, TONE_PLAIN, "%s", *sentence);
     fclose(page.file);
     write_escaped(file, checked(text), false);
     free(text);
 }
 
+static bool is_failure(const struct entry *entry) {
+    return entry->outcome == OUTCOME_FAULT && !entry_lead(entry)->is_aside;
+}
+
 /* The name holds no size, so that a server follows the case from run to run. */
-static void write_finding(FILE *file, const struct report *report, const struct style *style,
-                          const struct finding *finding) {
+static void write_entry(FILE *file, const struct report *report, const struct style *style,
+                        const struct entry *entry) {
     SCRATCH_ARENA(arena);
+    const struct finding *finding = entry_lead(entry);
     const struct place *place = stack_main_place(finding->stack);
-    const char *where = place ? entry_place_name(&arena, place) : finding->module;
-    begin_case(file, verdict_names[finding->verdict],
-               arena_format(&arena, "%s from %s [%s]", kind_noun(finding->kind),
-                            where ? where : "an unknown place", entry_id(&arena, finding)));
+    const char *where = place ? listed_place_name(&arena, place) : finding->module;
+    begin_case(file, verdict_names[finding->judgement.verdict],
+               arena_format(&arena, "%s from %s [%s]", kind_noun(finding->facts.kind),
+                            where ? where : "an unknown place", listed_id(&arena, entry->id)));
     if (place && place->file) write_attribute(file, "file", place->file);
     if (place && place->file && place->line) fprintf(file, " line=\"%" PRId64 "\"", place->line);
-    const char *element = finding_is_entry(finding) ? "failure" : "system-out";
+    const char *element = is_failure(entry) ? "failure" : "system-out";
     fprintf(file, "><%s", element);
-    if (finding_is_entry(finding)) {
-        write_attribute(file, "type", verdict_names[finding->verdict]);
-        write_attribute(file, "message", phrase_title(&arena, finding, report->is_diff));
+    if (is_failure(entry)) {
+        write_attribute(file, "type", verdict_names[finding->judgement.verdict]);
+        write_attribute(file, "message", phrase_title(&arena, entry, report->is_diff));
     }
     fputc('>', file);
-    write_details(file, report, style, finding);
+    write_details(file, report, style, entry);
     fprintf(file, "</%s></testcase>\n", element);
 }
 
 /* This case is always there, since servers reject a file with no tests. It passes if nothing was missed. */
 static void write_coverage(FILE *file, struct arena *arena, const struct report *report) {
-    text_array gaps = entry_gaps(arena, report);
+    text_array gaps = report_remarks(arena, report, REMARKS_GAPS, true);
     begin_case(file, "gap", "the whole run was checked");
     fputc('>', file);
     if (gaps.count) {
@@ -100,11 +98,9 @@ static void write_coverage(FILE *file, struct arena *arena, const struct report 
 void report_write_junit(FILE *file, const struct report *report, const struct style *style) {
     SCRATCH_ARENA(arena);
     const struct process_summary *main_process = report_main_process(report);
-    size_t tests = 1, failures = 0;
-    ARRAY_EACH(finding, report->findings) {
-        tests += entry_is_listed(report, style, finding);
-        failures += finding_is_entry(finding);
-    }
+    entry_array entries = listed_entries(&arena, report, style);
+    size_t tests = 1 + entries.count, failures = 0;
+    ARRAY_EACH(entry, entries) failures += is_failure(entry);
     const char *figures =
         arena_format(&arena, "tests=\"%zu\" failures=\"%zu\" errors=\"%d\" time=\"%.3f\"", tests, failures,
                      report_has_gap(report), main_process ? main_process->seconds : 0);
@@ -115,11 +111,12 @@ void report_write_junit(FILE *file, const struct report *report, const struct st
                         : "culeak");
     fprintf(file, " %s skipped=\"0\">\n", figures);
     write_coverage(file, &arena, report);
-    ARRAY_EACH(finding, report->findings)
-        if (entry_is_listed(report, style, finding)) write_finding(file, report, style, finding);
-    text_array lines = entry_notes(&arena, report);
+    ARRAY_EACH(entry, entries) write_entry(file, report, style, entry);
+    text_array lines = report_remarks(&arena, report, REMARKS_NOTES, false);
+    text_array limits = report_remarks(&arena, report, REMARKS_LIMITS, true);
+    ARRAY_EACH(limit, limits) *ARRAY_ADD(&arena, lines) = *limit;
     ARRAY_EACH(process, report->processes)
-        if (process->out_of_memory.call) *ARRAY_ADD(&arena, lines) = entry_out_of_memory(&arena, process);
+        if (process->out_of_memory.call) *ARRAY_ADD(&arena, lines) = listed_out_of_memory(&arena, process);
     fputs("<system-out>", file);
     write_escaped(file, phrase_headline(&arena, report), true);
     ARRAY_EACH(line, lines) fputc('\n', file), write_escaped(file, *line, true);

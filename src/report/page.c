@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/units.h"
+#include "catalog/runtimes.h"
+#include "report/phrases.h"
+
 enum { NAME_WIDTH = 21, LONGEST_NAME = 100, SHOWN_FRAMES = 12, LONGEST_RECURSION = 16, FOLDED_TURNS = 3 };
 
 bool style_wants_colour(FILE *stream) {
@@ -34,7 +38,7 @@ static void put_frame(struct page *page, const struct place *place) {
     bool is_long = strlen(name) > LONGEST_NAME && !page->style->lists_all;
     const char *location = place->function && !place->file && !place->is_users && place->module
                                ? place->module
-                               : place_location(page->arena, place);
+                               : phrase_location(page->arena, place);
     if (!place->function && place->maker == MAKER_CUDART) name = "(CUDA runtime)";
     PAGE_LINE(page, place->is_users ? TONE_STRONG : TONE_FAINT, "    %-*.*s%s %s", NAME_WIDTH,
               is_long ? LONGEST_NAME : -1, name, is_long ? "..." : "", location);
@@ -65,9 +69,19 @@ static size_t recursion_length(const struct place *places, size_t next, size_t c
     return 0;
 }
 
-void page_stack(struct page *page, const char *call, struct stack stack) {
+/* What containers and allocators did for the user's line says nothing that the line does not. */
+static struct stack without_templates(struct stack stack) {
+    const struct place *line = stack_users_place(stack);
+    for (const struct place *place = stack.places; line && place < line; place++)
+        if (place->owner != OWNER_PROGRAM && !text_is_one_of(place->function, runtime_templates))
+            return stack;
+    return line ? (struct stack){line, stack.count - (size_t)(line - stack.places)} : stack;
+}
+
+static void put_stack(struct page *page, const char *call, struct stack stack) {
     if (call) PAGE_LINE(page, TONE_FAINT, "    %s", call);
     if (!stack.count) return;
+    if (!page->style->lists_all) stack = without_templates(stack);
     const struct place *main_place = stack_main_place(stack);
     size_t count = page->style->lists_all ? stack.count : useful_length(stack), shown = 0, hidden = 0;
     for (size_t i = 0; i < count; i++) {
@@ -91,4 +105,20 @@ void page_stack(struct page *page, const char *call, struct stack stack) {
         i += repeated;
     }
     if (hidden && shown >= SHOWN_FRAMES) PAGE_LINE(page, TONE_FAINT, "    ... %zu frames", hidden);
+}
+
+static void put_other_stack(struct page *page, const char *label, struct stack stack) {
+    if (!stack.count) return;
+    PAGE_LINE(page, TONE_PLAIN, "  %s", label);
+    put_stack(page, NULL, stack);
+}
+
+void page_stacks(struct page *page, const struct finding *finding) {
+    if (finding->summed_sites)
+        PAGE_LINE(page, TONE_FAINT, "    %s in %s", units_of(page->arena, finding->summed_sites, "site"),
+                  finding->module ? finding->module : "generated code");
+    if (!finding->summed_sites || stack_users_place(finding->stack))
+        put_stack(page, finding->call, finding->stack);
+    put_other_stack(page, "First released at", finding->failure.first_release_stack);
+    put_other_stack(page, "Allocated at", finding->failure.allocation_stack);
 }

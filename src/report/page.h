@@ -18,7 +18,7 @@ void page_end_line(struct page *page);
 #define PAGE_LINE(page, ...) (page_put(page, __VA_ARGS__), page_end_line(page))
 
 /* The call, then the frames; other people's are folded unless all is to be listed. */
-void page_stack(struct page *page, const char *call, struct stack stack);
+void page_stacks(struct page *page, const struct finding *finding);
 
 /* text_rest.c: what is not the user's to fix, and the memory figures. */
 void page_rest(struct page *page);

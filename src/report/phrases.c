@@ -1,24 +1,57 @@
 #include "report/phrases.h"
 
-#include <math.h>
+#include <inttypes.h>
 #include <signal.h>
 
 #include "base/units.h"
 
-bool finding_is_entry(const struct finding *finding) {
-    return finding->verdict <= VERDICT_GROWING && !finding->is_aside && !finding->leak_key;
+const char *phrase_location(struct arena *arena, const struct place *place) {
+    if (!place) return "an unknown place";
+    if (place->file && place->line)
+        return arena_format(arena, "%s:%" PRId64, path_file_name(place->file), place->line);
+    if (!place->module) return text_is(place->language, "native") ? "generated code" : place->language;
+    return place->offset ? arena_format(arena, "%s+0x%" PRIx64, place->module, place->offset) : place->module;
 }
 
-const struct process_summary *report_main_process(const struct report *report) {
-    const struct process_summary *root = NULL;
-    /* A launcher such as torchrun starts CUDA only to count the GPUs. */
-    ARRAY_EACH(process, report->processes)
-        if (process->uses_cuda && process->rank >= 0) return process;
-    ARRAY_EACH(process, report->processes) {
-        if (process->uses_cuda) return process;
-        if (!root || (process->is_root && process->pid == root->pid)) root = process;
+const char *phrase_place(struct arena *arena, const struct place *place) {
+    const char *location = phrase_location(arena, place);
+    return place && place->function ? arena_format(arena, "%s at %s", place->function, location) : location;
+}
+
+const char *phrase_module(struct arena *arena, const struct finding *finding) {
+    if (!finding->module) return "the runtime";
+    for (size_t i = 0; i < finding->stack.count; i++) {
+        const struct place *place = &finding->stack.places[i];
+        if (place->version && text_is(place->module, finding->module))
+            return arena_format(arena, "%s (%s)", finding->module, place->version);
     }
-    return root;
+    return finding->module;
+}
+
+const char *phrase_amount(struct arena *arena, enum kind kind, struct amount amount) {
+    if (!kind_is_memory(kind)) return units_of(arena, amount.count, kind_noun(kind));
+    return arena_format(arena, "%s of %s", units_bytes(arena, (double)amount.bytes), kind_noun(kind));
+}
+
+const char *phrase_shell_word(struct arena *arena, const char *word) {
+    static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,@%";
+    if (!word[strspn(word, safe)]) return word;
+    char *quoted = arena_allocate(arena, strlen(word) * 4 + 3), *end = stpcpy(quoted, "'");
+    for (; *word; word++) end = *word == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, word, 1);
+    *end = '\'';
+    return quoted;
+}
+
+const char *phrase_run_command(struct arena *arena, const struct process_summary *process) {
+    enum { SHOWN_WORDS = 32 };
+    if (!process || text_is(process->program, UNKNOWN_PROGRAM)) return "culeak PROGRAM";
+    if (!process->command.count)
+        return arena_format(arena, "culeak %s%s", strchr(process->program, '/') ? "" : "./",
+                            phrase_shell_word(arena, process->program));
+    const char *command = "culeak";
+    for (size_t i = 0; i < process->command.count && i < SHOWN_WORDS; i++)
+        command = arena_format(arena, "%s %s", command, phrase_shell_word(arena, process->command.items[i]));
+    return command;
 }
 
 const char *phrase_ending(struct arena *arena, const struct process_summary *process) {
@@ -40,103 +73,89 @@ const char *phrase_ending(struct arena *arena, const struct process_summary *pro
     }
 }
 
-static const char *joined(struct arena *arena, text_array parts) {
+const char *phrase_list(struct arena *arena, text_array parts) {
     const char *text = parts.count ? parts.items[0] : "";
     for (size_t i = 1; i < parts.count; i++)
         text = arena_format(arena, "%s%s%s", text, i + 1 == parts.count ? " and " : ", ", parts.items[i]);
     return text;
 }
 
-const char *phrase_headline(struct arena *arena, const struct report *report) {
-    static const char *const nouns[] = {"leak", "misuse", "growing site"};
-    int64_t counts[VERDICT_COUNT] = {0}, changed = 0;
-    ARRAY_EACH(finding, report->findings) {
-        counts[finding->verdict] += finding_is_entry(finding);
-        changed += finding_has_grown(finding) && !finding->leak_key;
-    }
-    text_array parts = {0};
-    for (size_t verdict = 0; verdict < COUNT_OF(nouns); verdict++)
-        if (counts[verdict]) *ARRAY_ADD(arena, parts) = units_of(arena, counts[verdict], nouns[verdict]);
-    bool has_gap = report_has_gap(report);
-    const char *answer = parts.count ? joined(arena, parts)
-                         : has_gap   ? "can't tell whether there are leaks"
-                                     : "no leaks";
-    if (report->is_diff)
-        answer = changed   ? arena_format(arena, "%s grew", units_of(arena, changed, "site"))
-                 : has_gap ? "can't tell what grew"
-                           : "nothing grew";
-    const struct process_summary *process = report_main_process(report);
-    if (!process) return answer;
-    /* Another tool's log does not say how its process ended. */
-    if (process->ending == END_EXIT && process->status < 0)
-        return arena_format(arena, "%s in %s", answer,
-                            process->command.count ? process->command.items[0] : process->program);
-    const char *others =
-        report->processes.count > 1
-            ? arena_format(arena, ", %s", units_of(arena, (int64_t)report->processes.count, "process"))
-            : "";
-    return arena_format(arena, "%s in %s (%s, %s%s)%s", answer,
-                        process->command.count ? process->command.items[0] : process->program,
-                        phrase_ending(arena, process), units_duration(arena, process->seconds), others,
-                        has_gap ? "; the check is incomplete" : "");
+const char *phrase_label(const struct report *report, const struct entry *entry) {
+    static const char *const labels[VERDICT_COUNT] = {"LEAK",     "MISUSE",   "GROWING",
+                                                      "UPSTREAM", "HARMLESS", "HELD"};
+    if (entry->verdict != VERDICT_HELD) return labels[entry->verdict];
+    if (report->is_diff) return "CHANGE";
+    if (entry->outcome == OUTCOME_CLEAR) return labels[VERDICT_HELD];
+    return entry_lead(entry)->judgement.rule == RULE_LONG_PEAK ? "PEAK" : "DOUBT";
 }
 
 const char *phrase_rate(struct arena *arena, const struct growth *growth) {
-    if (growth->trend != TREND_RISING || !growth->cycle) return NULL;
-    const char *amount = growth->bytes_per_cycle > 0 ? units_bytes(arena, growth->bytes_per_cycle)
-                                                     : arena_format(arena, "%.3g", growth->count_per_cycle);
+    const struct rate *rate = &growth->rate;
+    if (growth->trend != TREND_RISING || !growth->cycle ||
+        (rate->bytes_per_cycle <= 0 && rate->count_per_cycle <= 0))
+        return NULL;
+    const char *amount = rate->bytes_per_cycle > 0 ? units_bytes(arena, rate->bytes_per_cycle)
+                                                   : arena_format(arena, "%.3g", rate->count_per_cycle);
     const char *quote = growth->source <= SERIES_NVTX ? "\"" : "";
-    return arena_format(arena, "+%s per %s%s%s", amount, quote, growth->cycle, quote);
+    return arena_format(arena, "%s per %s%s%s", amount, quote, growth->cycle, quote);
 }
 
-const char *phrase_forecast(struct arena *arena, const struct finding *finding) {
-    double seconds = growth_seconds_until_full(&finding->growth);
-    if (seconds < 0) return NULL;
-    const char *gpu = finding->device < 0 ? "a GPU" : arena_format(arena, "GPU %d", finding->device);
-    if (seconds < 1) return arena_format(arena, "At this rate %s is full within a second.", gpu);
-    return arena_format(arena, "At this rate %s is full in about %s.", gpu, units_duration(arena, seconds));
+const char *phrase_forecast(struct arena *arena, const struct entry *entry) {
+    if (entry->seconds_until_full < 0) return NULL;
+    const char *gpu =
+        entry->filling_device < 0 ? "a GPU" : arena_format(arena, "GPU %d", entry->filling_device);
+    if (entry->seconds_until_full < 1)
+        return arena_format(arena, "At this rate %s is full within a second.", gpu);
+    return arena_format(arena, "At this rate %s is full in about %s.", gpu,
+                        units_duration(arena, entry->seconds_until_full));
 }
 
-static const char *phrase_included(struct arena *arena, const struct included *included) {
-    const char *bytes = units_bytes(arena, (double)included->amount.bytes);
-    if (included->kind == KIND_HOST) return arena_format(arena, "%s on the host", bytes);
-    if (included->kind == KIND_DEVICE && included->device >= 0)
-        return arena_format(arena, "%s on GPU %d", bytes, included->device);
-    return units_amount(arena, included->kind, included->amount.count, included->amount.bytes);
+static const char *phrase_minor_part(struct arena *arena, const struct entry_part *part) {
+    const char *bytes = units_bytes(arena, (double)part->amount.bytes);
+    if (part->kind == KIND_HOST) return arena_format(arena, "%s on the host", bytes);
+    if (part->kind == KIND_DEVICE && part->device >= 0)
+        return arena_format(arena, "%s on GPU %d", bytes, part->device);
+    return phrase_amount(arena, part->kind, part->amount);
 }
 
-static int by_bytes(const void *left, const void *right) {
-    return COMPARE(((const struct included *)right)->amount.bytes,
-                   ((const struct included *)left)->amount.bytes);
+static const char *failed_release_title(struct arena *arena, const struct entry *entry) {
+    const struct finding *lead = entry_lead(entry);
+    int64_t count = 0;
+    ARRAY_EACH(finding, entry->findings) count += (*finding)->amount.count;
+    bool is_host_release = lead->failure.mistake == MISTAKE_FREED_REGISTERED ||
+                           lead->failure.mistake == MISTAKE_UNMAPPED_REGISTERED;
+    return arena_format(arena, "%s %s%s", lead->call ? lead->call : "A release",
+                        is_host_release ? "of registered memory" : "failed",
+                        count > 1 ? arena_format(arena, ", %s", units_of(arena, count, "time")) : "");
 }
 
-const char *phrase_title(struct arena *arena, const struct finding *finding, bool is_diff) {
-    struct amount amount = finding->amount;
-    if (finding->is_failed_release) {
-        const char *times =
-            amount.count > 1 ? arena_format(arena, ", %s", units_of(arena, amount.count, "time")) : "";
-        bool is_host_release =
-            finding->mistake == MISTAKE_FREED_REGISTERED || finding->mistake == MISTAKE_UNMAPPED_REGISTERED;
-        return arena_format(arena, "%s %s%s", finding->call,
-                            is_host_release ? "of registered memory" : "failed", times);
+static const char *main_part_title(struct arena *arena, const struct entry *entry, bool is_diff) {
+    const struct entry_part *part = entry->parts.items;
+    enum state state = entry_lead(entry)->facts.state;
+    if (state == STATE_UNSCANNED && part->kind == KIND_HOST && !part->amount.bytes)
+        return "host memory of unknown size";
+    const char *title = arena_format(arena, "%s%s", is_diff && amount_size(part->amount) > 0 ? "+" : "",
+                                     phrase_amount(arena, part->kind, part->amount));
+    if (kind_is_memory(part->kind) && part->amount.count > 1)
+        title = arena_format(arena, "%s in %s", title, units_of(arena, part->amount.count, "block"));
+    if (part->device > 0) title = arena_format(arena, "%s on GPU %d", title, part->device);
+    if (state == STATE_RELEASED) return arena_format(arena, "%s at its peak", title);
+    if (state == STATE_POSSIBLE) return arena_format(arena, "%s, possibly lost", title);
+    if (entry->verdict != VERDICT_LEAK || entry->parts.count > 1) return title;
+    return arena_format(arena, "%s, never %s", title, kind_is_memory(part->kind) ? "freed" : "released");
+}
+
+const char *phrase_title(struct arena *arena, const struct entry *entry, bool is_diff) {
+    if (entry_lead(entry)->facts.is_failed_release) return failed_release_title(arena, entry);
+    const char *title = main_part_title(arena, entry, is_diff), *rate = phrase_rate(arena, &entry->growth);
+    text_array others = {0};
+    bool holds_them = !entry->parts.items->is_held;
+    for (size_t i = 1; i < entry->parts.count; i++) {
+        *ARRAY_ADD(arena, others) = phrase_minor_part(arena, &entry->parts.items[i]);
+        holds_them &= entry->parts.items[i].is_held;
     }
-    const char *title =
-        arena_format(arena, "%s%s", is_diff && (amount.bytes > 0 || amount.count > 0) ? "+" : "",
-                     units_amount(arena, finding->kind, amount.count, amount.bytes));
-    if (kind_is_memory(finding->kind) && amount.count > 1)
-        title = arena_format(arena, "%s in %s", title, units_of(arena, amount.count, "block"));
-    if (finding->device > 0) title = arena_format(arena, "%s on GPU %d", title, finding->device);
-    if (finding->state == STATE_RELEASED) title = arena_format(arena, "%s at its peak", title);
-    if (finding->state == STATE_POSSIBLE) title = arena_format(arena, "%s, possibly lost", title);
-    if (finding->verdict == VERDICT_LEAK && !finding->includes.count)
-        title =
-            arena_format(arena, "%s, never %s", title, kind_is_memory(finding->kind) ? "freed" : "released");
-    ARRAY(struct included) includes = {0};
-    text_array parts = {0};
-    ARRAY_EACH(included, finding->includes) *ARRAY_ADD(arena, includes) = *included;
-    ARRAY_SORT(includes, by_bytes);
-    ARRAY_EACH(included, includes) *ARRAY_ADD(arena, parts) = phrase_included(arena, included);
-    if (parts.count) title = arena_format(arena, "%s, holding %s", title, joined(arena, parts));
-    const char *rate = phrase_rate(arena, &finding->growth);
-    return rate ? arena_format(arena, "%s; %s", title, rate) : title;
+    if (others.count)
+        title = arena_format(arena, "%s, %s %s", title, holds_them ? "holding" : "with",
+                             phrase_list(arena, others));
+    return rate ? arena_format(arena, "%s; +%s", title, rate) : title;
 }

@@ -3,8 +3,9 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "report/entries.h"
+#include "report/listing.h"
 #include "report/phrases.h"
+#include "report/remarks.h"
 
 /* The field numbers of profile.proto. */
 enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION };
@@ -124,10 +125,10 @@ static uint64_t function_id(struct writer *writer, const char *name, const char 
 
 static uint64_t location_id(struct writer *writer, const struct place *place) {
     uint64_t id = 0;
-    if (!is_new(writer, &writer->locations, entry_place_key(place), &id)) return id;
+    if (!is_new(writer, &writer->locations, listed_place_key(place), &id)) return id;
     struct message location = {.arena = writer->arena}, line = location;
     put_number(&line, LINE_FUNCTION,
-               function_id(writer, entry_place_name(writer->arena, place), place->file));
+               function_id(writer, listed_place_name(writer->arena, place), place->file));
     put_number(&line, LINE_NUMBER, (uint64_t)place->line);
     put_number(&location, LOCATION_ID, id);
     put_number(&location, LOCATION_MAPPING, mapping_id(writer, place->module_path, place->build_id));
@@ -153,14 +154,14 @@ static void write_sample(struct writer *writer, const struct finding *finding, s
         put_number(&sample, SAMPLE_LOCATION,
                    location_id(writer, &(struct place){.language = "native", .module = finding->module}));
 
-    bool is_in_use = finding->state != STATE_RELEASED, is_piece = kind_has(part.kind, KIND_PIECE);
+    bool is_in_use = finding->facts.state != STATE_RELEASED, is_piece = kind_has(part.kind, KIND_PIECE);
     bool counts[COLUMN_COUNT] = {
         [OBJECTS] = is_in_use,
         [SPACE] = is_in_use && !is_piece,
         [HOST_SPACE] = is_in_use && kind_has(part.kind, KIND_HOST_MEMORY),
         [GPU_SPACE] = is_in_use && !is_piece && kind_has(part.kind, KIND_GPU_MEMORY),
         [POOLED_SPACE] = is_in_use && is_piece,
-        [LEAKED_SPACE] = finding->verdict == VERDICT_LEAK,
+        [LEAKED_SPACE] = finding->judgement.verdict == VERDICT_LEAK,
         [GROWING_SPACE] = finding->growth.trend == TREND_RISING,
     };
     for (int column = 0; column < COLUMN_COUNT; column++)
@@ -168,10 +169,10 @@ static void write_sample(struct writer *writer, const struct finding *finding, s
                    counts[column] ? (uint64_t)(column == OBJECTS ? part.amount.count : part.amount.bytes)
                                   : 0);
 
-    put_label(writer, &sample, "verdict", verdict_names[finding->verdict]);
+    put_label(writer, &sample, "verdict", verdict_names[finding->judgement.verdict]);
     put_label(writer, &sample, "kind", kind_name(part.kind));
-    put_label(writer, &sample, "state", state_names[finding->state]);
-    put_label(writer, &sample, "owner", owner_names[finding->owner]);
+    put_label(writer, &sample, "state", state_names[finding->facts.state]);
+    put_label(writer, &sample, "owner", owner_names[finding->facts.owner]);
     if (part.device >= 0) put_label(writer, &sample, "device", arena_format(&arena, "gpu%d", part.device));
     put_message(&writer->pending, PROFILE_SAMPLE, sample);
     write_pending(writer, Z_NO_FLUSH);
@@ -188,7 +189,7 @@ static void put_preamble(struct writer *writer, const struct report *report) {
     }
     put_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, string_id(writer, column_names[SPACE]));
     put_number(profile, PROFILE_COMMENT, string_id(writer, phrase_headline(writer->arena, report)));
-    text_array gaps = entry_gaps(writer->arena, report);
+    text_array gaps = report_remarks(writer->arena, report, REMARKS_GAPS, true);
     ARRAY_EACH(gap, gaps)
         put_number(profile, PROFILE_COMMENT, string_id(writer, arena_format(writer->arena, "GAP: %s", *gap)));
     /* pprof takes the first mapping for the program. */
@@ -206,10 +207,11 @@ void report_write_pprof(FILE *file, const struct report *report, const struct st
     checked(status == Z_OK ? &writer : NULL);
     put_preamble(&writer, report);
     ARRAY_EACH(finding, report->findings) {
-        if (finding->is_failed_release || (finding->is_aside && !style->lists_all)) continue;
+        if (finding->facts.is_failed_release || (finding->is_aside && !style->lists_all)) continue;
         struct amount whole = {finding->amount.count, finding->amount.bytes + finding->pool_in_use_bytes};
-        write_sample(&writer, finding,
-                     (struct included){.kind = finding->kind, .device = finding->device, .amount = whole});
+        write_sample(
+            &writer, finding,
+            (struct included){.kind = finding->facts.kind, .device = finding->device, .amount = whole});
         ARRAY_EACH(included, finding->includes) write_sample(&writer, finding, *included);
     }
     write_pending(&writer, Z_FINISH);

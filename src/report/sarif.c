@@ -4,23 +4,26 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "report/entries.h"
 #include "report/json_values.h"
+#include "report/listing.h"
 #include "report/phrases.h"
+#include "report/remarks.h"
 
-enum { RULE_GAP = VERDICT_COUNT, RULE_OUT_OF_MEMORY, RULE_COUNT };
+enum { SHOWN_STACKS = 10 };
+enum { SARIF_GAP = VERDICT_COUNT, SARIF_OUT_OF_MEMORY, SARIF_DOUBT, SARIF_RULE_COUNT };
 
 static const struct {
     const char *id, *level, *description;
-} rules[RULE_COUNT] = {
+} rules[SARIF_RULE_COUNT] = {
     [VERDICT_LEAK] = {"leak", "error", "A resource was never released."},
     [VERDICT_MISUSE] = {"misuse", "error", "A release failed, or registered memory was freed."},
     [VERDICT_GROWING] = {"growing", "warning", "What a site holds keeps rising."},
     [VERDICT_UPSTREAM] = {"upstream", "note", "Other people's code lost it, or keeps more and more."},
     [VERDICT_HARMLESS] = {"harmless", "none", "A known pattern that does not grow."},
     [VERDICT_HELD] = {"held", "none", "Still in use, and not seen to grow."},
-    [RULE_GAP] = {"gap", "error", "Part of the run went unobserved, so a leak may be missing."},
-    [RULE_OUT_OF_MEMORY] = {"out-of-memory", "warning", "An allocation failed for lack of memory."},
+    [SARIF_GAP] = {"gap", "error", "Part of the run went unobserved, so a leak may be missing."},
+    [SARIF_OUT_OF_MEMORY] = {"out-of-memory", "warning", "An allocation failed for lack of memory."},
+    [SARIF_DOUBT] = {"doubt", "warning", "A rise that can't be judged, or a limit that was reached."},
 };
 
 struct writer {
@@ -90,7 +93,7 @@ static json_object *of_location(const struct writer *writer, const struct place 
     if (!place) return location;
     json_object *logical = json_append(json_put(location, "logicalLocations", json_object_new_array()),
                                        json_object_new_object());
-    json_put_text(logical, "fullyQualifiedName", entry_place_name(&arena, place));
+    json_put_text(logical, "fullyQualifiedName", listed_place_name(&arena, place));
     json_put_text(logical, "kind", "function");
     return location;
 }
@@ -127,26 +130,38 @@ static void write_result(struct writer *writer, json_object *result) {
     json_write(writer->file, result);
 }
 
-static void write_finding(struct writer *writer, const struct report *report, const struct finding *finding) {
+static int rule_of(const struct entry *entry) {
+    return entry->verdict == VERDICT_HELD && entry->outcome == OUTCOME_DOUBT ? SARIF_DOUBT
+                                                                             : (int)entry->verdict;
+}
+
+static void write_entry(struct writer *writer, const struct report *report, const struct entry *entry) {
     SCRATCH_ARENA(arena);
-    const char *text = arena_format(&arena, "%s.", phrase_title(&arena, finding, report->is_diff));
-    text_array sentences = entry_sentences(&arena, report, finding);
+    const struct finding *lead = entry_lead(entry);
+    const char *text = arena_format(&arena, "%s.", phrase_title(&arena, entry, report->is_diff));
+    text_array sentences = entry_sentences(&arena, report, entry);
     ARRAY_EACH(sentence, sentences) text = arena_format(&arena, "%s %s", text, *sentence);
-    json_object *result = new_result(writer, finding->verdict, text, finding->stack);
-    if (finding->is_aside && finding->verdict <= VERDICT_GROWING) json_put_text(result, "level", "note");
-    add_stack(writer, result, finding->call ? finding->call : "Allocated at", finding->stack);
-    add_stack(writer, result, "First released at", finding->first_release_stack);
-    add_stack(writer, result, "Allocated at", finding->allocation_stack);
+    json_object *result = new_result(writer, rule_of(entry), text, lead->stack);
+    if (lead->is_aside && entry->verdict <= VERDICT_GROWING) json_put_text(result, "level", "note");
+    for (size_t i = 0; i < entry->findings.count && i < SHOWN_STACKS; i++) {
+        const struct finding *finding = entry->findings.items[i];
+        add_stack(writer, result, finding->call ? finding->call : "Allocated at", finding->stack);
+    }
+    add_stack(writer, result, "First released at", lead->failure.first_release_stack);
+    add_stack(writer, result, "Allocated at", lead->failure.allocation_stack);
     json_put_text(put_object(result, "partialFingerprints"), "culeakSite/v1",
-                  arena_format(&arena, "%016" PRIx64, finding->loose_key));
+                  arena_format(&arena, "%016" PRIx64, lead->loose_key));
     json_object *properties = put_object(result, "properties");
-    json_put_text(properties, "id", entry_id(&arena, finding));
-    json_put_text(properties, "kind", kind_name(finding->kind));
-    json_put_text(properties, "state", state_names[finding->state]);
-    json_put_text(properties, "owner", owner_names[finding->owner]);
-    json_put_text(properties, "trend", trend_names[finding->growth.trend]);
-    json_put_number(properties, "bytes", finding->amount.bytes);
-    json_put_number(properties, "count", finding->amount.count);
+    json_put_text(properties, "id", listed_id(&arena, lead->id));
+    json_put_text(properties, "kind", kind_name(lead->facts.kind));
+    json_put_text(properties, "state", state_names[lead->facts.state]);
+    json_put_text(properties, "owner", owner_names[lead->facts.owner]);
+    json_put_text(properties, "trend", trend_names[entry->growth.trend]);
+    ARRAY_EACH(part, entry->parts) {
+        if (part->kind != lead->facts.kind) continue;
+        json_put_number(properties, "bytes", part->amount.bytes);
+        json_put_number(properties, "count", part->amount.count);
+    }
     write_result(writer, result);
 }
 
@@ -155,7 +170,7 @@ static json_object *of_tool(void) {
     json_put_text(driver, "name", "culeak");
     json_put_text(driver, "version", CULEAK_VERSION);
     json_object *array = json_put(driver, "rules", json_object_new_array());
-    for (int i = 0; i < RULE_COUNT; i++) {
+    for (int i = 0; i < SARIF_RULE_COUNT; i++) {
         json_object *rule = json_append(array, json_object_new_object());
         json_put_text(rule, "id", rules[i].id);
         put_message(rule, "shortDescription", rules[i].description);
@@ -168,7 +183,7 @@ static json_object *of_invocation(struct arena *arena, const struct report *repo
     json_object *invocation = json_object_new_object();
     json_put(invocation, "executionSuccessful", json_object_new_boolean(!report_has_gap(report)));
     json_object *array = json_put(invocation, "toolExecutionNotifications", json_object_new_array());
-    text_array notes = entry_notes(arena, report);
+    text_array notes = report_remarks(arena, report, REMARKS_NOTES, false);
     ARRAY_EACH(note, notes) {
         json_object *notification = json_append(array, json_object_new_object());
         json_put_text(notification, "level", "note");
@@ -194,15 +209,18 @@ void report_write_sarif(FILE *file, const struct report *report, const struct st
     json_write(file, of_invocation(&arena, report));
     fputs("],\n\"results\":[", file);
     /* A gap is a result, since viewers show a run without results as clean. */
-    text_array gaps = entry_gaps(&arena, report);
-    ARRAY_EACH(gap, gaps) write_result(&writer, new_result(&writer, RULE_GAP, *gap, (struct stack){0}));
-    ARRAY_EACH(finding, report->findings)
-        if (entry_is_listed(report, style, finding)) write_finding(&writer, report, finding);
+    text_array gaps = report_remarks(&arena, report, REMARKS_GAPS, true);
+    ARRAY_EACH(gap, gaps) write_result(&writer, new_result(&writer, SARIF_GAP, *gap, (struct stack){0}));
+    text_array limits = report_remarks(&arena, report, REMARKS_LIMITS, true);
+    ARRAY_EACH(limit, limits)
+        write_result(&writer, new_result(&writer, SARIF_DOUBT, *limit, (struct stack){0}));
+    entry_array entries = listed_entries(&arena, report, style);
+    ARRAY_EACH(entry, entries) write_entry(&writer, report, entry);
     ARRAY_EACH(process, report->processes) {
         if (!process->out_of_memory.call) continue;
         struct stack stack = process->out_of_memory.stack;
         json_object *result =
-            new_result(&writer, RULE_OUT_OF_MEMORY, entry_out_of_memory(&arena, process), stack);
+            new_result(&writer, SARIF_OUT_OF_MEMORY, listed_out_of_memory(&arena, process), stack);
         add_stack(&writer, result, process->out_of_memory.call, stack);
         write_result(&writer, result);
     }

@@ -1,48 +1,49 @@
 /* The text report: the answer, then what the user must fix, worst first, then the rest in a few lines. */
-#include <ctype.h>
-
-#include "analysis/pools.h"
-#include "analysis/ranks.h"
 #include "base/units.h"
+#include "catalog/frameworks.h"
+#include "compare/entries.h"
+#include "compare/ranks.h"
+#include "report/listing.h"
 #include "report/page.h"
 #include "report/phrases.h"
+#include "report/remarks.h"
 
-enum { SHOWN_ENTRIES = 20, SHOWN_GAPS = 8, SHOWN_HOLDERS = 5, SHOWN_PIDS = 8 };
+enum { SHOWN_ENTRIES = 20, SHOWN_REMARKS = 8, SHOWN_HOLDERS = 5, SHOWN_PIDS = 8, SHOWN_RUNS = 8 };
 
-static const char *upper_case(struct arena *arena, const char *text) {
-    char *copy = arena_copy(arena, text);
-    for (char *letter = copy; *letter; letter++) *letter = (char)toupper(*letter);
-    return copy;
+static void put_remarks(struct page *page, enum remark_type type) {
+    static const char *const labels[] = {
+        [REMARKS_GAPS] = "GAP  ", [REMARKS_LIMITS] = "LIMIT  ", [REMARKS_NOTES] = "Note: "};
+    text_array texts = report_remarks(page->arena, page->report, type, page->style->lists_all);
+    size_t shown = texts.count < SHOWN_REMARKS || page->style->lists_all ? texts.count : SHOWN_REMARKS;
+    for (size_t i = 0; i < shown; i++) {
+        page_put(page, type == REMARKS_NOTES ? TONE_FAINT : TONE_WARNING, "%s", labels[type]);
+        PAGE_LINE(page, TONE_PLAIN, "%s", texts.items[i]);
+    }
+    if (shown < texts.count) PAGE_LINE(page, TONE_PLAIN, "%sand %zu more", labels[type], texts.count - shown);
 }
 
-static void put_remark(struct page *page, const char *label, const struct process_summary *process,
-                       const char *text, size_t *count) {
-    if (++*count > SHOWN_GAPS && !page->style->lists_all) return;
-    page_put(page, *label == 'G' ? TONE_WARNING : TONE_FAINT, "%s", label);
-    if (process && process->rank >= 0)
-        page_put(page, TONE_PLAIN, "%s (rank %d, pid %d): ", path_file_name(process->program), process->rank,
-                 process->pid);
-    else if (process && page->report->processes.count > 1)
-        page_put(page, TONE_PLAIN, "%s (pid %d): ", path_file_name(process->program), process->pid);
-    PAGE_LINE(page, TONE_PLAIN, "%s", text);
+/* "0-3, 7", cut short if it is long. */
+static const char *ranks_describe(struct arena *arena, struct rank_spread spread, bool only_outliers) {
+    const char *text = "";
+    const struct rank_share *all = spread.ranks.items;
+    for (size_t first = 0, runs = 0; first < spread.ranks.count; first++) {
+        if (only_outliers && !all[first].stands_out) continue;
+        if (runs++ == SHOWN_RUNS) return arena_format(arena, "%s, ...", text);
+        size_t last = first;
+        while (last + 1 < spread.ranks.count && all[last + 1].rank == all[last].rank + 1 &&
+               (!only_outliers || all[last + 1].stands_out))
+            last++;
+        text = arena_format(arena, "%s%s%d", text, *text ? ", " : "", all[first].rank);
+        if (last > first) text = arena_format(arena, "%s-%d", text, all[last].rank);
+        first = last;
+    }
+    return text;
 }
 
-static void put_remarks(struct page *page, bool gaps) {
-    const char *label = gaps ? "GAP  " : "Note: ";
-    size_t count = 0;
-    ARRAY_EACH(text, gaps ? page->report->gaps : page->report->notes)
-        put_remark(page, label, NULL, *text, &count);
-    ARRAY_EACH(process, page->report->processes)
-        ARRAY_EACH(text, gaps ? process->gaps : process->notes)
-            if (gaps || !process->is_aside || page->style->lists_all)
-                put_remark(page, label, process, *text, &count);
-    if (count > SHOWN_GAPS && !page->style->lists_all)
-        PAGE_LINE(page, TONE_PLAIN, "%sand %zu more", label, count - SHOWN_GAPS);
-}
-
-static bool put_ranks(struct page *page, const struct finding *finding) {
+static bool put_ranks(struct page *page, const struct entry *entry) {
+    enum kind kind = entry_lead(entry)->facts.kind;
     struct arena *arena = page->arena;
-    struct rank_spread spread = ranks_of_finding(arena, page->report, finding);
+    struct rank_spread spread = ranks_of_entry(arena, page->report, entry);
     size_t count = spread.ranks.count, all = page->report->rank_count;
     if (!count) return false;
     page_put(page, TONE_FAINT, "  In rank%s %s", count > 1 ? "s" : "", ranks_describe(arena, spread, false));
@@ -54,81 +55,58 @@ static bool put_ranks(struct page *page, const struct finding *finding) {
         if (share->stands_out && (!outliers++ || amount_size(share->amount) > amount_size(largest->amount)))
             largest = share;
     if (largest && outliers < count)
-        page_put(
-            page, TONE_WARNING, " %s %s %s %s, against a median of %s.", outliers > 1 ? "Ranks" : "Rank",
-            ranks_describe(arena, spread, true), outliers > 1 ? "stand out with up to" : "stands out with",
-            units_amount(arena, finding->kind, largest->amount.count, largest->amount.bytes),
-            kind_is_memory(finding->kind) ? units_bytes(arena, (double)spread.typical.bytes)
-                                          : arena_format(arena, "%lld", (long long)spread.typical.count));
+        page_put(page, TONE_WARNING, " %s %s %s %s, against a median of %s.", outliers > 1 ? "Ranks" : "Rank",
+                 ranks_describe(arena, spread, true),
+                 outliers > 1 ? "stand out with up to" : "stands out with",
+                 phrase_amount(arena, kind, largest->amount),
+                 kind_is_memory(kind) ? units_bytes(arena, (double)spread.typical.bytes)
+                                      : arena_format(arena, "%lld", (long long)spread.typical.count));
     page_end_line(page);
     return true;
 }
 
-static void put_processes(struct page *page, const struct finding *finding) {
-    if (put_ranks(page, finding)) return;
-    if (page->report->processes.count < 2 || !finding->shares.count) return;
-    page_put(page, TONE_FAINT, "  In pid");
-    for (size_t i = 0; i < finding->shares.count && i < SHOWN_PIDS; i++)
-        page_put(page, TONE_FAINT, "%s %d", i ? "," : "", finding->shares.items[i].pid);
-    if (finding->shares.count > SHOWN_PIDS)
-        page_put(page, TONE_FAINT, " and %zu more", finding->shares.count - SHOWN_PIDS);
-    PAGE_LINE(page, TONE_FAINT, ".");
+static void put_processes(struct page *page, const struct entry *entry) {
+    if (put_ranks(page, entry) || page->report->processes.count < 2) return;
+    struct map seen = {0};
+    ARRAY_EACH(finding, entry->findings)
+        ARRAY_EACH(share, (*finding)->shares)
+            if (!(*map_at(page->arena, &seen, (uint64_t)share->pid))++ && seen.count <= SHOWN_PIDS)
+                page_put(page, TONE_FAINT, "%s %d", seen.count > 1 ? "," : "  In pid", share->pid);
+    if (seen.count > SHOWN_PIDS) page_put(page, TONE_FAINT, " and %zu more", seen.count - SHOWN_PIDS);
+    if (seen.count) PAGE_LINE(page, TONE_FAINT, ".");
 }
 
-static void put_other_stack(struct page *page, const char *label, struct stack stack) {
-    if (!stack.count) return;
-    PAGE_LINE(page, TONE_PLAIN, "  %s", label);
-    page_stack(page, NULL, stack);
-}
-
-static void put_entry(struct page *page, const struct finding *finding, size_t number) {
-    enum tone tone = finding->verdict <= VERDICT_MISUSE    ? TONE_BAD
-                     : finding->verdict == VERDICT_GROWING ? TONE_WARNING
-                                                           : TONE_FAINT;
-    page_end_line(page);
-    page_put(page, tone, "%s %zu",
-             page->report->is_diff && finding->verdict == VERDICT_HELD
-                 ? "CHANGE"
-                 : upper_case(page->arena, verdict_names[finding->verdict]),
-             number);
-    PAGE_LINE(page, TONE_STRONG, "  %s", phrase_title(page->arena, finding, page->report->is_diff));
-    if (finding->summed_sites)
-        PAGE_LINE(page, TONE_FAINT, "    %s in %s", units_of(page->arena, finding->summed_sites, "site"),
-                  finding->module ? finding->module : "generated code");
-    else
-        page_stack(page, finding->call, finding->stack);
-    put_other_stack(page, "First released at", finding->first_release_stack);
-    put_other_stack(page, "Allocated at", finding->allocation_stack);
-    bool is_explained = false;
-    ARRAY_EACH(other, page->report->findings) {
-        if (finding->verdict != VERDICT_LEAK || other->verdict > VERDICT_MISUSE) break;
-        if (other->leak_key == finding->key)
-            is_explained = true, PAGE_LINE(page, TONE_PLAIN, "  %s", other->explanation);
+static void put_other_findings(struct page *page, const struct entry *entry) {
+    for (size_t i = 1; i < entry->findings.count; i++) {
+        struct entry alone = entry_of_finding(page->arena, entry->findings.items[i]);
+        PAGE_LINE(page, TONE_PLAIN, "  Of which %s",
+                  phrase_title(page->arena, &alone, page->report->is_diff));
+        page_stacks(page, entry->findings.items[i]);
     }
-    if (!is_explained) PAGE_LINE(page, TONE_PLAIN, "  %s", finding->explanation);
-    ARRAY_EACH(evidence, finding->evidence) PAGE_LINE(page, TONE_FAINT, "  Evidence: %s.", *evidence);
-    const char *forecast = phrase_forecast(page->arena, finding);
-    if (forecast) PAGE_LINE(page, TONE_PLAIN, "  %s", forecast);
-    if (finding->growth.is_doubtful || (finding->verdict == VERDICT_LEAK &&
-                                        finding->growth.trend == TREND_UNKNOWN && finding->amount.count > 1))
-        PAGE_LINE(page, TONE_FAINT, "  Whether it grows: too short to tell.");
-    put_processes(page, finding);
+}
+
+static void put_entry(struct page *page, const struct entry *entry, size_t number) {
+    static const enum tone tones[] = {
+        [OUTCOME_CLEAR] = TONE_FAINT, [OUTCOME_DOUBT] = TONE_WARNING, [OUTCOME_FAULT] = TONE_BAD};
+    page_end_line(page);
+    page_put(page, tones[entry->outcome], "%s %zu", phrase_label(page->report, entry), number);
+    PAGE_LINE(page, TONE_STRONG, "  %s", phrase_title(page->arena, entry, page->report->is_diff));
+    page_stacks(page, entry_lead(entry));
+    text_array sentences = entry_sentences(page->arena, page->report, entry);
+    ARRAY_EACH(sentence, sentences) PAGE_LINE(page, TONE_PLAIN, "  %s", *sentence);
+    put_processes(page, entry);
+    if (page->style->lists_all) put_other_findings(page, entry);
 }
 
 static bool put_entries(struct page *page) {
-    size_t numbers[VERDICT_COUNT] = {0}, count = 0;
-    ARRAY_EACH(finding, page->report->findings) {
-        bool has_grown = page->report->is_diff && !finding->leak_key && finding_has_grown(finding);
-        if (!finding_is_entry(finding) && !has_grown && !(page->style->lists_all && !finding->leak_key))
-            continue;
-        if (++count <= SHOWN_ENTRIES || page->style->lists_all)
-            put_entry(page, finding, ++numbers[finding->verdict]);
-    }
-    if (count > SHOWN_ENTRIES && !page->style->lists_all) {
+    entry_array entries = listed_entries(page->arena, page->report, page->style);
+    size_t shown = entries.count < SHOWN_ENTRIES || page->style->lists_all ? entries.count : SHOWN_ENTRIES;
+    for (size_t i = 0; i < shown; i++) put_entry(page, &entries.items[i], i + 1);
+    if (shown < entries.count) {
         page_end_line(page);
-        PAGE_LINE(page, TONE_STRONG, "... and %zu more; --all lists them.", count - SHOWN_ENTRIES);
+        PAGE_LINE(page, TONE_STRONG, "... and %zu more; --all lists them.", entries.count - shown);
     }
-    return count;
+    return entries.count;
 }
 
 static void put_out_of_memory(struct page *page, const struct process_summary *process) {
@@ -138,22 +116,21 @@ static void put_out_of_memory(struct page *page, const struct process_summary *p
     PAGE_LINE(page, TONE_STRONG, "  %s of %s failed after %s, at %s", process->out_of_memory.call,
               units_bytes(arena, (double)process->out_of_memory.requested_bytes),
               units_duration(arena, process->out_of_memory.seconds),
-              place_location(arena, stack_main_place(process->out_of_memory.stack)));
+              phrase_location(arena, stack_main_place(process->out_of_memory.stack)));
     ARRAY_EACH(holder, process->out_of_memory.holders) {
         if (holder - process->out_of_memory.holders.items == SHOWN_HOLDERS && !page->style->lists_all) break;
-        const struct place *place = stack_main_place(holder->stack);
-        PAGE_LINE(page, TONE_PLAIN, "  then held: %s in %s, from %s%s%s",
-                  units_amount(arena, holder->kind, holder->amount.count, holder->amount.bytes),
+        PAGE_LINE(page, TONE_PLAIN, "  then held: %s in %s, from %s",
+                  phrase_amount(arena, holder->kind, holder->amount),
                   units_of(arena, holder->amount.count, "block"),
-                  place && place->function ? place->function : "", place && place->function ? " at " : "",
-                  place_location(arena, place));
+                  phrase_place(arena, stack_main_place(holder->stack)));
     }
 }
 
 static void put_pools(struct page *page) {
     ARRAY_EACH(pool, page->report->findings) {
-        if (!pool->is_pool) continue;
-        PAGE_LINE(page, TONE_FAINT, "%s on %s: %s in use + %s idle", pools_name(pool),
+        if (!finding_is_pool(pool)) continue;
+        PAGE_LINE(page, TONE_FAINT, "%s on %s: %s in use + %s idle",
+                  visible_pool_of_module(pool->module)->title,
                   pool->device < 0 ? "all GPUs" : arena_format(page->arena, "GPU %d", pool->device),
                   units_bytes(page->arena, (double)pool->pool_in_use_bytes),
                   units_bytes(page->arena, (double)pool->amount.bytes));
@@ -163,14 +140,11 @@ static void put_pools(struct page *page) {
 void report_write_text(FILE *file, const struct report *report, const struct style *style) {
     SCRATCH_ARENA(arena);
     struct page page = {file, report, style, &arena};
-    bool has_entries = false;
-    ARRAY_EACH(finding, report->findings) has_entries |= finding_is_entry(finding);
-    PAGE_LINE(&page,
-              has_entries              ? TONE_BAD
-              : report_has_gap(report) ? TONE_WARNING
-                                       : TONE_GOOD,
-              "culeak: %s", phrase_headline(&arena, report));
-    put_remarks(&page, true);
+    static const enum tone tones[] = {
+        [OUTCOME_CLEAR] = TONE_GOOD, [OUTCOME_DOUBT] = TONE_WARNING, [OUTCOME_FAULT] = TONE_BAD};
+    PAGE_LINE(&page, tones[report_outcome(report)], "culeak: %s", phrase_headline(&arena, report));
+    put_remarks(&page, REMARKS_GAPS);
+    put_remarks(&page, REMARKS_LIMITS);
     bool is_long = put_entries(&page);
     size_t out_of_memory_count = 0;
     ARRAY_EACH(process, report->processes)
@@ -180,7 +154,7 @@ void report_write_text(FILE *file, const struct report *report, const struct sty
     if (!style->lists_all && !report->is_diff) page_rest(&page);
     if (!report->is_diff) put_pools(&page);
     if (!report->is_diff) page_memory(&page);
-    put_remarks(&page, false);
+    put_remarks(&page, REMARKS_NOTES);
     if (style->capture_path && style->capture_is_new)
         page_put(&page, TONE_FAINT, "Saved %s. ", style->capture_path);
     if (style->capture_path && !style->lists_all)

@@ -1,215 +1,197 @@
-/* The folded part of the text report. A correct program's whole report must fit in ten lines. */
+/* The part of the text report that asks nothing of the user. In a report that is clear, it takes two lines.
+ */
 #include "base/units.h"
+#include "compare/entries.h"
+#include "report/explanations.h"
 #include "report/page.h"
 #include "report/phrases.h"
+#include "report/remarks.h"
 
-enum { SHOWN_OPEN = 10, SHOWN_UPSTREAM = 3, SHOWN_MODULES = 4, MINOR_BYTES = 16 << 10 };
+enum { SHOWN_OPEN = 10, SHOWN_IN_A_LINE = 3, SHOWN_LOG_GROUPS = 8 };
 
-/* Findings that share a line. The first is the largest. */
-struct group {
-    const struct finding *first;
-    int64_t host_bytes, gpu_bytes, count;
-    struct growth growth;
-};
-typedef ARRAY(struct group) group_array;
+static bool is_rest(const struct finding *finding) { return !finding->entry_id && !finding->is_aside; }
 
 static bool is_users_open(const struct finding *finding) {
-    if (finding->verdict != VERDICT_HELD || finding->owner != OWNER_PROGRAM ||
-        finding->state == STATE_RELEASED)
+    const struct facts *facts = &finding->facts;
+    if (!is_rest(finding) || finding->judgement.verdict != VERDICT_HELD || facts->owner != OWNER_PROGRAM ||
+        facts->state == STATE_RELEASED)
         return false;
-    return !kind_has(finding->kind, KIND_HOST_MEMORY) || finding->state == STATE_POSSIBLE ||
-           finding->state == STATE_UNSCANNED;
+    if (facts->is_in_system_program && facts->state == STATE_POSSIBLE) return false;
+    return !kind_has(facts->kind, KIND_HOST_MEMORY) || facts->state == STATE_POSSIBLE ||
+           facts->state == STATE_UNSCANNED;
+}
+
+static const char *title_of(struct arena *arena, const struct finding *finding) {
+    struct entry alone = entry_of_finding(arena, finding);
+    return phrase_title(arena, &alone, false);
+}
+
+static const char *shortened(struct arena *arena, text_array items) {
+    const char *text = "";
+    for (size_t i = 0; i < items.count && i < SHOWN_IN_A_LINE; i++)
+        text = arena_format(arena, "%s%s%s", text, i ? "; " : "", items.items[i]);
+    return items.count > SHOWN_IN_A_LINE
+               ? arena_format(arena, "%s; and %zu more", text, items.count - SHOWN_IN_A_LINE)
+               : text;
 }
 
 static void put_open(struct page *page) {
+    struct arena *arena = page->arena;
     size_t count = 0;
     ARRAY_EACH(finding, page->report->findings) {
-        if (finding->is_aside || !is_users_open(finding) || count++ >= SHOWN_OPEN) continue;
-        const struct place *place = stack_main_place(finding->stack);
+        if (!is_users_open(finding) || count++ >= SHOWN_OPEN) continue;
         if (count == 1) PAGE_LINE(page, TONE_STRONG, "Yours, still open");
-        PAGE_LINE(page, TONE_PLAIN, "  %s, from %s in %s%s%s. %s", phrase_title(page->arena, finding, false),
-                  finding->call ? finding->call : "calls", place && place->function ? place->function : "",
-                  place && place->function ? " at " : "", place_location(page->arena, place),
-                  finding->explanation);
+        PAGE_LINE(page, TONE_PLAIN, "  %s, from %s in %s. %s", title_of(arena, finding),
+                  finding->call ? finding->call : "calls",
+                  phrase_place(arena, stack_main_place(finding->stack)),
+                  finding_explanation(arena, page->report, finding));
     }
     if (count > SHOWN_OPEN) PAGE_LINE(page, TONE_PLAIN, "  ... and %zu more", count - SHOWN_OPEN);
 }
 
-static uint64_t group_key(const struct finding *finding) {
-    if (finding->verdict == VERDICT_HARMLESS)
-        return hash_text(finding->state == STATE_LOST ? hash_text(0, finding->module) : 1, finding->known);
-    bool stands_alone = finding->growth.trend == TREND_RISING || finding->is_failed_release;
-    return hash_text(hash_text(finding->verdict + 8ull * stands_alone, finding->module),
-                     stands_alone ? finding->trigger : NULL);
+/* NULL if there is nothing. */
+static const char *open_in_brief(struct page *page) {
+    struct arena *arena = page->arena;
+    text_array items = {0};
+    ARRAY_EACH(finding, page->report->findings)
+        if (is_users_open(finding))
+            *ARRAY_ADD(arena, items) =
+                items.count > SHOWN_IN_A_LINE
+                    ? ""
+                    : arena_format(arena, "%s from %s in %s", title_of(arena, finding),
+                                   finding->call ? finding->call : "calls",
+                                   phrase_place(arena, stack_main_place(finding->stack)));
+    return items.count ? arena_format(arena, "Yours, still open: %s.", shortened(arena, items)) : NULL;
 }
+
+/* Findings that read alike. The first is the largest. */
+struct group {
+    const struct finding *first;
+    struct amount amount;
+};
+typedef ARRAY(struct group) group_array;
 
 static int by_importance(const void *left, const void *right) {
     const struct group *a = left, *b = right;
-    int order = COMPARE(a->first->verdict, b->first->verdict);
-    if (!order)
-        order = COMPARE(b->first->growth.trend == TREND_RISING, a->first->growth.trend == TREND_RISING);
-    return order ? order : COMPARE(b->host_bytes + b->gpu_bytes, a->host_bytes + a->gpu_bytes);
+    int order = COMPARE(a->first->judgement.verdict, b->first->judgement.verdict);
+    return order ? order : COMPARE(b->amount.bytes, a->amount.bytes);
 }
 
-static group_array make_groups(struct page *page) {
+static group_array group_the_rest(struct page *page, bool by_call) {
     group_array groups = {0};
     struct map links = {0};
     ARRAY_EACH(finding, page->report->findings) {
-        bool is_gone = finding->verdict == VERDICT_HELD &&
-                       (finding->state == STATE_RELEASED || finding->state == STATE_RECLAIMED);
-        if (finding->verdict <= VERDICT_GROWING || finding->is_aside || is_users_open(finding) || is_gone ||
-            finding->kind == KIND_TENSOR || finding->is_pool)
+        const struct facts *facts = &finding->facts;
+        bool is_gone =
+            !facts->is_failed_release && (facts->state == STATE_RELEASED || facts->state == STATE_RECLAIMED);
+        if (!is_rest(finding) || is_users_open(finding) || is_gone || facts->kind == KIND_TENSOR ||
+            finding_is_pool(finding))
             continue;
-        uint64_t *link = map_at(page->arena, &links, group_key(finding));
+        uint64_t key = hash_text((finding->judgement.verdict * 2ull + (facts->state == STATE_LOST)) * 2 +
+                                     facts->is_failed_release,
+                                 finding->module);
+        if (by_call) key = hash_text(hash_number(key, finding->judgement.known), finding->trigger);
+        uint64_t *link = map_at(page->arena, &links, key);
         if (!*link) ARRAY_ADD(page->arena, groups)->first = finding, *link = groups.count;
-        struct group *group = ROW(groups, *link);
-        *(kind_has(finding->kind, KIND_ON_DEVICE) ? &group->gpu_bytes : &group->host_bytes) +=
-            finding->amount.bytes;
-        ARRAY_EACH(included, finding->includes)
-            *(kind_has(included->kind, KIND_ON_DEVICE) ? &group->gpu_bytes : &group->host_bytes) +=
-                included->amount.bytes;
-        group->count += finding->amount.count;
-        growth_add(&group->growth, &finding->growth);
+        amount_add(&ROW(groups, *link)->amount,
+                   (struct amount){finding->amount.count, finding_bytes(finding)});
     }
     ARRAY_SORT(groups, by_importance);
     return groups;
 }
 
-static const char *describe(struct arena *arena, const struct group *group) {
-    const struct finding *first = group->first;
-    const char *rate = phrase_rate(arena, &group->growth), *text = first->explanation;
-    if (first->verdict == VERDICT_HELD && first->owner == OWNER_NVIDIA)
-        text = arena_format(arena, "start-up state%s%s; %s", first->trigger ? " from " : "",
-                            first->trigger ? first->trigger : "",
-                            first->state == STATE_UNSCANNED ? "not scanned" : "does not grow");
-    else if (first->verdict == VERDICT_HELD)
-        text = arena_format(arena, "%s %s", units_of(arena, group->count, "allocation"),
-                            first->state == STATE_UNSCANNED ? "still open" : "still in use");
-    if (group->gpu_bytes)
-        text = arena_format(arena, "%s (%s of it on the GPU)", text,
-                            units_bytes(arena, (double)group->gpu_bytes));
-    return rate ? arena_format(arena, "%s. %s", rate, text) : text;
-}
-
-static void put_line(struct page *page, enum verdict verdict, int64_t bytes, const char *module,
-                     const char *text) {
-    page_put(page, verdict == VERDICT_UPSTREAM ? TONE_WARNING : TONE_FAINT, "  %-8s", verdict_names[verdict]);
-    PAGE_LINE(page, TONE_PLAIN, " %9s  %s%s%s", units_bytes(page->arena, (double)bytes), module ? module : "",
-              module ? ": " : "", text);
-}
-
-static void put_group(struct page *page, const struct group *group) {
-    const struct finding *first = group->first;
-    put_line(page, first->verdict, group->host_bytes + group->gpu_bytes, first->module,
-             describe(page->arena, group));
-    if (!first->known || first->state != STATE_LOST || !first->evidence.count) return;
-    page_put(page, TONE_FAINT, "%22sProof:", "");
-    ARRAY_EACH(evidence, first->evidence)
-        page_put(page, TONE_FAINT, " %s%s", *evidence,
-                 evidence + 1 < first->evidence.items + first->evidence.count ? ";" : ".");
-    page_end_line(page);
-}
-
-/* Several groups of one verdict on one line. */
-struct remainder {
-    int64_t bytes;
-    size_t count;
-    const char *names;
-};
-
-static void add_to_remainder(struct arena *arena, struct remainder *remainder, const struct group *group) {
-    const char *name = group->first->verdict == VERDICT_HARMLESS ? group->first->known : group->first->module;
-    remainder->bytes += group->host_bytes + group->gpu_bytes;
-    if (name && remainder->count++ < 4)
-        remainder->names = remainder->names ? arena_format(arena, "%s, %s", remainder->names, name) : name;
-}
-
-static void put_remainder(struct page *page, enum verdict verdict, struct remainder remainder) {
-    if (!remainder.count || (verdict == VERDICT_HELD && !remainder.bytes)) return;
-    put_line(page, verdict, remainder.bytes, NULL,
-             remainder.count > 4
-                 ? arena_format(page->arena, "%s and %zu more", remainder.names, remainder.count - 4)
-                 : remainder.names);
-}
-
-static void put_groups(struct page *page, group_array groups) {
-    bool has_heading = false;
-    for (enum verdict verdict = VERDICT_UPSTREAM; verdict <= VERDICT_HELD; verdict++) {
-        struct remainder remainder = {0};
-        size_t shown = 0;
-        ARRAY_EACH(group, groups) {
-            const struct finding *first = group->first;
-            if (first->verdict != verdict || (verdict == VERDICT_HELD && first->owner == OWNER_PROGRAM))
-                continue;
-            if (!has_heading) has_heading = true, PAGE_LINE(page, TONE_STRONG, "Not yours");
-            bool is_worth_a_line =
-                verdict == VERDICT_UPSTREAM
-                    ? shown < SHOWN_UPSTREAM || (first->growth.trend == TREND_RISING && shown < SHOWN_OPEN)
-                : verdict == VERDICT_HARMLESS
-                    ? first->state == STATE_LOST || first->is_failed_release
-                    : shown < SHOWN_MODULES - 1 &&
-                          (shown == 0 || group->host_bytes + group->gpu_bytes >= MINOR_BYTES);
-            if (is_worth_a_line)
-                shown++, put_group(page, group);
-            else
-                add_to_remainder(page->arena, &remainder, group);
-        }
-        put_remainder(page, verdict, remainder);
+/* Telling whose each record is, is what a log is read for. */
+static void put_logs_groups(struct page *page, bool are_users) {
+    struct arena *arena = page->arena;
+    group_array groups = group_the_rest(page, true);
+    size_t count = 0;
+    ARRAY_EACH(group, groups) {
+        const struct finding *first = group->first;
+        if ((first->facts.owner == OWNER_PROGRAM) != are_users || count++ >= SHOWN_LOG_GROUPS) continue;
+        if (count == 1)
+            PAGE_LINE(page, TONE_STRONG, "%s",
+                      are_users ? "Yours, and harmless or still reachable" : "Not yours");
+        page_put(page, first->judgement.verdict == VERDICT_UPSTREAM ? TONE_WARNING : TONE_FAINT, "  %-8s",
+                 verdict_names[first->judgement.verdict]);
+        PAGE_LINE(page, TONE_PLAIN, " %9s  %s: %s%s%s",
+                  group->amount.bytes ? units_bytes(arena, (double)group->amount.bytes) : "?",
+                  first->module ? first->module : "unknown code",
+                  units_of(arena, group->amount.count, "block"), first->trigger ? " from " : "",
+                  first->trigger ? first->trigger : "");
+        PAGE_LINE(page, TONE_FAINT, "%22s%s", "", finding_explanation(arena, page->report, first));
     }
+    if (count > SHOWN_LOG_GROUPS)
+        PAGE_LINE(page, TONE_PLAIN, "  ... and %zu more; --all lists them.", count - SHOWN_LOG_GROUPS);
 }
 
-static void put_users_blocks(struct page *page, group_array groups) {
-    ARRAY_EACH(group, groups)
-        if (group->first->verdict == VERDICT_HELD && group->first->owner == OWNER_PROGRAM)
-            PAGE_LINE(page, TONE_PLAIN, "Still reachable: %s in %s of %s",
-                      units_bytes(page->arena, (double)group->host_bytes),
-                      units_of(page->arena, group->count, "block"),
-                      group->first->module ? group->first->module : "generated code");
+/* NULL for what nobody would miss, such as stdio's buffers. */
+static const char *group_in_brief(struct arena *arena, const struct group *group) {
+    const struct finding *first = group->first;
+    const char *bytes = units_bytes(arena, (double)group->amount.bytes),
+               *module = phrase_module(arena, first);
+    if (first->facts.owner == OWNER_PROGRAM && first->judgement.verdict == VERDICT_HELD) return NULL;
+    if (first->facts.is_failed_release)
+        return first->judgement.known
+                   ? known_description(first)
+                   : arena_format(arena, "%s by %s", units_of(arena, group->amount.count, "failed release"),
+                                  module);
+    if (first->facts.state == STATE_LOST && first->judgement.known == KNOWN_EMERGENCY_POOL)
+        return arena_format(arena, "%s of %s, which is %s", bytes, module, known_description(first));
+    if (!group->amount.bytes || first->facts.owner == OWNER_RUNTIME) return NULL;
+    bool is_lost = first->facts.state == STATE_LOST && first->judgement.verdict == VERDICT_UPSTREAM;
+    return arena_format(arena, "%s %s by %s", bytes, is_lost ? "lost" : "held", module);
 }
 
-static void put_doubts(struct page *page) {
-    const struct finding *largest = NULL;
-    int64_t count = 0;
-    ARRAY_EACH(finding, page->report->findings) {
-        if (!finding->growth.is_doubtful || finding->verdict != VERDICT_HELD ||
-            finding->owner != OWNER_PROGRAM || finding->is_aside)
-            continue;
-        if (!count++ || finding->amount.bytes > largest->amount.bytes) largest = finding;
-    }
-    if (largest)
-        PAGE_LINE(page, TONE_WARNING, "Too short to tell whether %s of yours %s, %s %s. Run for longer.",
-                  units_of(page->arena, count, "noisy site"), count == 1 ? "grows" : "grow",
-                  count == 1 ? "at" : "the largest at",
-                  place_location(page->arena, stack_main_place(largest->stack)));
-}
-
-static void put_helpers(struct page *page) {
+static const char *helpers_in_brief(struct page *page) {
+    struct arena *arena = page->arena;
     int64_t helpers = 0, blamed = 0;
-    struct remainder names = {0};
+    text_array names = {0};
+    struct map seen = {0};
     ARRAY_EACH(process, page->report->processes) {
-        if (!process->is_aside) continue;
-        helpers++;
         const char *name = path_file_name(process->program);
-        if (names.count < 4 && !(names.names && strstr(names.names, name)))
-            names.names = names.count++ ? arena_format(page->arena, "%s, %s", names.names, name) : name;
+        helpers += process->is_aside;
+        if (process->is_aside && names.count < 4 && !(*map_at(arena, &seen, hash_text(0, name)))++)
+            *ARRAY_ADD(arena, names) = name;
     }
     ARRAY_EACH(finding, page->report->findings)
-        blamed += finding->is_aside && finding->verdict <= VERDICT_GROWING;
-    if (helpers)
-        PAGE_LINE(page, TONE_FAINT, "Set aside: %s that used no CUDA (%s)%s",
-                  units_of(page->arena, helpers, "helper process"), names.names,
-                  blamed ? arena_format(page->arena, ", with %s that --all lists",
-                                        units_of(page->arena, blamed, "finding"))
-                         : "");
+        blamed += finding->is_aside && finding->judgement.verdict <= VERDICT_UPSTREAM;
+    if (!helpers) return NULL;
+    return arena_format(
+        arena, "Set aside: %s (%s)%s.", units_of(arena, helpers, "helper process"), phrase_list(arena, names),
+        blamed ? arena_format(arena, ", with %s that --all lists", units_of(arena, blamed, "finding")) : "");
+}
+
+static const char *others_in_brief(struct page *page) {
+    group_array groups = group_the_rest(page, false);
+    text_array items = {0};
+    ARRAY_EACH(group, groups) {
+        const char *text = group_in_brief(page->arena, group);
+        if (text) *ARRAY_ADD(page->arena, items) = text;
+    }
+    return items.count ? arena_format(page->arena, "Not yours: %s.", shortened(page->arena, items)) : NULL;
 }
 
 void page_rest(struct page *page) {
-    group_array groups = make_groups(page);
-    put_open(page);
-    put_users_blocks(page, groups);
-    put_doubts(page);
-    put_groups(page, groups);
-    put_helpers(page);
+    bool is_log = report_is_of_log(page->report), is_clear = report_outcome(page->report) == OUTCOME_CLEAR;
+    if (is_log || !is_clear) put_open(page);
+    if (is_log) {
+        put_logs_groups(page, true);
+        put_logs_groups(page, false);
+        return;
+    }
+    const char *parts[] = {is_clear ? open_in_brief(page) : NULL, others_in_brief(page),
+                           helpers_in_brief(page)};
+    size_t shown = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (!parts[i]) continue;
+        /* The line of memory figures is the fourth, so with it these have two between them. */
+        if (shown++ && report_main_process(page->report)->uses_cuda && is_clear)
+            page_put(page, TONE_PLAIN, " ");
+        else if (shown > 1)
+            page_end_line(page);
+        page_put(page, i ? TONE_FAINT : TONE_PLAIN, "%s", parts[i]);
+    }
+    if (shown) page_end_line(page);
 }
 
 static void put_figures(struct page *page, const char *label, const struct memory_figures *figures,
@@ -223,19 +205,19 @@ static void put_figures(struct page *page, const char *label, const struct memor
         return;
     }
     page_put(page, TONE_FAINT, " + %s not attributed", units_bytes(arena, (double)figures->other_bytes));
-    if (figures->other_trend.trend == TREND_RISING)
+    if (figures->other_trend == TREND_RISING)
         page_put(page, TONE_WARNING, " (rising by %s a second)",
-                 units_bytes(arena, figures->other_trend.bytes_per_second));
+                 units_bytes(arena, figures->other_bytes_per_second));
     page_put(page, TONE_FAINT, ", of %s %s", units_bytes(arena, (double)figures->measured_bytes), measure);
 }
 
 void page_memory(struct page *page) {
     const struct process_summary *process = report_main_process(page->report);
-    if (!process || (!process->uses_cuda && process->host_memory.other_trend.trend != TREND_RISING &&
-                     !page->style->lists_all))
+    if (!process || process->tool != TOOL_CULEAK) return;
+    if (!process->uses_cuda && process->host_memory.other_trend != TREND_RISING && !page->style->lists_all)
         return;
     put_figures(page, "Memory: host", &process->host_memory, "resident", NULL);
     if (process->uses_cuda)
-        put_figures(page, "; GPU", &process->gpu_memory, "by NVML", process->nvml_problem);
+        put_figures(page, "; GPU", &process->gpu_memory, "by NVML", nvml_problem_of(process));
     page_end_line(page);
 }

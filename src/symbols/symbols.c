@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "catalog/makers.h"
+#include "symbols/versions.h"
 
 enum { MAX_SOURCE_BYTES = 8 << 20, MAX_SOURCE_LINE_BYTES = 160, HUGE_MODULE_BYTES = 128 << 20 };
 
@@ -26,7 +28,7 @@ struct source {
 
 struct namer {
     struct arena *arena, scratch;
-    struct map sources, texts;
+    struct map sources, texts, versions;
     double built_seconds; /* Of the module at hand. */
 };
 
@@ -200,13 +202,12 @@ static bool is_same_build(Dwfl_Module *module, const struct stat *file, const st
     return true;
 }
 
-static void note_unnamed(struct namer *namer, struct request *requests, size_t count, const char *reason) {
-    const char *note =
-        arena_format(namer->arena, "%s %s, so its frames have no names", requests->module->path, reason);
+static void note_unnamed(struct namer *namer, struct request *requests, size_t count, enum remark_code why) {
+    const char *path = requests->module->path;
     for (size_t i = 0; i < count; i++) {
         struct process *process = requests[i].process;
-        if (!process->notes.count || ROW(process->notes, process->notes.count)->text != note)
-            ARRAY_ADD(namer->arena, process->notes)->text = note;
+        if (!process->notes.count || ROW(process->notes, process->notes.count)->text != path)
+            process_add_note(namer->arena, process, (struct note_row){.code = why, .text = path});
     }
 }
 
@@ -223,7 +224,7 @@ static void name_module(struct namer *namer, struct request *requests, size_t co
                               : NULL;
     dwfl_report_end(session, NULL, NULL);
     if (!module || !is_same_build(module, &status, wanted)) {
-        note_unnamed(namer, requests, count, module ? "has been rebuilt since it was loaded" : "is gone");
+        note_unnamed(namer, requests, count, module ? REMARK_MODULE_REBUILT : REMARK_MODULE_GONE);
     } else {
         namer->built_seconds = modified_seconds(&status);
         find_symbols(module, requests, count);
@@ -255,6 +256,12 @@ static int by_module_then_address(const void *left, const void *right) {
     return order ? order : COMPARE(a->address, b->address);
 }
 
+static const char *version_of(struct namer *namer, const char *path) {
+    uint64_t *known = map_at(&namer->scratch, &namer->versions, hash_text(0, path));
+    if (!*known) *known = (uintptr_t)package_version(namer->arena, path);
+    return (const char *)(uintptr_t)*known;
+}
+
 void symbols_name_frames(struct capture *capture) {
     struct namer namer = {.arena = &capture->arena};
     ARRAY(struct request) requests = {0};
@@ -262,6 +269,8 @@ void symbols_name_frames(struct capture *capture) {
     ARRAY_EACH(process, capture->processes) {
         if (process->is_named) continue;
         process->is_named = true;
+        ARRAY_EACH(module, process->modules)
+            if (module->maker == MAKER_NVIDIA) module->version = version_of(&namer, module->path);
         ARRAY_EACH(line, process->lines)
             if (line->file && !strstr(line->file, "-packages/"))
                 line->source = source_line(&namer, line->file, line->number, start_seconds(process));

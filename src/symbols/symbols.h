@@ -1,8 +1,7 @@
 /* Names a capture's frames from the modules' files, which must be the very builds that ran. */
 #pragma once
 
-#include "capture/capture.h"
-#include "catalog/makers.h"
+#include "model/capture.h"
 
 /* Does nothing for processes that are named already. */
 void symbols_name_frames(struct capture *capture);

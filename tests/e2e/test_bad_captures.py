@@ -70,7 +70,7 @@ def chain(table, count, values):
 
 
 NONSENSE = {
-    "PRAGMA user_version = 2; DROP TABLE sites": "format version 2, from a newer culeak",
+    "PRAGMA user_version = 3; DROP TABLE sites": "format version 3, from a newer culeak",
     "PRAGMA user_version = 0": "no format version",
     "DROP TABLE results": "no such table: results",
     "ALTER TABLE sites RENAME COLUMN bytes TO size": "no such column: sites.bytes",
@@ -100,7 +100,8 @@ NONSENSE = {
     chain("nodes", 4097, "1"): "deeper than 4096",
     chain("trails", 33, "0, 0, 0, NULL"): "over 32 steps",
     "UPDATE arguments SET text = hex(zeroblob(5 << 20))": "too big",
-    f"""DROP TABLE notes; CREATE TABLE notes (process, text AS (hex(zeroblob(1 << 20))));
+    f"""DROP TABLE notes; CREATE TABLE notes (process, text AS (hex(zeroblob(1 << 20))),
+        code AS (0), figure AS (0), second_figure AS (0));
         {repeat(100)} INSERT INTO notes SELECT 1 FROM n""": "more than the file can hold",
 }
 

@@ -98,14 +98,22 @@ def test_sarif_has_growth_and_running_out(gpu, culeak):
     assert (levels["growing"], levels["out-of-memory"], levels["held"]) == ("warning", "warning", "none")
 
 
-def test_junit_fails_a_case_for_each_leak(culeak, build):
+def test_junit_fails_a_case_for_each_line_that_leaks(culeak, build):
+    suite = junit(culeak, record(culeak, build("host/names.cpp")))
+    assert len({case.name for case in suite if not case.is_passed}) == suite.failures == 6
+
+
+def test_the_sites_of_one_line_are_one_entry_in_junit_and_sarif(culeak, build):
     suite = junit(culeak, record(culeak, build("host/many_sites.c"), 3))
-    failed = [case for case in suite if not case.is_passed]
-    assert len({case.name for case in failed}) == suite.failures == 3
-    (failure,) = failed[0].result
-    assert (failure.type, failure.message) == ("leak", "3 B of host memory, never freed")
+    (failed,) = [case for case in suite if not case.is_passed]
+    (failure,) = failed.result
+    assert (failure.type, failure.message) == ("leak", "6 B of host memory in 3 blocks, never freed")
     assert f"many_sites.c:{line_of('host/many_sites.c', 'calloc')}" in failure.text
-    assert junit(culeak, "--all", "run.db").failures == 3
+    assert junit(culeak, "--all", "run.db").failures == 1
+    (result,) = json.loads(culeak.command("report", "--format", "sarif", "run.db").stdout)["runs"][0][
+        "results"
+    ]
+    assert (result["properties"]["bytes"], len(result["stacks"])) == (6, 3)
 
 
 def test_a_failed_release_and_its_leak_are_one_entry(gpu, culeak):

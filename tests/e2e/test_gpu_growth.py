@@ -28,10 +28,17 @@ def assert_one_mib_per_cycle(gpu, program, case, cycle, **options):
 
 @pytest.mark.parametrize(
     ("case", "cycle"),
-    [("marked", "request"), ("between_launches", "iteration"), ("at_a_steady_pace", "iteration")],
+    [("marked", "request"), ("between_launches", "iteration")],
 )
-def test_cycles_from_marks_or_the_programs_rhythm(gpu, case, cycle):
+def test_cycles_from_marks_or_launches(gpu, case, cycle):
     assert_one_mib_per_cycle(gpu, "growth", case, cycle)
+
+
+def test_in_processor_time_alone_a_pile_that_is_freed_is_a_peak(gpu):
+    gpu.run("growth", "at_a_steady_pace").assert_clear()
+    result = gpu.run("growth", "at_a_steady_pace", env={"KEEP": 1, "CYCLES": 100})
+    assert blame(result) == [("growing", "device", "reachable", 100 * MIB, 100)], result.stderr
+    assert rate(result.blamed[0]) == ("rising", "iteration", MIB, 1)
 
 
 @pytest.mark.parametrize("route", ["LINKED", "DLSYM", "LOOKUP"])
@@ -132,7 +139,9 @@ def test_a_leaking_driver_is_reported_at_its_exact_rate(gpu, case, fault, cycle)
 def test_sites_that_share_a_line_of_the_report_add_up_their_rates(gpu):
     result = gpu.run("growth", "two_launches_a_step", env={"STANDIN_LOSE_PER_LAUNCH": 100})
     assert [rate(lost) for lost in result.findings(verdict="upstream")] == [("rising", "step", 100, 1)] * 2
-    assert '12,000 B  libcuda.so.1: +200 B per "step"' in result.stderr
+    (entry,) = result.entries
+    assert (entry["bytes"], entry["growth"]["bytes_per_cycle"]) == (12_000, 200)
+    assert 'but libcuda.so.1 grows by 200 B per "step"' in result.stderr.splitlines()[0]
 
 
 def test_a_longer_run_does_not_make_a_larger_capture(gpu, tmp_path):

@@ -37,7 +37,7 @@ def test_a_cublas_handle(gpu, program):
     assert amount(handle["includes"], "event") == (0, 18)
     assert amount(handle["includes"], "host")[0] >= 68_000
     assert amount(handle["includes"], "library") == (0, 0), "cublasDestroy wouldn't release one-time state"
-    assert not result.findings(verdict="upstream") or REAL_DRIVER, result.stderr
+    assert not result.findings(verdict="upstream"), result.stderr
     assert "cublasDestroy" in result.stderr
 
 

@@ -84,7 +84,7 @@ def test_one_leak_of_each_kind(gpu, case):
     assert describe(leak) == KINDS[case]
     assert (leak["owner"], leak["module"]) == ("program", "kinds")
     assert functions(leak["stack"])[:2] == [case, "main"]
-    assert not result.findings(verdict="upstream", state="lost") or REAL_DRIVER, result.stderr
+    assert not result.findings(verdict="upstream", state="lost"), result.stderr
     assert not result.gaps
 
 

@@ -36,7 +36,7 @@ def on_a_real_gpu(name, library):
 def test_a_probe_is_itself_a_correct_program(gpu, name):
     result = gpu.probe(name, "--cycles", 10)
     result.assert_clean()
-    assert not rising(result) or REAL_DRIVER, result.stderr
+    assert not rising(result), result.stderr
 
 
 @needs_standin("it can be told to lose memory")

@@ -63,12 +63,12 @@ def test_a_rise_that_chance_could_explain_is_named_but_not_blamed(grow, culeak, 
     brief = grow("zigzag", cycles=12)
     growth = brief.one("allocate", verdict="held")["growth"]
     assert (growth["trend"], growth["doubtful"]) == ("unknown", True)
-    assert "Whether it grows: too short to tell." in brief.stderr
-    text = culeak.run(build("host/growth.c"), "zigzag", 12, "mark").stderr
-    line = line_of("host/growth.c", "*allocate(void)")
-    assert f"Too short to tell whether 1 noisy site of yours grows, at growth.c:{line}." in text
+    result = culeak.run(build("host/growth.c"), "zigzag", 12, "mark")
+    (entry,) = result.entries
+    assert (entry["outcome"], entry["line"]) == ("doubt", line_of("host/growth.c", "*allocate(void)"))
+    assert result.stderr.startswith("culeak: nothing of yours leaks in ") and "DOUBT 1" in result.stderr
     longer = grow("zigzag", cycles=40)
-    assert longer.one("allocate", verdict="growing") and "Too short" not in longer.stderr
+    assert longer.one("allocate", verdict="growing") and "DOUBT" not in longer.stderr
 
 
 @pytest.mark.parametrize(
@@ -112,9 +112,11 @@ def test_growth_by_the_programs_own_rhythm(grow):
     )
 
 
-def test_unmarked_growth_that_is_freed_some_samples_before_the_exit(grow):
-    finding = grow("lingers", "rhythm", 200).one("allocate", verdict="growing", state="released")
-    assert rate(finding) == ("rising", "iteration", 1024, 1)
+@pytest.mark.parametrize("shape", ["released", "lingers"])
+def test_an_unmarked_pile_that_the_program_frees_is_a_peak(grow, shape):
+    result = grow(shape, "rhythm", 200)
+    assert result.one("allocate", state="released")["verdict"] == "held"
+    result.assert_clear()
 
 
 @pytest.mark.parametrize(

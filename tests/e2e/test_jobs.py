@@ -87,12 +87,18 @@ def test_a_merge_hides_nothing_that_a_capture_shows_alone(gpu, culeak, build, so
     assert statuses == [9, 0, 9]
 
 
-def test_the_helpers_of_each_capture_stay_aside_in_a_merge(gpu, culeak, build):
-    script = f"{build('host/leak.c')}; {gpu.build('growth')} clean marked"
+def test_a_program_is_a_helper_only_where_it_was_not_named(culeak, build):
+    (culeak.folder / "prefix/conda-meta").mkdir(parents=True)
+    (culeak.folder / "prefix/bin").mkdir()
+    shutil.copy(build("host/leak.c"), culeak.folder / "prefix/bin/tool")
+    (culeak.folder / "job.sh").write_text("prefix/bin/tool; true")
     for name in ("0.db", "1.db"):
-        culeak.run("-o", name, "sh", "-c", script, env=gpu.environment())
+        culeak.run("-o", name, "sh", "job.sh")
     result = culeak.reporting("report", "--error-exitcode", 9, ".")
-    assert result.status == 0 and result.one(verdict="leak", bytes=2000)["aside"]
+    assert result.status == 0 and result.one(state="lost", bytes=2000)["aside"]
+    culeak.run("-o", "2.db", "sh", "-c", "prefix/bin/tool; true")
+    result = culeak.reporting("report", "--error-exitcode", 9, ".")
+    assert result.status == 9 and not result.one(verdict="leak", bytes=3000)["aside"]
 
 
 def test_the_largest_outlier_in_handles(gpu, culeak):

@@ -30,9 +30,11 @@ def limits_program(build, *library_flags):
 )
 def test_a_limit_is_reported_only_once_it_is_passed(culeak, build, case, words):
     program = limits_program(build)
-    assert not culeak.run("--", program, case, "clean").gaps
-    (limit,) = culeak.run("--", program, case).gaps
-    assert words in limit
+    assert not culeak.run("--", program, case, "clean").limits
+    result = culeak.run("--", program, case)
+    (limit,) = result.limits
+    assert words in limit and not result.gaps
+    assert f"LIMIT  {limit}" in result.stderr and "no leaks in" not in result.stderr
 
 
 def test_further_names_of_marks_count_together(culeak, build):
@@ -51,7 +53,7 @@ def descend(n): return descend(n - 1) if n else bytes(5000)
 descend({frames})
 """
     result = culeak.run("--", sys.executable, "-c", script)
-    assert any("frames of a script" in gap for gap in result.gaps) == is_cut
+    assert any("frames of a script" in limit for limit in result.limits) == is_cut
 
 
 def test_an_emergency_pool_is_proved_among_any_number_of_blocks(culeak, build):

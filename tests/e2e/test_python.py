@@ -84,7 +84,8 @@ def test_a_doubtful_rise_is_named_at_its_line(culeak, tmp_path):
     )
     result = culeak.run(sys.executable, script)
     assert not result.blamed
-    assert "1 noisy site of yours grows, at zigzag.py:4." in result.stderr
+    (entry,) = result.entries
+    assert (entry["outcome"], entry["line"], entry["growth"]["doubtful"]) == ("doubt", 4, True)
 
 
 def test_the_interpreters_own_state_is_not_blamed(culeak):

@@ -27,9 +27,9 @@ def call(culeak, build):
     [
         ("built/libplugin.so", "program", "leak", "leak"),
         ("no-conda/lib/libplugin.so", "program", "leak", "leak"),
-        ("site-packages/thing/libplugin.so", "library", "upstream", "leak"),
-        ("dist-packages/thing/libplugin.so", "library", "upstream", "leak"),
-        ("conda/lib/libplugin.so", "library", "upstream", "leak"),
+        ("site-packages/thing/libplugin.so", "library", "leak", "leak"),
+        ("dist-packages/thing/libplugin.so", "library", "leak", "leak"),
+        ("conda/lib/libplugin.so", "library", "leak", "leak"),
         ("built/libnccl.so.2", "nvidia", "upstream", "upstream"),
         ("site-packages/nvidia/libcufft.so.12", "nvidia", "upstream", "upstream"),
     ],
@@ -48,12 +48,15 @@ def test_owner_and_verdict(call, path, owner, lost_once, lost_each_call):
     kept.assert_clean()
 
 
-@pytest.mark.parametrize(
-    ("function", "times", "verdict"), [("plugin_leak", 20, "leak"), ("plugin_start_up", 1, "upstream")]
-)
-def test_only_a_librarys_single_call_is_excused(call, function, times, verdict):
+@pytest.mark.parametrize(("function", "times"), [("plugin_leak", 20), ("plugin_start_up", 1)])
+def test_a_pause_is_no_excuse_for_what_a_library_lost(call, function, times):
     lost = call("site-packages/libplugin.so", function, times, mode="idle").one(function, state="lost")
-    assert (lost["count"], lost["growth"]["trend"], lost["verdict"]) == (20, "bounded", verdict)
+    assert (lost["count"], lost["verdict"], lost["rule"], lost["release"]) == (
+        20,
+        "leak",
+        "loss-beneath-call",
+        None,
+    )
 
 
 @pytest.mark.parametrize("case", ["malloc", "strdup"])
@@ -81,7 +84,7 @@ def test_threads_that_are_never_joined_are_the_programs_growth(culeak, build):
     [
         ("libplugin.so", "program", "leak"),
         ("libplug*", "program", "leak"),
-        ("libother*", "library", "upstream"),
+        ("libother*", "library", "leak"),
     ],
 )
 def test_own(call, pattern, owner, verdict):

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "compare/merge.h"
 #include "record/ledger_reader.h"
 #include "record/nvml.h"
 #include "report/formats.h"
@@ -17,7 +18,7 @@ int64_t __wrap_unix_time_us(void) { return 1; }
 
 /* In place of the machine's driver, and of the ledger's file. */
 int64_t nvml_process_bytes(int pid) { return 1 << 30; }
-const char *nvml_problem(void) { return NULL; }
+enum nvml_state nvml_state(void) { return NVML_ANSWERED; }
 const char *nvml_driver_name(void) { return "580.1"; }
 void ledger_refresh(struct ledger *ledger) {}
 
@@ -51,8 +52,8 @@ bool fuzz_report_capture(const struct capture *capture, unsigned choice) {
     struct report report = {0};
     report_add_capture(&report, capture);
     report_finish(&report);
-    bool is_alarming =
-        report_has_gap(&report) || (report.findings.count && report.findings.items->verdict == VERDICT_LEAK);
+    bool is_alarming = report_has_gap(&report) ||
+                       (report.findings.count && report.findings.items->judgement.verdict == VERDICT_LEAK);
     fuzz_write_report(&report, choice);
     arena_deinit(&report.arena);
     return is_alarming;

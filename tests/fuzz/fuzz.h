@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "analysis/findings.h"
+#include "model/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);
 

@@ -22,12 +22,10 @@ static void test_forecasts(void **state) {
     };
     SCRATCH_ARENA(arena);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct finding finding = {
-            .device = cases[i].device,
-            .growth = {.bytes_per_second = 1000 / cases[i].seconds, .free_bytes = 1000, .fills_gpu = true}};
-        assert_string_equal(phrase_forecast(&arena, &finding), cases[i].sentence);
+        struct entry entry = {.filling_device = cases[i].device, .seconds_until_full = cases[i].seconds};
+        assert_string_equal(phrase_forecast(&arena, &entry), cases[i].sentence);
     }
-    assert_null(phrase_forecast(&arena, &(struct finding){.growth = {.bytes_per_second = 1}}));
+    assert_null(phrase_forecast(&arena, &(struct entry){.seconds_until_full = -1}));
 }
 
 int main(void) {

@@ -10,7 +10,8 @@
 #include <cmocka.h>
 
 #include "agent/ledger.h"
-#include "analysis/trend.h"
+#include "analysis/measure/trend.h"
+#include "analysis/thresholds.h"
 
 enum { KEPT_SAMPLES = 48, BLOCK_BYTES = 64, CHURN_SLOTS = 32 };
 
@@ -103,7 +104,7 @@ static enum trend judge(double (*shape)(struct run *, double), const struct tria
         points[count++] = (struct trend_point){(double)cycle, (double)cycle, blocks < 0 ? 1 : blocks,
                                                fabs(blocks) * BLOCK_BYTES};
     }
-    struct trend_fit fit = trend_fit(points, count, TREND_MIN_CYCLES - 1);
+    struct trend_fit fit = trend_fit(points, count, MIN_CYCLES - 1);
     return fit.is_doubtful ? TREND_UNKNOWN : fit.trend;
 }
 
@@ -159,13 +160,13 @@ static void misses_and_false_alarms_are_rare(void **state) {
 }
 
 static void a_steady_rate_is_exact_from_eight_cycles(void **state) {
-    struct trend_point points[TREND_MIN_CYCLES];
-    for (int i = 0; i < TREND_MIN_CYCLES; i++)
+    struct trend_point points[MIN_CYCLES];
+    for (int i = 0; i < MIN_CYCLES; i++)
         points[i] = (struct trend_point){i + 1, i * 0.5, 2 * (i + 1), 5720 * (i + 1)};
-    struct trend_fit fit = trend_fit(points, TREND_MIN_CYCLES, TREND_MIN_CYCLES - 1);
+    struct trend_fit fit = trend_fit(points, MIN_CYCLES, MIN_CYCLES - 1);
     assert_int_equal(fit.trend, TREND_RISING);
     assert_true(fit.bytes_per_x == 5720 && fit.count_per_x == 2 && fit.bytes_per_second == 11440);
-    assert_int_equal(trend_fit(points, TREND_MIN_CYCLES - 1, TREND_MIN_CYCLES - 1).trend, TREND_UNKNOWN);
+    assert_int_equal(trend_fit(points, MIN_CYCLES - 1, MIN_CYCLES - 1).trend, TREND_UNKNOWN);
 }
 
 int main(void) {

@@ -126,10 +126,18 @@ static void elect_block(struct scan *scan, struct block block, uint8_t *mark) {
     follow(&(struct claim){.scan = scan, .leader = mark});
 }
 
+/* SQLite and others keep a block's size in its first word, and point past that. */
+static uintptr_t address_in_use(const struct scan *scan, struct block block) {
+    uintptr_t past_prefix = block.address + sizeof(uintptr_t);
+    bool has_prefix = block.size_bytes > sizeof(uintptr_t) &&
+                      interior_meaning(scan, block, past_prefix, 0) == INTERIOR_LENGTH_PREFIX;
+    return has_prefix ? past_prefix : block.address;
+}
+
 static void credit_block(struct scan *scan, struct block block, uint8_t *mark) {
     uint32_t row = add_lost(scan, block.site, 0, block.size_bytes, false);
     struct claim claim = {
-        .scan = scan, .leader = mark, .leader_site = block.site, .leader_start = block.address};
+        .scan = scan, .leader = mark, .leader_site = block.site, .leader_start = address_in_use(scan, block)};
     push_block(scan, block);
     follow(&claim);
     flag_if_cycle(&claim, row);

@@ -1,7 +1,5 @@
 #include "agent/threads/thread_data.h"
 
-#include "agent/unwind/module_names.h"
-
 /* glibc keeps the values of the first keys in the descriptor, within this distance of its start. */
 enum { MAX_RANGES = 128, KEY_VALUES_WITHIN_BYTES = 1536 };
 
@@ -56,7 +54,7 @@ static int note_variables(struct dl_phdr_info *info, size_t size, void *allocato
         struct range span = relative(start, info->dlpi_phdr[i].p_memsz);
         widen_whole(span);
         if (is_nvidias(maker_of_module(info->dlpi_name)))
-            note_nvidias(span, module_name_is_driver(info->dlpi_name));
+            note_nvidias(span, module_is_driver(path_file_name(info->dlpi_name)));
         if (range_holds(*(struct range *)allocator_code, (uintptr_t)info->dlpi_phdr)) allocators = span;
     }
     return 0;

@@ -6,7 +6,6 @@
 #include <sys/auxv.h>
 
 #include "agent/os/ledger_writer.h"
-#include "agent/unwind/module_names.h"
 #include "agent/unwind/rules.h"
 
 enum { MAX_MODULES = 8192, MAX_BUILD_ID_BYTES = 64 };
@@ -131,8 +130,8 @@ static uint32_t publish_locked(const char *path, const char *build_id, enum make
                                    .build_id = ledger_add_text(build_id),
                                    .maker = maker,
                                    .file_stamp = stamp,
-                                   .is_driver = module_name_is_driver(path),
-                                   .is_foreign_calls = module_name_is_foreign_calls(path)};
+                                   .is_driver = module_is_driver(path_file_name(path)),
+                                   .is_foreign_calls = module_makes_foreign_calls(path_file_name(path))};
     return record.path && record.build_id ? ledger_append(LEDGER_MODULES, &record) : 0;
 }
 

@@ -83,7 +83,7 @@ CASE(at_a_steady_pace) {
         serve_request();
         usleep(10000);
     }
-    drop_all();
+    if (!setting("KEEP", 0)) drop_all();
 }
 
 CASE(ever_larger) {

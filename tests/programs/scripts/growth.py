@@ -5,7 +5,7 @@ import sys
 import culeak
 
 kept = []
-for _ in range(40):
+for _ in range(400):
     item = bytearray(int(sys.argv[2]))
     if sys.argv[1] == "keep":
         kept.append(item)

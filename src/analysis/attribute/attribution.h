@@ -1,0 +1,92 @@
+/* What the steps of one process's attribution share. attribution.c has their order. */
+#pragma once
+
+#include "analysis/attribute/groups.h"
+#include "analysis/attribute/origin.h"
+#include "analysis/attribute/roles.h"
+#include "analysis/measure/headroom.h"
+
+struct site_view {
+    const struct site *site;
+    const struct site_history *history;
+    struct origin origin;
+    enum known known; /* If its blocks are still in use. */
+
+    struct amount scanned, lost;    /* By the scan's results. */
+    const struct site_view *leader; /* The lost thing that holds most of it, or NULL. */
+    int64_t late_releases;          /* Those that failed because the driver had shut down. */
+
+    struct group *group;      /* That has its history: the one for most of its blocks. */
+    struct group *lost_group; /* NULL if it has lost nothing. */
+    enum measure measure;
+    size_t index_in_pile;
+    bool follows_users_pile;
+
+    struct finding *findings[STATE_COUNT];
+    struct amount open; /* In all of its findings. */
+};
+
+struct attribution {
+    struct report *report;
+    const struct process *process;
+    enum role_in_run role;
+    bool in_interpreter;
+    struct arena *scratch;
+    struct origins origins;
+    stretch_array stretches;
+    headroom_array cards;
+    struct site_view *views; /* By link. */
+    ARRAY(struct result) results;
+    ARRAY(struct finding *) findings;
+};
+
+#define EACH_VIEW(view, attribution)                                                                         \
+    for (struct site_view *view =                                                                            \
+             (attribution)->views + 1; /* NOLINT(bugprone-macro-parentheses): a name. */                     \
+         (view) <= (attribution)->views + (attribution)->process->sites.count; (view)++)
+
+void attribution_init(struct attribution *attribution, struct report *report, const struct process *process,
+                      enum role_in_run role, struct arena *scratch);
+
+/* Fills in `findings`, with all but their judgements. */
+void attribution_settle(struct attribution *attribution);
+
+/* losses.c: corrects the scan's results by what only analysis knows, and counts the totals. */
+void losses_settle(struct attribution *attribution);
+
+/* groups.c: puts each site in a group, and measures the groups. */
+void groups_settle(struct attribution *attribution);
+
+/* results.c: gives each site a finding for each state that it has something in. */
+void results_add(struct attribution *attribution);
+struct finding *results_new_finding(struct attribution *attribution, const struct site_view *view,
+                                    enum state state);
+
+/* folding.c: one mistake gets one finding. */
+void fold_into_handles(struct attribution *attribution);
+
+/* The resource of the program's or a library's that NVIDIA made this site's for, or NULL. */
+struct site_view *handle_behind(const struct attribution *attribution, const struct site_view *view);
+
+/* pools.c: replaces the findings of each pool's segments by one of what lies idle in it. */
+void pools_settle(struct attribution *attribution);
+
+/* known.c */
+enum known known_pattern_of(const struct process *process, const struct site *site,
+                            const struct origin *origin);
+
+/* facts.c: completes a finding of the site, and adds it to `findings`. */
+void facts_settle(struct attribution *attribution, const struct site_view *view, struct finding *finding);
+
+/* Identifies a complete finding, and adds it. */
+void attribution_add(struct attribution *attribution, struct finding *finding);
+
+/* failed_releases.c */
+void failed_releases_add(struct attribution *attribution);
+
+/* entries.c */
+uint64_t entry_key_of(const struct site_view *view);
+
+/* After the verdicts. Small blocks have no script frames, so what grows without a line joins the largest
+ * entry that grows with one: each tensor or executable that a script keeps, keeps many small blocks too. */
+void entries_adopt_lineless(struct attribution *attribution);

@@ -1,0 +1,121 @@
+/* Puts together what the rules may know of a finding, and settles its owner. */
+#include "analysis/attribute/attribution.h"
+#include "analysis/attribute/scripts.h"
+#include "analysis/thresholds.h"
+#include "catalog/makers.h"
+
+static void set_rise(struct facts *facts, const struct group *group, enum measure measure) {
+    const struct pile_growth *growth = &group->growth[measure];
+    bool is_in_processor_time = growth->clock == CLOCK_PROCESSOR;
+    facts->rises = growth->trend == TREND_RISING;
+    facts->may_rise = !facts->rises;
+    facts->rise_matters = group->matters[measure];
+    facts->rise_is_brief = is_in_processor_time && growth->seconds < BRIEF_SECONDS;
+    facts->rise_is_peak = is_in_processor_time && growth->is_freed;
+}
+
+/* A loss repeats if anything that it holds does. */
+static void set_loss(struct facts *facts, const struct site_view *view) {
+    const struct group *group = view->lost_group;
+    facts->is_large = group->lost_bytes >= MATTERING_BYTES || group->lost_handles >= MATTERING_HANDLES;
+    facts->has_stopped = true;
+    for (int measure = 0; measure < MEASURE_COUNT; measure++) {
+        enum trend trend = group->growth[measure].trend;
+        if (trend == TREND_RISING && !facts->rise_matters) set_rise(facts, group, (enum measure)measure);
+        if (group->sites[measure].count && (trend == TREND_RISING || trend == TREND_UNKNOWN))
+            facts->has_stopped = false;
+    }
+    if (!facts->excuse && group->ran_again && !facts->rises) facts->excuse = EXCUSE_RAN_AGAIN;
+}
+
+/* What libc allocates and keeps in its own variables is libc's, whoever's call needed it. */
+static bool is_kept_by_runtime(const struct site_view *view, const struct finding *finding) {
+    const char *holder = finding->held_by.module;
+    return view->origin.is_made_by_runtime && view->origin.owner != OWNER_NVIDIA &&
+           finding->facts.state != STATE_LOST &&
+           (finding->held_by.root != ROOT_GLOBAL || (holder && maker_of_module(holder) == MAKER_RUNTIME));
+}
+
+/* What keeps growing because of a line of the user's is theirs to stop. A native library stays named as the
+ * owner, since the fault may as well be its own. */
+static bool is_piled_up_by_user(const struct site_view *view, const struct facts *facts) {
+    bool is_lost_block = facts->state == STATE_LOST && kind_has(facts->kind, KIND_HOST_MEMORY);
+    bool is_start_up = (facts->rise_is_brief && (facts->known || facts->excuse)) ||
+                       (facts->known && facts->state == STATE_RELEASED);
+    if (!view->origin.line || !facts->rise_matters || is_lost_block || is_start_up ||
+        facts->known == KNOWN_FRAMEWORK_RECORDS)
+        return false;
+    return facts->owner == OWNER_RUNTIME || facts->owner == OWNER_PROGRAM ||
+           (facts->owner == OWNER_LIBRARY && facts->caller == CALLER_SCRIPT);
+}
+
+static void settle_owner(const struct site_view *view, struct finding *finding) {
+    struct facts *facts = &finding->facts;
+    bool is_runtimes_pattern = facts->known && facts->known != KNOWN_FRAMEWORK_RECORDS;
+    if (is_piled_up_by_user(view, facts) && facts->known != KNOWN_EMERGENCY_POOL) {
+        facts->owner = OWNER_PROGRAM;
+        finding->module = place_module(view->origin.line);
+        if (facts->caller == CALLER_SCRIPT || facts->known) finding->trigger = NULL;
+    } else if (is_runtimes_pattern || is_kept_by_runtime(view, finding)) {
+        facts->owner = OWNER_RUNTIME;
+        finding->module = finding->stack.places->module;
+    }
+}
+
+/* The series that says most about it: time, unless the run was too short for that. */
+static int64_t series_to_draw(const struct process *process, const struct site_history *history) {
+    int64_t best = 0, best_count = 0, count = 0;
+    for (size_t i = 0; i < history->point_count; i++) {
+        int64_t series = ROW(process->samples, history->points[i].sample)->series;
+        count = i && ROW(process->samples, history->points[i - 1].sample)->series == series ? count + 1 : 1;
+        if (count >= best_count ||
+            (ROW(process->series, series)->source == SERIES_TIME && count >= MIN_CYCLES))
+            best = series, best_count = count;
+    }
+    return best;
+}
+
+static void add_curve(struct attribution *attribution, const struct site_history *history,
+                      struct finding *finding) {
+    int64_t series = series_to_draw(attribution->process, history);
+    for (size_t i = 0; i < history->point_count; i++) {
+        const struct point *point = &history->points[i];
+        const struct sample *sample = ROW(attribution->process->samples, point->sample);
+        if (sample->series == series)
+            *ARRAY_ADD(attribution->scratch, finding->curve) =
+                (struct curve_point){seconds_of(sample->time_ns), {point->count, point->bytes}};
+    }
+    if (!finding->curve.count && history->site->first_seen_ns)
+        *ARRAY_ADD(attribution->scratch, finding->curve) =
+            (struct curve_point){seconds_of(history->site->first_seen_ns), finding->amount};
+}
+
+static void add_headroom(const struct attribution *attribution, struct finding *finding) {
+    int device = finding->device;
+    bool fills = kind_has(finding->facts.kind, KIND_ON_DEVICE) || finding->facts.kind == KIND_TENSOR;
+    ARRAY_EACH(included, finding->includes)
+        if (!fills && kind_has(included->kind, KIND_ON_DEVICE)) fills = true, device = included->device;
+    if (!fills || !finding->facts.rises || finding->facts.state == STATE_RECLAIMED) return;
+    finding->growth.free_bytes = headroom_free_bytes(attribution->cards, device);
+    finding->growth.fills_gpu = finding->growth.free_bytes >= 0;
+}
+
+void facts_settle(struct attribution *attribution, const struct site_view *view, struct finding *finding) {
+    struct facts *facts = &finding->facts;
+    bool is_lost = facts->state == STATE_LOST;
+    bool holds_when_lost = view->known == KNOWN_EMERGENCY_POOL || view->known == KNOWN_FRAMEWORK_RECORDS;
+    facts->known = !is_lost || holds_when_lost ? view->known : KNOWN_NONE;
+    facts->follows_users_pile = view->follows_users_pile && !is_lost;
+    if (is_lost && !view->follows_users_pile)
+        set_loss(facts, view);
+    else if (finding->growth.cycle)
+        set_rise(facts, view->group, view->measure);
+    /* A log has no history, but each load of a library leaves one pool. */
+    if (attribution->process->tool != TOOL_CULEAK && facts->known == KNOWN_EMERGENCY_POOL)
+        facts->rises = finding->amount.count >= MIN_CYCLES;
+    settle_owner(view, finding);
+    add_headroom(attribution, finding);
+    if (is_lost || finding->growth.cycle || facts->owner == OWNER_PROGRAM || facts->kind != KIND_HOST)
+        add_curve(attribution, view->history, finding);
+    attribution_add(attribution, finding);
+}

@@ -1,0 +1,161 @@
+#include "analysis/attribute/attribution.h"
+#include "analysis/thresholds.h"
+
+struct grouping {
+    struct attribution *attribution;
+    struct map by_key;
+    ARRAY(struct group *) groups;
+};
+
+static enum measure measure_of(const struct site_view *view) {
+    enum kind kind = (enum kind)view->site->kind;
+    /* A thread's few bytes of storage stand for a whole stack. */
+    if (!kind_is_memory(kind) ||
+        (view->known == KNOWN_THREAD_TLS && stack_is_of_new_thread(view->origin.stack)))
+        return MEASURE_HANDLES;
+    return kind_has(kind, KIND_GPU_MEMORY) ? MEASURE_GPU_BYTES : MEASURE_HOST_BYTES;
+}
+
+/* Without a line, sites go by their module. But a script's small blocks never have one, and what it keeps of
+ * them is spread over every module of its framework. */
+static uint64_t place_of(const struct attribution *attribution, const struct site_view *view, bool is_lost) {
+    const struct origin *origin = &view->origin;
+    if (origin->line) return origin_line_key(origin);
+    bool is_scripts = attribution->in_interpreter && !is_lost && origin->owner != OWNER_NVIDIA;
+    return hash_text(1, is_scripts ? NULL : origin->module);
+}
+
+static uint64_t key_of(const struct attribution *attribution, const struct site_view *view, bool is_lost) {
+    const struct origin *origin = &view->origin;
+    const struct site_view *handle = handle_behind(attribution, view);
+    const uint64_t traits[] = {is_lost,
+                               origin->owner == OWNER_NVIDIA ? hash_text(0, origin->module) : 0,
+                               origin->caller,
+                               origin->excuse,
+                               view->known,
+                               view->site->summed_sites && !origin->line,
+                               (uint64_t)view->site->flags &
+                                   (SITE_IGNORED | SITE_RECLAIMED | SITE_POOL_SEGMENT),
+                               handle ? (uint64_t)(handle - attribution->views) : 0};
+    uint64_t key = place_of(attribution, view, is_lost);
+    for (size_t i = 0; i < COUNT_OF(traits); i++) key = hash_number(key, traits[i]);
+    return key;
+}
+
+static struct group *group_of(struct grouping *grouping, const struct site_view *view, bool is_lost) {
+    struct arena *scratch = grouping->attribution->scratch;
+    uint64_t *known = map_at(scratch, &grouping->by_key, key_of(grouping->attribution, view, is_lost));
+    if (*known) return (struct group *)(uintptr_t)*known;
+    struct group *group = *ARRAY_ADD(scratch, grouping->groups) = ARENA_NEW(scratch, struct group, 1);
+    group->caller = view->origin.caller;
+    *known = (uintptr_t)group;
+    return group;
+}
+
+static void add_site(struct grouping *grouping, struct site_view *view) {
+    view->measure = measure_of(view);
+    if (view->lost.count) {
+        view->lost_group = group_of(grouping, view->leader ? view->leader : view, true);
+        view->lost_group->lost_bytes += view->lost.bytes;
+        if (view->measure == MEASURE_HANDLES) view->lost_group->lost_handles += view->lost.count;
+    }
+    bool is_mostly_lost = view->lost.count && 2 * view->lost.count >= view->scanned.count &&
+                          (double)view->scanned.count >= FREED_SHARE * (double)view->history->peak.count;
+    view->group = is_mostly_lost ? view->lost_group : group_of(grouping, view, false);
+    if (view->history->is_handed_on) return;
+    pile_site_array *sites = &view->group->sites[view->measure];
+    view->index_in_pile = sites->count;
+    ARRAY_ADD(grouping->attribution->scratch, *sites)->history = view->history;
+}
+
+static bool has_drivers_resources(pile_site_array sites) {
+    ARRAY_EACH(site, sites)
+        if (site->contributes && !kind_has((enum kind)site->history->site->kind, KIND_PIECE)) return true;
+    return false;
+}
+
+/* A short run says little about the hours to come, unless the user's own code, or a cycle that they marked,
+ * is seen to pile something up. A list of one number for each cycle is no such thing. */
+static bool pace_matters(const struct group *group, const struct pile_growth *growth) {
+    bool is_users =
+        group->caller == CALLER_SELF || (group->caller != CALLER_NONE && growth->source == SERIES_MARK);
+    bool piles_up =
+        growth->count_gain >= MATTERING_HANDLES || growth->gain_per_cycle >= PILING_BYTES_PER_CYCLE;
+    bool is_telling =
+        growth->seconds >= BRIEF_SECONDS || (is_users && piles_up && growth->gain >= PILING_BYTES);
+    return is_telling && !growth->is_too_short &&
+           growth->gain >= MATTERING_BYTES_PER_SECOND * growth->seconds;
+}
+
+static bool rise_matters(const struct group *group, enum measure measure) {
+    const struct pile_growth *growth = &group->growth[measure];
+    bool are_resources = measure == MEASURE_HANDLES ||
+                         (measure == MEASURE_GPU_BYTES && has_drivers_resources(group->sites[measure]));
+    if (are_resources && growth->count_gain >= MATTERING_HANDLES) return true;
+    return measure != MEASURE_HANDLES && (growth->gain >= MATTERING_BYTES || pace_matters(group, growth));
+}
+
+static uint64_t path_key(const struct origin *origin) {
+    uint64_t key = hash_text(0, origin->trigger);
+    for (const struct place *place = origin->line; place < origin->stack.places + origin->stack.count;
+         place++)
+        key = hash_number(key, place->key);
+    return key;
+}
+
+/* A call is seen to have run again if something beneath it went on allocating long after its last loss. */
+static void find_calls_that_ran_again(struct attribution *attribution) {
+    struct map last_allocation = {0}, last_loss = {0};
+    EACH_VIEW(view, attribution) {
+        if (view->origin.caller != CALLER_NATIVE) continue;
+        uint64_t sample = history_last_allocating_sample(attribution->process, view->history);
+        uint64_t *last = view->lost_group
+                             ? map_at(attribution->scratch, &last_loss, (uintptr_t)view->lost_group)
+                             : map_at(attribution->scratch, &last_allocation, path_key(&view->origin));
+        /* A loss that no sample saw may have been the last thing that the program did. */
+        if (view->lost_group && !sample) sample = INT32_MAX;
+        if (sample > *last) *last = sample;
+    }
+    EACH_VIEW(view, attribution)
+    if (view->lost_group && view->origin.caller == CALLER_NATIVE && !view->leader)
+        view->lost_group->ran_again = map_get(&last_allocation, path_key(&view->origin)) >=
+                                      map_get(&last_loss, (uintptr_t)view->lost_group) + RAN_AGAIN_SAMPLES;
+}
+
+static bool site_rises(const struct site_view *view) {
+    return !view->history->is_handed_on &&
+           view->group->sites[view->measure].items[view->index_in_pile].contributes;
+}
+
+/* The driver's index of memory grows in whichever allocation finds it full, even one that is freed again. */
+static void find_followers(struct attribution *attribution) {
+    bool kind_rises[KIND_COUNT] = {0};
+    EACH_VIEW(view, attribution)
+    if (view->origin.owner < OWNER_NVIDIA && site_rises(view)) kind_rises[view->site->kind] = true;
+    EACH_VIEW(view, attribution) {
+        const struct site_view *handle = handle_behind(attribution, view);
+        if (!handle) continue;
+        bool is_index = kind_has((enum kind)view->site->kind, KIND_HOST_MEMORY) && !view->lost.count &&
+                        kind_is_memory((enum kind)handle->site->kind) && kind_rises[handle->site->kind];
+        bool handles_pile_up =
+            site_rises(handle) || 2 * handle->history->peak.count > handle->site->allocations;
+        view->follows_users_pile = site_rises(view) && (is_index || handles_pile_up);
+    }
+}
+
+void groups_settle(struct attribution *attribution) {
+    struct grouping grouping = {.attribution = attribution};
+    EACH_VIEW(view, attribution) add_site(&grouping, view);
+    ARRAY_EACH(link, grouping.groups) {
+        struct group *group = *link;
+        for (int measure = 0; measure < MEASURE_COUNT; measure++) {
+            if (!group->sites[measure].count) continue;
+            group->growth[measure] = pile_measure(attribution->process, attribution->stretches,
+                                                  group->sites[measure], group->caller == CALLER_SELF);
+            group->matters[measure] =
+                pile_may_rise(&group->growth[measure]) && rise_matters(group, (enum measure)measure);
+        }
+    }
+    find_calls_that_ran_again(attribution);
+    find_followers(attribution);
+}

@@ -1,0 +1,40 @@
+/* What is particular to PyTorch, JAX, CuPy and their like. Lists of names are for text_is_one_of. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A pool whose pieces culeak sees. */
+struct visible_pool {
+    const char *title;
+    const char *modules; /* That ask the driver for its segments. */
+    const char *calls;   /* That its pieces are recorded under. */
+};
+const struct visible_pool *visible_pool_of_module(const char *name);
+const struct visible_pool *visible_pool_of_call(const char *call);
+
+/* A pool that culeak can't see into. */
+struct hidden_pool {
+    const char *name, *contents, *cure;
+    const char *functions; /* That ask the driver for its segments. */
+    /* If set, the pool is on wherever one of these is loaded, unless the variable says otherwise. */
+    const char *modules, *variable, *values_that_turn_it_off;
+};
+extern const struct hidden_pool hidden_pools[]; /* A null name ends them. */
+const struct hidden_pool *hidden_pool_of_module(const char *name);
+const struct hidden_pool *hidden_pool_named(const char *name);
+
+/* A framework's own records. They fill up for a long time, but have a limit or follow something else. */
+struct bounded_record {
+    const char *functions;
+    size_t depth; /* How many of the innermost frames to look at. */
+    const char *description;
+};
+extern const struct bounded_record bounded_records[]; /* Null functions end them. */
+
+extern const char framework_workspace_calls[], framework_async_allocators[], framework_backward_calls[];
+/* The Python function that culeak's own hook into CuPy's pool runs in. */
+extern const char framework_pool_hook[];
+
+/* Whether a framework compiled or wrote this file for itself, though it lies outside its package. */
+bool is_generated_by_framework(const char *path);

@@ -1,0 +1,78 @@
+#include "model/report.h"
+
+const char *report_text_copy(struct report *report, const char *text) {
+    if (!text) return NULL;
+    uint64_t *copy = map_at(&report->arena, &report->texts, hash_text(0, text));
+    if (!text_is((const char *)(uintptr_t)*copy, text)) *copy = (uintptr_t)arena_copy(&report->arena, text);
+    return (const char *)(uintptr_t)*copy;
+}
+
+const struct finding *report_find(const struct report *report, uint64_t key) {
+    uint64_t link = map_get(&report->finding_by_key, key);
+    return link ? ROW(report->findings, link) : NULL;
+}
+
+/* Remembered, since the ranks of a job share their stacks, which are too many to stay in the cache. */
+static uint64_t hash_stack(struct report *report, uint64_t hash, struct stack stack, bool with_lines) {
+    if (!stack.places || !stack.count) return hash;
+    uint64_t question = hash_number(hash_number(hash, (uintptr_t)stack.places), stack.count * 2 + with_lines);
+    uint64_t *answer = map_at(&report->arena, &report->stack_hashes, question);
+    if (*answer) return *answer;
+    for (const struct place *place = stack.places; place < stack.places + stack.count; place++) {
+        uint64_t key = with_lines ? place->key : place->loose_key;
+        hash = hash_number(hash, key ? key : place_key(place, with_lines));
+    }
+    return *answer = hash;
+}
+
+void report_identify(struct report *report, struct finding *finding) {
+    const struct facts *facts = &finding->facts;
+    struct stack allocation_stack = finding->failure.allocation_stack;
+    uint64_t hash = hash_number(hash_number(hash_text(0, finding->call), facts->kind),
+                                finding->in_job && finding->device > 0 ? 0 : (uint64_t)finding->device);
+    if (finding->summed_sites) hash = hash_text(hash_number(hash, facts->owner), finding->module);
+    if (facts->is_failed_release)
+        hash =
+            hash_stack(report, hash_number(hash, finding->failure.mistake + 1ull), allocation_stack, false);
+    finding->loose_key = hash_stack(report, hash, finding->stack, false);
+    hash = hash_stack(report, hash_number(hash, facts->state), finding->stack, true);
+    finding->key = hash_stack(report, hash, allocation_stack, true) | 1;
+    finding->id = (uint32_t)(finding->key >> 32);
+}
+
+const struct process_summary *report_process_of(const struct report *report, const struct finding *finding) {
+    bool is_known = finding->shares.count && finding->shares.items->process < report->processes.count;
+    return is_known ? &report->processes.items[finding->shares.items->process] : NULL;
+}
+
+const struct process_summary *report_main_process(const struct report *report) {
+    const struct process_summary *root = NULL;
+    /* A launcher such as torchrun starts CUDA only to count the GPUs. */
+    ARRAY_EACH(process, report->processes)
+        if (process->uses_cuda && process->rank >= 0) return process;
+    ARRAY_EACH(process, report->processes) {
+        if (process->uses_cuda && !process->is_aside) return process;
+        if (!root || (process->is_root && process->pid == root->pid)) root = process;
+    }
+    return root;
+}
+
+bool report_has_gap(const struct report *report) {
+    ARRAY_EACH(process, report->processes)
+        if (process->gaps.count) return true;
+    return report->gaps.count;
+}
+
+bool report_has_doubt(const struct report *report) {
+    ARRAY_EACH(entry, report->entries)
+        if (entry->outcome == OUTCOME_DOUBT) return true;
+    ARRAY_EACH(process, report->processes)
+        if (process->limits.count || (process->out_of_memory.call && !process->is_aside)) return true;
+    return false;
+}
+
+enum outcome report_outcome(const struct report *report) {
+    bool has_fault = report->entries.count && report->entries.items->outcome == OUTCOME_FAULT;
+    if (has_fault || report_has_gap(report)) return OUTCOME_FAULT;
+    return report_has_doubt(report) ? OUTCOME_DOUBT : OUTCOME_CLEAR;
+}

@@ -1,0 +1,129 @@
+/* All that a report says, in any format: its processes, findings and entries. */
+#pragma once
+
+#include "model/findings.h"
+#include "model/remarks.h"
+
+/* Figures that are unknown are -1. */
+struct memory_figures {
+    int64_t tracked_bytes, idle_bytes, measured_bytes, other_bytes;
+    enum trend other_trend;
+    double other_bytes_per_second;
+};
+
+struct memory_point {
+    double seconds;
+    int64_t host_bytes, resident_bytes, gpu_bytes, nvml_bytes;
+};
+
+struct memory_holder {
+    enum kind kind;
+    struct amount amount;
+    struct stack stack;
+};
+
+struct cycle_summary {
+    const char *name;
+    int64_t count;
+    ARRAY(double) sampled_seconds;
+};
+
+struct process_summary {
+    int pid, rank;
+    enum tool tool;
+    text_array command;
+    remark_array gaps, limits, notes;
+    const char *program, *host, *system;
+    enum ending ending;
+    int status; /* As in struct process. */
+    double start_seconds, seconds;
+    bool is_root, uses_cuda, is_aside;
+    const char *driver_name;
+    int driver_version;
+    text_array gpu_names, nvidia_libraries;
+
+    struct memory_figures host_memory, gpu_memory;
+    enum nvml_state nvml_state;
+    ARRAY(struct memory_point) timeline;
+    ARRAY(struct cycle_summary) cycles;
+
+    struct {
+        const char *call; /* NULL if it never ran out. */
+        int64_t requested_bytes;
+        int device;
+        double seconds;
+        struct stack stack;
+        ARRAY(struct memory_holder) holders;
+    } out_of_memory;
+};
+
+/* The sum of an entry's resources of one kind. */
+struct entry_part {
+    enum kind kind;
+    int device;
+    struct amount amount;
+    struct rate rate;
+    bool is_held; /* All of it was folded into the entry's findings. */
+};
+
+/* All that comes from one line of the user's. The first finding speaks for it. */
+struct entry {
+    uint32_t id;
+    enum verdict verdict;
+    enum outcome outcome;
+    ARRAY(const struct finding *) findings;
+    ARRAY(const struct finding *) failed_releases; /* That left its leaks. */
+    ARRAY(struct entry_part) parts;                /* The one that matters most comes first. */
+    int64_t bytes;
+    struct growth growth;      /* With the rate of the first part that rises. */
+    double seconds_until_full; /* Negative if it is not filling a GPU. */
+    int filling_device;
+};
+
+static inline const struct finding *entry_lead(const struct entry *entry) { return entry->findings.items[0]; }
+
+enum { TOTAL_RECLAIMED = REACH_COUNT, TOTAL_UNSCANNED, TOTAL_COUNT };
+
+struct analysis_options {
+    text_array own_patterns;
+};
+
+/* It owns all that it refers to, so a capture can be freed once it has been added. */
+struct report {
+    struct arena arena;
+    struct analysis_options options;
+    ARRAY(struct process_summary) processes;
+    finding_array findings;
+    ARRAY(struct entry) entries;
+    struct amount totals[KIND_COUNT][TOTAL_COUNT];
+    remark_array gaps; /* Those of no process, such as a capture that was skipped. */
+    remark_array notes;
+    int64_t suppressed_count; /* Findings that a rule or a baseline removed. */
+    text_array unused_rules;
+    bool is_diff;
+    size_t rank_count; /* Of distinct ranks. */
+    struct map finding_by_key, texts, stacks, stack_hashes, origins;
+};
+
+const char *report_text_copy(struct report *report, const char *text);
+const struct finding *report_find(const struct report *report, uint64_t key);
+
+/* Sets the keys and the id from the rest. Its stacks must be the report's. */
+void report_identify(struct report *report, struct finding *finding);
+
+/* The process that the finding was first seen in, or NULL. */
+const struct process_summary *report_process_of(const struct report *report, const struct finding *finding);
+
+/* The process that a report is about: the first to use CUDA, or else the last program that the root ran. */
+const struct process_summary *report_main_process(const struct report *report);
+
+static inline bool report_is_of_log(const struct report *report) {
+    return report->processes.count && report->processes.items->tool != TOOL_CULEAK;
+}
+
+bool report_has_gap(const struct report *report);
+
+/* Whether anything is in doubt, whatever else may be at fault. */
+bool report_has_doubt(const struct report *report);
+
+enum outcome report_outcome(const struct report *report);

@@ -1,0 +1,210 @@
+#include "report/explanations.h"
+
+#include "base/units.h"
+#include "catalog/frameworks.h"
+#include "catalog/runtimes.h"
+#include "report/phrases.h"
+
+static const char *it(const struct finding *finding) { return finding->amount.count == 1 ? "it" : "them"; }
+
+/* "the global cache -> a block from add_item at app.c:12", or NULL if nothing is known to hold it. */
+static const char *describe_path(struct arena *arena, const struct root_path *path) {
+    const char *text;
+    switch (path->root) {
+    case ROOT_GLOBAL:
+        text = path->name
+                   ? arena_format(arena, "the global %s", path->name)
+                   : arena_format(arena, "a global in %s", path->module ? path->module : "an unknown module");
+        break;
+    case ROOT_THREAD: text = arena_format(arena, "thread \"%s\"", path->name ? path->name : ""); break;
+    case ROOT_MAPPING: text = "mapped memory"; break;
+    case ROOT_LOADER: text = "a thread-local variable or the loader"; break;
+    case ROOT_IGNORED: text = "culeak_ignore"; break;
+    case ROOT_INHERITED: text = "a block of the parent process"; break;
+    default: return NULL;
+    }
+    ARRAY_EACH(step, path->steps) {
+        const struct place *place = step->place;
+        text = !place ? arena_format(arena, "%s -> ...", text)
+                      : arena_format(arena, "%s -> %s from %s", text,
+                                     step->kind == KIND_HOST ? "a block" : kind_noun(step->kind),
+                                     phrase_place(arena, place));
+    }
+    return text;
+}
+
+static const char *interior_reason(enum interior interior) {
+    static const char *const reasons[INTERIOR_COUNT] = {
+        [INTERIOR_UNKNOWN] =
+            "That is usually a cursor, a member or a header; else a stray value hides a leak",
+        [INTERIOR_NEW_ARRAY] = "That is past the element count that new[] stores",
+        [INTERIOR_LENGTH_PREFIX] = "That is past a length prefix",
+        [INTERIOR_BASE_CLASS] = "That is a second base class of the object",
+        [INTERIOR_STD_STRING] = "That is the text of an old-ABI std::string",
+        [INTERIOR_LIST_NODE] = "That is a list node embedded in the block",
+        [INTERIOR_ALIGNED] = "That is the block's address, rounded up for alignment"};
+    return reasons[interior];
+}
+
+static const char *describe_holder(struct arena *arena, const struct finding *finding) {
+    const char *path = describe_path(arena, &finding->held_by);
+    if (finding->facts.is_ignored) return "Kept on purpose, by culeak_ignore.";
+    /* The scan's path would only lead to the pool's own tables. */
+    if (finding->facts.kind == KIND_TENSOR)
+        return arena_format(arena, "Something still refers to %s.", it(finding));
+    if (finding->only_nvidia_points)
+        return arena_format(
+            arena,
+            "Only NVIDIA's memory points to %s, so this is a leak unless the driver is to hand %s back.",
+            it(finding), it(finding));
+    if (!path) return finding->is_untraced ? "Still open." : "Still reachable.";
+    if (finding->interior == INTERIOR_NONE)
+        return arena_format(arena,
+                            finding->facts.state == STATE_POSSIBLE
+                                ? "Held only through a block that is itself possibly lost: %s."
+                                : "Held by %s.",
+                            path);
+    return arena_format(arena, "Held by %s, which points %s into it. %s.", path,
+                        units_bytes(arena, (double)finding->interior_offset),
+                        interior_reason(finding->interior));
+}
+
+static bool is_shared_pointer_cycle(const struct finding *finding) {
+    const struct place *line = stack_users_place(finding->stack);
+    struct stack beneath = {finding->stack.places, line ? (size_t)(line - finding->stack.places) : 0};
+    return finding->is_cycle && stack_has_function(beneath, runtime_shared_pointer_makers);
+}
+
+static const char *describe_loss(struct arena *arena, const struct finding *finding) {
+    bool is_one = finding->amount.count == 1;
+    if (finding->is_untraced || (finding->facts.in_interpreter && finding->facts.kind != KIND_HOST))
+        return is_one ? "It was never released." : "They were never released.";
+    if (is_shared_pointer_cycle(finding))
+        return "They are in a cycle of shared_ptr, so no count falls to 0. Make one of the links a weak_ptr.";
+    if (finding->is_cycle && finding->facts.caller == CALLER_SELF && !finding->trigger)
+        return arena_format(arena, "%s in a cycle that nothing else points to.",
+                            is_one ? "It is" : "They are");
+    return arena_format(arena, "No pointer to %s is left.", it(finding));
+}
+
+static const char *describe_state(struct arena *arena, const struct finding *finding) {
+    switch (finding->facts.state) {
+    case STATE_LOST: return describe_loss(arena, finding);
+    case STATE_RECLAIMED:
+        return arena_format(arena, "Never released: the context took %s back when it was reset or destroyed.",
+                            it(finding));
+    case STATE_RELEASED:
+        if (finding->judgement.verdict == VERDICT_GROWING)
+            return "It grew for as long as the program worked, and was freed only at the end.";
+        return finding->growth.trend == TREND_BOUNDED ? "It filled up, held steady, and was freed in the end."
+                                                      : "It was freed in the end.";
+    case STATE_UNSCANNED: return "Still open when the process was last seen, before any scan.";
+    default: return finding->facts.is_sum ? "Still reachable." : describe_holder(arena, finding);
+    }
+}
+
+static const char *describe_upstream(struct arena *arena, const struct process_summary *process,
+                                     const struct finding *finding) {
+    const struct facts *facts = &finding->facts;
+    const char *driver = facts->owner == OWNER_NVIDIA && process && process->driver_name
+                             ? arena_format(arena, " (driver %s)", process->driver_name)
+                             : "";
+    const char *how_often = facts->rises                          ? "It repeats"
+                            : finding->growth.trend == TREND_ONCE ? "It happened once"
+                            : facts->has_stopped                  ? "It did not repeat in later work"
+                            : !facts->is_large && !facts->excuse && facts->owner != OWNER_NVIDIA
+                                ? "It is too small to matter"
+                                : "The run is too short to tell whether it repeats";
+    return arena_format(arena, "%s %s%s%s%s. %s; there is nothing for you to release.",
+                        facts->state == STATE_LOST ? "Lost by" : "Kept by", phrase_module(arena, finding),
+                        driver, finding->trigger ? " inside " : "", finding->trigger ? finding->trigger : "",
+                        how_often);
+}
+
+static const char *advise_on_growth(struct arena *arena, const struct finding *finding) {
+    if (finding->facts.kind == KIND_TENSOR && stack_has_function(finding->stack, framework_backward_calls))
+        return " They were made by backward(), on a thread that has no Python frames. Look for gradients or "
+               "graphs that are kept.";
+    if (finding->facts.kind == KIND_TENSOR)
+        return " Look for a list, a cache or an autograd graph that keeps them.";
+    if (finding->facts.known == KNOWN_THREAD_TLS)
+        return " Each belongs to a thread, which also keeps its stack. Join or detach every thread.";
+    if (finding->growth.other_sites)
+        return arena_format(arena,
+                            " It is one buffer, reallocated ever larger here and at %s. Limit its size.",
+                            units_of(arena, finding->growth.other_sites, "other site"));
+    if (finding->facts.caller == CALLER_NONE && finding->facts.in_interpreter)
+        return " Small blocks have no script frames: --all-script-frames finds their line.";
+    return " Release each when its work is done, or limit how many are kept.";
+}
+
+static const char *advise_on_leak(struct arena *arena, const struct finding *finding) {
+    const char *each = finding->amount.count == 1 ? "it" : "each";
+    if (finding->release && finding->facts.owner == OWNER_PROGRAM)
+        return arena_format(arena, " Release %s with %s.", each, finding->release);
+    if (finding->facts.owner == OWNER_PROGRAM && finding->facts.caller == CALLER_SELF) {
+        bool is_handed_out = finding->call && finding->facts.kind != KIND_HOST;
+        return is_handed_out
+                   ? arena_format(arena, " %s handed %s out: release it with that library's matching call.",
+                                  finding->call, each)
+                   : "";
+    }
+    return arena_format(
+        arena, " %s made %s%s%s. Look for a cleanup call that is missing; if none is, report it there.",
+        phrase_module(arena, finding), it(finding), finding->trigger ? " inside " : "",
+        finding->trigger ? finding->trigger : "");
+}
+
+/* What the rule adds to the finding's state. */
+static const char *reason_of(struct arena *arena, const struct finding *finding) {
+    const char *seconds = units_duration(arena, finding->growth.seconds);
+    switch (finding->judgement.rule) {
+    case RULE_GROWTH: return advise_on_growth(arena, finding);
+    case RULE_ONLY_LOOKS_LOST:
+        return " An interpreter may hold the pointer as an integer, so it may only look lost.";
+    case RULE_FOLLOWS_YOURS:
+        return " It is NVIDIA's record of resources that are piling up, and goes when they do.";
+    case RULE_START_UP: return arena_format(arena, " It rose for %s; probably start-up.", seconds);
+    case RULE_PEAK:
+    case RULE_LONG_PEAK:
+        return arena_format(arena,
+                            " It rose for %s, and then the program freed it. With culeak_mark, a peak can be "
+                            "told from growth.",
+                            seconds);
+    case RULE_SMALL_GROWTH: return " It rose, but by too little to matter.";
+    case RULE_BRIEF_RISE:
+        return arena_format(
+            arena,
+            " It rose for %s, which may be start-up. Run for longer, or mark the work with culeak_mark.",
+            seconds);
+    case RULE_UNSURE_RISE:
+        return finding->growth.is_doubtful
+                   ? " It rose, but by so little more than its noise that it may be chance. Run for longer."
+                   : " It rose at each of a few cycles, which may be a warm-up. Run for longer.";
+    default: return finding->judgement.verdict == VERDICT_LEAK ? advise_on_leak(arena, finding) : "";
+    }
+}
+
+static const char *explain_as_run(struct arena *arena, const struct process_summary *process,
+                                  const struct finding *finding) {
+    if (finding->judgement.rule == RULE_SHRANK) return "There is less of it than before.";
+    if (finding->judgement.rule == RULE_POOL_PER_LOAD)
+        return arena_format(arena,
+                            "This is %s. Each load loses another, and there is nothing for you to release: "
+                            "keep %s loaded, or open it with RTLD_NODELETE.",
+                            known_description(finding), finding->module);
+    if (finding->judgement.known) return known_description(finding);
+    if (finding->facts.is_failed_release) return failed_release_explanation(arena, finding);
+    if (finding->judgement.verdict == VERDICT_UPSTREAM) return describe_upstream(arena, process, finding);
+    const char *thread = finding->thread_exited
+                             ? arena_format(arena, " The thread that created %s has exited.", it(finding))
+                             : "";
+    return arena_format(arena, "%s%s%s", describe_state(arena, finding), thread, reason_of(arena, finding));
+}
+
+const char *finding_explanation(struct arena *arena, const struct report *report,
+                                const struct finding *finding) {
+    const struct process_summary *process = report_process_of(report, finding);
+    const char *usual = explain_as_run(arena, process, finding);
+    return process && process->tool != TOOL_CULEAK ? log_explanation(arena, process, finding, usual) : usual;
+}

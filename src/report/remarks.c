@@ -1,0 +1,196 @@
+#include "report/remarks.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "catalog/frameworks.h"
+#include "report/agent_gaps.h"
+#include "report/phrases.h"
+
+/* Those that are a fixed text, or the detail and then one. */
+static const struct {
+    bool has_subject;
+    const char *text;
+} plain[REMARK_CODE_COUNT] = {
+    [REMARK_AS_WRITTEN] = {true, ""},
+    [REMARK_SCAN_REPLACED] = {false, "a new scan replaced the results while they were being read"},
+    [REMARK_NOT_SCANNED] =
+        {false,
+         "the process was killed or ended before a scan, so what it left open can't be told from a leak"},
+    [REMARK_STILL_RUNNING] =
+        {false, "the process was still running when the program ended, so the rest of its run went unseen"},
+    [REMARK_CHECKPOINT] = {false, "this capture was saved while the process ran, before any scan: culeak was "
+                                  "killed, or is still running"},
+    [REMARK_NOT_RECORDED] = {false, "nothing was recorded of the program itself"},
+    [REMARK_FORK_UNWATCHED] = {false, "a forked child was still running, unwatched, when the program ended"},
+    [REMARK_CHILD_VANISHED] =
+        {true, " could not be watched: it ended at once, runs as another user, or could not make a ledger"},
+    [REMARK_CHILD_UNWATCHABLE] =
+        {true, " could not be watched: it is static, setuid or built for another processor"},
+    [REMARK_MODULE_GONE] = {true, " is gone, so its frames have no names"},
+    [REMARK_MODULE_REBUILT] = {true, " has been rebuilt since it was loaded, so its frames have no names"},
+    [REMARK_LOG_NOT_CHECKED] = {false, "leaks were not checked: compute-sanitizer needs --leak-check full"},
+    [REMARK_LOG_EMPTY] =
+        {false,
+         "the log has no leak records and no leak summary: it is cut short, or leaks were not checked"},
+    [REMARK_LOG_NO_SUMMARY] = {false, "the log has no leak summary, so it may be only a part"},
+    [REMARK_LOG_BARE_STACK] = {false,
+                               "a stack alone says whose a block is, but not its size or whether it is lost"},
+    [REMARK_LOG_TOO_MANY_STACKS] = {true,
+                                    " has too many different stacks: later ones were shortened or summed"},
+    [REMARK_CAPTURE_SKIPPED] = {true, " is unreadable, and was skipped"},
+};
+
+static const char *hidden_pool(struct arena *arena, const char *name) {
+    const struct hidden_pool *pool = hidden_pool_named(name);
+    if (!pool) return arena_format(arena, "%s's pool hides its contents", name);
+    return arena_format(arena, "%s's pool hides its %s, so a leak among them can't be seen. %s", name,
+                        pool->contents, pool->cure);
+}
+
+static const char *blind_spot(struct arena *arena, const struct process_summary *process) {
+    static const char *const texts[TOOL_COUNT] = {
+        [TOOL_CULEAK] = "This is a log",
+        [TOOL_VALGRIND] = "Valgrind sees neither GPU memory nor CUDA handles",
+        [TOOL_LSAN] = "LeakSanitizer sees neither GPU memory nor CUDA handles",
+        [TOOL_SANITIZER] = "compute-sanitizer sees neither host memory nor streams, events and other handles",
+        [TOOL_WINDOWS] =
+            "A Windows heap tool lists host blocks that are open, lost or not; culeak itself runs on Linux"};
+    return arena_format(arena, "%s, and no log shows growth. To settle it all: %s",
+                        texts[process ? process->tool : TOOL_CULEAK], phrase_run_command(arena, process));
+}
+
+static const char *bad_ending(struct arena *arena, const struct remark *remark,
+                              const struct process_summary *process) {
+    const char *what = remark->figures[0] == LOG_ENDED_BY_FATAL_ERROR ? "the run stopped at an error"
+                       : remark->figures[0] == LOG_ENDED_WITH_ERROR   ? "the program ended with an error"
+                       : process && process->status > 0
+                           ? arena_format(arena, "the program was killed by signal %d", process->status)
+                           : "the program did not end normally";
+    return arena_format(
+        arena, "%s, so %s", what,
+        remark->figures[1]
+            ? "\"0 bytes leaked\" proves nothing: it may never have reached its leak, or the check"
+            : "the leak check was cut short or never made");
+}
+
+/* The first two figures are the findings that were removed, and how many of them were faults. */
+static const char *removed(struct arena *arena, const int64_t *figures) {
+    if (!figures[0]) return "nothing";
+    return arena_format(arena, "%s (%s of them a leak, a misuse or growing)",
+                        units_of(arena, figures[0], "finding"),
+                        figures[1] ? units_count(arena, figures[1]) : "none");
+}
+
+static const char *sentence_of(struct arena *arena, const struct remark *remark,
+                               const struct process_summary *process) {
+    const char *detail = remark->detail ? remark->detail : "";
+    const int64_t *figures = remark->figures;
+    switch (remark->code) {
+    case REMARK_AGENT_GAP:
+        return arena_format(arena, "%s%s%s", agent_gap_sentence((enum gap)figures[0]), *detail ? ": " : "",
+                            detail);
+    case REMARK_LEDGER_DAMAGED:
+        return arena_format(
+            arena,
+            "the ledger is damaged (%s), so findings may be missing or wrong. If the program wrote outside "
+            "its own memory, AddressSanitizer or Valgrind can find where",
+            detail);
+    case REMARK_LEDGER_UNREADABLE:
+        return arena_format(
+            arena,
+            "the ledger of process %" PRId64
+            " is unreadable: the disk is full, a limit is too low, or the program overwrote it",
+            figures[0]);
+    case REMARK_HIDDEN_POOL: return hidden_pool(arena, detail);
+    case REMARK_LOG_BLIND_SPOT: return blind_spot(arena, process);
+    case REMARK_LOG_ENDED_BADLY: return bad_ending(arena, remark, process);
+    case REMARK_LOG_LOST_UNLISTED:
+        return arena_format(arena,
+                            "the summary counts %s lost that the log has no stacks for: it was cut, or %s",
+                            units_bytes(arena, (double)figures[0]),
+                            process && process->tool == TOOL_VALGRIND ? "made without --leak-check=full"
+                                                                      : "the tool's output was limited");
+    case REMARK_LOG_KEPT_UNLISTED:
+        return arena_format(arena,
+                            "another %s is still reachable or possibly lost, with no stacks in the log",
+                            units_bytes(arena, (double)figures[0]));
+    case REMARK_LOG_REPEATED_CHECKS:
+        return arena_format(
+            arena,
+            "the leak check was repeated %s; each stack has its figures from the last check that lists it",
+            units_of(arena, figures[0], "time"));
+    case REMARK_LOG_OTHER_ERRORS:
+        return arena_format(arena,
+                            "the log also has %s, such as an invalid access, which culeak does not judge",
+                            units_of(arena, figures[0], "other error"));
+    case REMARK_LOG_TOO_MANY_PROCESSES:
+        return arena_format(arena, "%s has over %" PRId64 " processes: later ones were read as one", detail,
+                            figures[0]);
+    case REMARK_SUPPRESSED:
+        return arena_format(arena, "suppressed %s; %" PRId64 " of %s unused%s", removed(arena, figures),
+                            figures[2], units_of(arena, figures[3], "rule"),
+                            figures[2] ? " (see --unused-suppressions)" : "");
+    case REMARK_SUPPRESSION_SPARED:
+        return arena_format(arena, "kept %s that an imported rule matches, for the GPU resources held there",
+                            units_of(arena, figures[0], "finding"));
+    case REMARK_BASELINE:
+        return arena_format(
+            arena, "only what is new is shown: the baseline %s suppressed %s%s", detail,
+            removed(arena, figures),
+            figures[2] ? arena_format(arena, "; %s larger now", units_count(arena, figures[2])) : "");
+    default:
+        return arena_format(arena, "%s%s", plain[remark->code].has_subject ? detail : "",
+                            plain[remark->code].text);
+    }
+}
+
+const char *remark_sentence(struct arena *arena, const struct remark *remark,
+                            const struct process_summary *process) {
+    const char *text = sentence_of(arena, remark, process);
+    return remark->is_of_earlier_capture ? arena_format(arena, "in the earlier capture, %s", text) : text;
+}
+
+text_array remark_sentences(struct arena *arena, remark_array remarks,
+                            const struct process_summary *process) {
+    text_array texts = {0};
+    ARRAY_EACH(remark, remarks) *ARRAY_ADD(arena, texts) = remark_sentence(arena, remark, process);
+    return texts;
+}
+
+static const char *whose(struct arena *arena, const struct report *report,
+                         const struct process_summary *process) {
+    const char *name = path_file_name(process->program);
+    if (process->rank >= 0)
+        return arena_format(arena, "%s (rank %d, pid %d): ", name, process->rank, process->pid);
+    return report->processes.count > 1 && process->pid
+               ? arena_format(arena, "%s (pid %d): ", name, process->pid)
+               : "";
+}
+
+text_array report_remarks(struct arena *arena, const struct report *report, enum remark_type type,
+                          bool with_helpers) {
+    text_array texts = {0};
+    if (type != REMARKS_LIMITS)
+        texts = remark_sentences(arena, type == REMARKS_GAPS ? report->gaps : report->notes, NULL);
+    ARRAY_EACH(process, report->processes) {
+        if (type == REMARKS_NOTES && process->is_aside && !with_helpers) continue;
+        remark_array remarks = type == REMARKS_GAPS     ? process->gaps
+                               : type == REMARKS_LIMITS ? process->limits
+                                                        : process->notes;
+        ARRAY_EACH(remark, remarks)
+            *ARRAY_ADD(arena, texts) = arena_format(arena, "%s%s", whose(arena, report, process),
+                                                    remark_sentence(arena, remark, process));
+    }
+    return texts;
+}
+
+const char *nvml_problem_of(const struct process_summary *process) {
+    static const char *const problems[NVML_STATE_COUNT] = {
+        [NVML_NOT_ASKED] = "the run was too short to ask NVML",
+        [NVML_MISSING] = "NVML (libnvidia-ml.so.1) is not installed",
+        [NVML_FAILED] = "NVML would not start",
+        [NVML_ANSWERED] = "NVML does not list the process; it had no context yet, or runs in a container"};
+    if (process->gpu_memory.measured_bytes >= 0 || process->tool != TOOL_CULEAK) return NULL;
+    return process->uses_cuda ? problems[process->nvml_state] : "the process did not use CUDA";
+}
