@@ -26,7 +26,7 @@
  * before it or is not brief. */
 #define MIN_SEQUEL_SHARE 0.25
 /* A pile that stopped or was freed before this share of the work did not grow to the end. */
-#define LAST_PART_SHARE 0.75
+#define LAST_PART_SHARE 0.875
 /* A process is waiting while it uses less than both of these: of a core, and of what it used as its pile
  * rose. */
 #define WAITING_SHARE_OF_A_CORE 0.005

@@ -1,0 +1,217 @@
+"""Each figure in src/analysis/thresholds.h, with a made-up run on either side of it."""
+
+import pytest
+from synthetic import Moment, Site, marks, timed, write
+
+KIB, MIB = 1 << 10, 1 << 20
+
+
+def blocks(size, **options):
+    """One more block for each unit of work."""
+    return Site(lambda work: (work, work * size), **options)
+
+
+def buffer(step, **options):
+    """One block that is reallocated for each unit of work."""
+    return Site(lambda work: (1, work * step, work), **options)
+
+
+def until(end, size, **options):
+    return Site(lambda work: (min(work, end), min(work, end) * size), **options)
+
+
+def single(at, size, **options):
+    return Site(lambda work: (work >= at, (work >= at) * size), **options)
+
+
+def then(first, count, seconds, **options):
+    return [*first, *timed(count, seconds, after=first[-1], **options)]
+
+
+def after_marks(launches, seconds=1):
+    """100 launches in marked work that keeps nothing, and then some more that do."""
+    marked = [Moment(0, i / 100, i / 100, 5 * i, "step") for i in range(1, 21)]
+    return then(marked, 12, seconds, busy=0.001, launches=launches)
+
+
+def relay(size, turn=1, lines=3, cycles=40):
+    """A buffer that passes to the next line every `turn` cycles, and is `size` in the end."""
+
+    def holder(line):
+        def shape(work):
+            holds = (work - 1) // turn % lines == line
+            return (
+                holds,
+                holds * size * work / cycles,
+                max(0, (work - 1 - line * turn) // (turn * lines) + 1) * 2,
+            )
+
+        return Site(shape, line=line + 1)
+
+    return [holder(line) for line in range(lines)]
+
+
+def with_gap(length):
+    """A growing buffer that its last samples miss, as it is being replaced."""
+    return Site(lambda work: (0, 0, work) if 40 - length < work <= 40 else (1, work * MIB, work))
+
+
+def uneven_cpu(stop):
+    """Each unit of work takes more processor time than the last. The pile rises until `stop`."""
+    return [
+        Moment(min(i, stop), i / 10, (1.15**i if i <= stop else 1.15**stop * (1 + (i - stop) / 40)) / 1000)
+        for i in range(1, 41)
+    ]
+
+
+def lost_beside_work(samples):
+    """A library's call loses a block at first, and goes on allocating for so many samples."""
+    return [
+        single(1, 64, state="lost", in_library=True),
+        Site(lambda work: (0, 0, min(work, 1 + samples)), in_library=True),
+    ]
+
+
+GROWTH, SMALL = "growth", "small-growth"
+LAUNCHES = timed(41, 0.1, launches=410)
+
+# By threshold: moments, sites, and the rule that the worst finding gets.
+CASES = {
+    "MATTERING_BYTES": [
+        (LAUNCHES, [blocks(30 * KIB, in_library=True)], GROWTH),
+        (LAUNCHES, [blocks(20 * KIB, in_library=True)], SMALL),
+    ],
+    "MATTERING_HANDLES": [
+        (marks(12), [blocks(0, kind="stream")], GROWTH),
+        (marks(28), [Site(lambda work: (work // 4 + 1, 0), kind="stream")], SMALL),
+    ],
+    "MATTERING_BYTES_PER_SECOND": [
+        (marks(40, seconds=12), [blocks(10_000)], GROWTH),
+        (marks(40, seconds=12), [blocks(6_000)], SMALL),
+    ],
+    "PILING_BYTES": [(marks(40, 0.01), [blocks(500)], GROWTH), (marks(40, 0.01), [blocks(350)], SMALL)],
+    "PILING_BYTES_PER_CYCLE": [
+        (timed(41, 0.1, launches=410), [buffer(1600)], GROWTH),
+        (timed(41, 0.1, launches=410), [buffer(1000)], SMALL),
+    ],
+    "MIN_CYCLES": [(marks(8), [blocks(MIB)], GROWTH), (marks(7), [blocks(MIB)], "unsure-rise")],
+    "MIN_UNSURE_CYCLES": [(marks(4), [blocks(MIB)], "unsure-rise"), (marks(3), [blocks(MIB)], "in-use")],
+    "MIN_RISE_SECONDS": [
+        (timed(20, 0.32), [blocks(MIB)], GROWTH),
+        (timed(20, 0.22), [blocks(MIB)], "in-use"),
+    ],
+    "BRIEF_SECONDS": [
+        (timed(40, 12), [blocks(MIB, left=0)], "long-peak"),
+        (timed(40, 8), [blocks(MIB, left=0)], "peak"),
+    ],
+    "MIN_SEQUEL_SHARE": [
+        (after_marks(30), [blocks(MIB)], GROWTH),
+        (after_marks(19), [blocks(MIB)], "in-use"),
+        (after_marks(19, seconds=12), [blocks(MIB)], GROWTH),
+    ],
+    "LAST_PART_SHARE": [(uneven_cpu(37), [blocks(MIB)], GROWTH), (uneven_cpu(31), [blocks(MIB)], "in-use")],
+    "WAITING_SHARE_OF_A_CORE": [
+        (then(timed(20, 1, busy=0.5), 20, 600, busy=0.004, works=False), [blocks(MIB)], GROWTH),
+        (then(timed(20, 1, busy=0.5), 20, 600, busy=0.007, works=False), [blocks(MIB)], "in-use"),
+    ],
+    "WAITING_SHARE_OF_WORK": [
+        (then(timed(20, 1, busy=0.004), 20, 60, busy=0.0008, works=False), [blocks(MIB)], GROWTH),
+        (then(timed(20, 1, busy=0.004), 20, 60, busy=0.0013, works=False), [blocks(MIB)], "in-use"),
+    ],
+    "TAKEN_OVER_SHARE": [
+        (marks(40), [blocks(MIB), Site(lambda work: (41 - work, (41 - work) * MIB * 0.4, 40))], GROWTH),
+        (marks(40), [blocks(MIB), Site(lambda work: (41 - work, (41 - work) * MIB, 40))], "in-use"),
+    ],
+    "SUM_OVER_STEADY_FACTOR": [
+        (marks(40, 600), [blocks(20 * KIB), *(single(at, 30 * KIB) for at in range(1, 41))], GROWTH),
+        (marks(40, 600), [blocks(20 * KIB), *(single(at, 14 * KIB) for at in range(1, 41))], SMALL),
+    ],
+    "STEADY_PARTS": [
+        (marks(41), [single(at, MIB) for at in range(1, 42, 5)], GROWTH),
+        (marks(41), [single(at, MIB) for at in range(1, 42, 10)], "in-use"),
+    ],
+    "FREED_SHARE": [
+        (timed(40, 2), [blocks(MIB, left=0.6)], GROWTH),
+        (timed(40, 2), [blocks(MIB, left=0.4)], "peak"),
+    ],
+    "RAN_AGAIN_SAMPLES": [
+        (timed(20, 1), lost_beside_work(7), "loss-beneath-call"),
+        (timed(20, 1), lost_beside_work(8), "excused-loss"),
+    ],
+    "RELAY_SAMPLES_PER_SITE": [
+        (marks(40), relay(4 * MIB, turn=4, lines=10), GROWTH),
+        (marks(40), relay(4 * MIB, turn=2, lines=20), "in-use"),
+    ],
+    "IN_FLIGHT_MAX_SAMPLES": [
+        ([*marks(40), Moment(41, 1.01, 1.01)], [with_gap(4)], GROWTH),
+        ([*marks(40), Moment(41, 1.01, 1.01)], [with_gap(6)], "in-use"),
+    ],
+}
+
+
+@pytest.fixture
+def judge(culeak):
+    def judge(moments, sites):
+        (culeak.folder / "run.db").unlink(missing_ok=True)
+        write(culeak.folder / "run.db", moments, sites)
+        return culeak.reporting("report", "--all", "run.db")
+
+    return judge
+
+
+@pytest.mark.parametrize("threshold", CASES)
+def test_either_side(judge, threshold):
+    for moments, sites, rule in CASES[threshold]:
+        result = judge(moments, sites)
+        assert result.report["findings"][0]["rule"] == rule, result.stdout
+
+
+def test_small_blocks_are_not_followed_from_line_to_line(judge):
+    for size, is_followed in (16 * KIB, True), (3 * KIB, False):
+        trends = [finding["growth"]["trend"] for finding in judge(marks(40), relay(size, turn=2)).findings()]
+        assert ("rising" in trends) == is_followed
+
+
+def test_stages_that_each_allocate_once_are_no_buffer_that_is_handed_on(judge):
+    def stage(line):
+        return Site(
+            lambda work: ((holds := (work - 1) // 4 == line), holds * (line + 1) * MIB, 1), line=line + 1
+        )
+
+    judge(marks(40), [stage(line) for line in range(10)]).assert_clear()
+
+
+@pytest.mark.parametrize(("rare_size", "iterations"), [(MIB, 10), (MIB // 4, 40)])
+def test_an_iteration_is_that_of_the_least_busy_site_that_gains_much(judge, rare_size, iterations):
+    rare = Site(lambda work: (work // 4, work // 4 * rare_size))
+    result = judge(timed(40, 2), [blocks(MIB), rare])
+    assert result.one(verdict="growing", count=40)["growth"]["count_per_cycle"] == 40 / iterations
+
+
+def test_a_pause_does_not_end_marked_growth_but_later_marks_do(judge):
+    assert judge(then(marks(40), 20, 3600, works=False), [blocks(MIB)]).blamed
+    later = [Moment(40, 1 + i / 40, 1 + i / 40, mark="serve") for i in range(1, 41)]
+    judge([*marks(40, name="load"), *later], [blocks(MIB)]).assert_clear()
+
+
+def test_what_comes_before_the_first_launch_takes_no_time(judge):
+    start_up = timed(20, 30)
+    judge(then(start_up, 20, 0.5, launches=200), [until(20, MIB)]).assert_clear()
+    assert judge(start_up, [until(20, MIB)]).blamed
+
+
+def test_the_sites_of_a_line_are_summed_and_lines_are_ranked_by_bytes(judge):
+    sites = [
+        blocks(MIB, line=1),
+        blocks(2 * MIB, line=1),
+        blocks(4 * MIB, line=2),
+        single(1, 100, line=3, state="lost"),
+    ]
+    result = judge(marks(20), sites)
+    entries = [
+        (e["line"], e["bytes"], e["growth"]["bytes_per_cycle"], len(e["findings"])) for e in result.entries
+    ]
+    assert entries == [(2, 80 * MIB, 4 * MIB, 1), (1, 60 * MIB, 3 * MIB, 2), (3, 100, 0, 1)]
+    assert result.stdout.startswith("culeak: 1 leak and 2 growing sites in ")
+    for entry in result.entries:
+        assert [finding["id"] for finding in result.findings(entry=entry["id"])] == entry["findings"]
