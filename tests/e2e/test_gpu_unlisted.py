@@ -1,8 +1,8 @@
-"""What the scan makes of the GPU resources that NVIDIA's libraries create under calls that no table lists."""
+"""What the scan and the rules make of the GPU resources that NVIDIA's libraries create under calls that no table lists."""
 
 import pytest
 from scan_results import of_size, scan_results
-from standin_driver import needs_standin
+from standin_driver import amount, blame, needs_standin
 
 pytest_plugins = ["standin_driver"]
 
@@ -10,14 +10,18 @@ BYTES, LENT_BYTES, BLOCK_BYTES = 7000, 7001, 7002
 
 
 @pytest.fixture
-def scan(gpu, culeak):
+def program(gpu):
     parts = [
         gpu.build("unlisted_library", "-shared", "-fPIC", f"-DPREFIX={prefix}", output=name)
         for prefix, name in [("library", "libnppmock.so"), ("driver", "libnvidia-mock.so")]
     ]
+    return gpu.build("unlisted", *parts)
 
+
+@pytest.fixture
+def scan(gpu, culeak, program):
     def run(case):
-        gpu.run(gpu.build("unlisted", *parts), case, options=["--all", "-o", "run.db"])
+        gpu.run(program, case, options=["--all", "-o", "run.db"])
         return scan_results(culeak.folder / "run.db")
 
     return run
@@ -57,3 +61,28 @@ def test_lost_pinned_memory_still_keeps_host_blocks(scan):
 @needs_standin("it loads any text as code")
 def test_code_is_never_lost(scan):
     assert [row.reach for row in scan("code_dropped") if row.call == "cuLibraryLoadData"] == ["reachable"]
+
+
+def test_what_a_creating_call_hands_out_is_its_callers(gpu, program):
+    result = gpu.twins(program, "image_dropped")
+    assert blame(result) == [("leak", "device", "lost", BYTES, 1)], result.stderr
+    leak = result.one("image_dropped", verdict="leak")
+    assert (leak["owner"], leak["call"], leak["release"]) == ("program", "library_MallocImage", None)
+
+
+def test_with_all_that_it_gains_in_later_calls(gpu, program):
+    (leak,) = gpu.twins(program, "state_gains").blamed
+    assert (leak["call"], amount(leak["includes"], "device")) == ("library_CreateState", (BYTES, 1))
+
+
+def test_and_so_is_a_pile_of_them(gpu, program):
+    result = gpu.twins(program, "states_pile_up")
+    assert blame(result) == [("growing", "device", "reachable", 40 * BYTES, 40)], result.stderr
+    assert [entry["verdict"] for entry in result.entries] == ["growing"]
+
+
+@pytest.mark.parametrize("case", ["shared_state", "dropped"])
+def test_its_own_state_and_what_it_drops_in_other_calls_are_not(gpu, program, case):
+    result = gpu.run(program, case)
+    result.assert_clear()
+    assert result.one(kind="device", bytes=BYTES)["owner"] == "nvidia"

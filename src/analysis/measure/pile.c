@@ -140,8 +140,16 @@ static double steady_gain(const struct curve *curve, size_t start) {
     return STEADY_PARTS * least;
 }
 
-static void look_at_sum(struct attempt *attempt, bool may_find_rise) {
+/* A capture sums the sites that it has no room for, and their rise is then only a part of their line's. */
+static bool summed_sites_rise(const struct attempt *attempt) {
+    for (size_t i = 0; i < attempt->sites.count; i++)
+        if (attempt->rises[i].sureness && attempt->sites.items[i].history->site->summed_sites) return true;
+    return false;
+}
+
+static void look_at_sum(struct attempt *attempt, bool is_own_code) {
     const struct stretch *stretch = attempt->stretch;
+    bool may_find_rise = is_own_code || stretch->clock != CLOCK_PROCESSOR;
     struct pile_growth *growth = &attempt->growth;
     struct curve sum = {.count = 0};
     ARRAY_EACH(site, attempt->sites) curve_add_site(attempt->process, stretch, site->history, &sum);
@@ -155,14 +163,16 @@ static void look_at_sum(struct attempt *attempt, bool may_find_rise) {
         stretch->last_reading - sum.points[to].x > (sum.points[to].x - sum.points[start].x) / 4)
         return;
     double gain = steady_gain(&sum, start);
-    if (gain <= (growth->trend == TREND_RISING ? SUM_OVER_STEADY_FACTOR * growth->gain : 0)) return;
+    bool is_explained = growth->trend == TREND_RISING && !(is_own_code && summed_sites_rise(attempt));
+    if (gain <= (is_explained ? SUM_OVER_STEADY_FACTOR * growth->gain : 0)) return;
     *growth = (struct pile_growth){.trend = TREND_RISING, .gain = gain, .seconds = whole.seconds};
     for (size_t i = 0; i < attempt->sites.count; i++) {
         struct curve own = {.count = 0};
         curve_add_site(attempt->process, stretch, attempt->sites.items[i].history, &own);
         double own_gain = point_size(own.points[to]) - point_size(own.points[from]);
-        bool is_part = own_gain > 0 || (own.points[to].count > 0 &&
-                                        point_size(own.points[to]) > point_size(own.points[start]));
+        /* Beneath a call lies a library's set-up too. A line that allocates has only the pile. */
+        bool came_with_work = is_own_code || point_size(own.points[to]) > point_size(own.points[start]);
+        bool is_part = own_gain > 0 || (own.points[to].count > 0 && came_with_work);
         attempt->rises[i] = (struct site_rise){.sureness = is_part ? RISE_SURE : RISE_NONE,
                                                .per_reading = slope_between(&own, from, to),
                                                .gain = own_gain,
@@ -210,7 +220,7 @@ static struct attempt try_stretch(struct arena *arena, const struct process *pro
                               .sites = sites,
                               .rises = ARENA_NEW(arena, struct site_rise, sites.count)};
     find_rising_sites(&attempt);
-    look_at_sum(&attempt, is_own_code || stretch->clock != CLOCK_PROCESSOR);
+    look_at_sum(&attempt, is_own_code);
     for (size_t i = 0; i < sites.count; i++)
         if (attempt.rises[i].sureness) attempt.count_per_cycle += attempt.rises[i].per_reading.count_per_x;
     return attempt;

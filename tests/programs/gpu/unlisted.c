@@ -1,4 +1,6 @@
 /* Who points to what one of NVIDIA's libraries made. Linked with unlisted_library.c, twice. */
+#include <culeak.h>
+
 #include "gpu.h"
 
 enum { BYTES = 7000, LENT_BYTES = 7001, BLOCK_BYTES = 7002 };
@@ -33,3 +35,30 @@ BOTH_KEEP(data)
 BOTH_KEEP(thread_data)
 BOTH_KEEP(block)
 BOTH_KEEP(thread)
+
+CUdeviceptr library_MallocImage(size_t size);
+void *library_CreateState(void);
+void library_Encode(void *state, size_t size), library_CreateShared(size_t size),
+    library_DestroyState(void *state);
+
+CASE(image_dropped) {
+    CUdeviceptr image = library_MallocImage(BYTES);
+    if (clean) CHECK(cuMemFree_v2(image));
+}
+
+CASE(state_gains) {
+    void *state = library_CreateState();
+    library_Encode(state, BYTES);
+    if (clean) library_DestroyState(state);
+}
+
+CASE(shared_state) { library_CreateShared(BYTES); }
+
+CASE(states_pile_up) {
+    static void *volatile states[40];
+    for (int i = 0; i < 40; i++) {
+        states[i] = (void *)library_MallocImage(BYTES);
+        culeak_mark("frame");
+        if (clean) CHECK(cuMemFree_v2((CUdeviceptr)states[i]));
+    }
+}

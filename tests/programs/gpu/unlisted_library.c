@@ -56,3 +56,14 @@ void NAMED(lose_code)(void) {
     CUlibrary code;
     cuLibraryLoadData(&code, "kernels", NULL, NULL, 0, NULL, NULL, 0);
 }
+
+/* Named as NVIDIA names the calls that hand something out. */
+CUdeviceptr NAMED(MallocImage)(size_t size) { return NAMED(allocate)(size); }
+void *NAMED(CreateState)(void) { return NAMED(wrap)(0, 0); }
+void NAMED(Encode)(struct state *state, size_t size) { state->buffer = NAMED(allocate)(size); }
+void NAMED(CreateShared)(size_t size) { in_data = NAMED(allocate)(size); }
+
+void NAMED(DestroyState)(struct state *state) {
+    cuMemFree_v2(state->buffer);
+    free(state);
+}
