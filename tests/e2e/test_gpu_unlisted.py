@@ -1,4 +1,4 @@
-"""What the scan and the rules make of the GPU resources that NVIDIA's libraries create under calls that no table lists."""
+"""GPU resources that NVIDIA's libraries create under calls that no table lists."""
 
 import pytest
 from scan_results import of_size, scan_results

@@ -40,7 +40,8 @@ def test_only_an_installed_program_that_was_not_named_is_a_helper(culeak, comman
     ("child", "is_gap"), [("'sleep', '5'", False), ("sys.executable, '-c', 'input()'", True)]
 )
 def test_a_killed_helper_is_a_note_and_a_killed_program_a_gap(culeak, child, is_gap):
-    script = f"import subprocess as s, sys, time\np = s.Popen([{child}], stdin=s.PIPE)\ntime.sleep(0.3)\np.kill()\np.wait()\n"
+    script = f"import subprocess as s, sys, time\np = s.Popen([{child}], stdin=s.PIPE)\n"
+    script += "time.sleep(0.3)\np.kill()\np.wait()\n"
     (culeak.folder / "job.py").write_text(script)
     result = culeak.run(sys.executable, "job.py")
     notes = [note for process in result.report["processes"] for note in process["notes"]]
