@@ -14,7 +14,7 @@ extern const char page_markup[], page_style[], page_script[];
 EMBED(page_markup, INCLUDE("page.html"));
 EMBED(page_style, INCLUDE("page.css"));
 EMBED(page_script, INCLUDE("common.js") INCLUDE("chart.js") INCLUDE("overview.js") INCLUDE("flame.js")
-                       INCLUDE("findings.js") INCLUDE("main.js"));
+                       INCLUDE("growth.js") INCLUDE("findings.js") INCLUDE("main.js"));
 
 /* Stacks share most of their frames, so each frame is written once and stacks hold its number. */
 struct writer {
@@ -93,7 +93,6 @@ static json_object *of_finding(struct writer *writer, const struct finding *find
     json_object *object = json_object_new_object();
     json_put_text(object, "id", listed_id(&arena, finding->id));
     struct entry alone = entry_of_finding(&arena, finding);
-    if (finding->entry_id) json_put_text(object, "entry", listed_id(&arena, finding->entry_id));
     json_put_text(object, "verdict", verdict_names[finding->judgement.verdict]);
     json_put_text(object, "title", phrase_title(&arena, &alone, report->is_diff));
     put_amount(object, finding->facts.kind, finding->amount);
@@ -131,15 +130,20 @@ static json_object *of_finding(struct writer *writer, const struct finding *find
     return object;
 }
 
-static json_object *of_entry(const struct report *report, const struct entry *entry) {
+/* Its sites are given by their positions among the written findings, since two may have the same id. */
+static json_object *of_entry(const struct report *report, const struct entry *entry,
+                             const int64_t *positions) {
     SCRATCH_ARENA(arena);
     json_object *object = json_object_new_object();
     json_put_text(object, "id", listed_id(&arena, entry->id));
     json_put_text(object, "label", phrase_label(report, entry));
     json_put_text(object, "verdict", verdict_names[entry->verdict]);
     json_put_text(object, "title", phrase_title(&arena, entry, report->is_diff));
-    json_put_text(object, "lead", listed_id(&arena, entry_lead(entry)->id));
+    json_put_text(object, "outcome", outcome_names[entry->outcome]);
     json_put(object, "sentences", json_of_texts(entry_sentences(&arena, report, entry)));
+    json_object *sites = json_put(object, "sites", json_object_new_array());
+    ARRAY_EACH(finding, entry->findings)
+        json_append(sites, json_object_new_int64(positions[*finding - report->findings.items]));
     return object;
 }
 
@@ -214,17 +218,17 @@ static void write_data(FILE *file, const struct report *report) {
     fputs("{\"run\":", file);
     write_value(file, of_run(&writer));
     fputs(",\n\"findings\":[", file);
-    const char *separator = "\n";
+    int64_t *positions = ARENA_NEW(&arena, int64_t, report->findings.count), written = 0;
     ARRAY_EACH(finding, report->findings) {
         if (finding->failure.leak_key) continue;
-        fputs(separator, file);
+        fputs(written ? ",\n" : "\n", file);
         write_value(file, of_finding(&writer, finding));
-        separator = ",\n";
+        positions[finding - report->findings.items] = written++;
     }
     fputs("],\n\"entries\":[", file);
     ARRAY_EACH(entry, report->entries) {
         fputs(entry == report->entries.items ? "\n" : ",\n", file);
-        write_value(file, of_entry(report, entry));
+        write_value(file, of_entry(report, entry, positions));
     }
     fputs("],\n\"places\":[", file);
     ARRAY_EACH(place, writer.places) {

@@ -1,14 +1,72 @@
 """The HTML report, opened from disk in headless Chromium."""
 
+import re
 import shutil
 
 import awkward_text
 import pytest
 import script_frames
-from harness import line_of
+from harness import ROOT, line_of
 from playwright.sync_api import expect, sync_playwright
 
 pytest_plugins = ["standin_driver"]
+
+RED, AMBER, GREEN = "rgb(194, 38, 46)", "rgb(161, 92, 0)", "rgb(28, 122, 64)"
+
+# Two callers pile up blocks through one line, the second from a later request on. Another line leaks less.
+TWO_CALLERS = """
+#include "culeak.h"
+#include "host/host.h"
+void *volatile kept[256];
+static int count;
+static NOINLINE void keep(size_t bytes) { kept[count++] = use(malloc(bytes)); }
+static NOINLINE void parse(void) { keep(128 << 10); use(0); }
+static NOINLINE void render(void) { keep(64 << 10); use(0); }
+static NOINLINE void forget(void) { use(malloc(777)); }
+int main(void) {
+    forget();
+    for (int i = 0; i < 40; i++) {
+        parse();
+        if (i >= 8) render();
+        culeak_mark("request");
+        usleep(10000);
+    }
+    scrub_stack();
+}
+"""
+
+# One stack loses every fourth block, which makes two findings of it.
+HALF_LOST = """
+#include "culeak.h"
+#include "host/host.h"
+void *volatile kept[64];
+static NOINLINE void make(int i) { kept[i - i / 4] = use(malloc(64 << 10)); }
+int main(void) {
+    for (volatile int i = 0; i < 64; i++) {
+        make(i);
+        culeak_mark("request");
+        usleep(10000);
+    }
+    scrub_stack();
+}
+"""
+
+# More reachable sites than a capture keeps stacks for.
+MANY_KEPT = """
+#include "host/host.h"
+enum { DEPTH = 14 };
+void *volatile kept[1 << DEPTH];
+static NOINLINE void descend(int number, int depth) {
+    if (depth == DEPTH) {
+        kept[number] = use(malloc(8));
+        return;
+    }
+    descend(2 * number, depth + 1);
+    descend(2 * number + 1, depth + 1);
+    use(0);
+}
+int main(void) { descend(0, 0); }
+"""
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +109,17 @@ def record(gpu, program, case, **env):
 def leaks(culeak, build, count, name="sites.db"):
     culeak.command("-o", name, build("host/many_sites.c"), count)
     return name
+
+
+def record_source(culeak, build, source):
+    path = culeak.folder / "program.c"
+    path.write_text(source)
+    return culeak.run("-o", "run.db", build(path))
+
+
+def assert_peak(row, mib):
+    """A curve is made of samples, so it may miss the last few cycles."""
+    assert 0.8 * mib <= float(row.locator(".legend b").inner_text().removesuffix(" MiB")) <= mib
 
 
 def test_growth_is_drawn_with_its_cycles_and_source(gpu, show):
@@ -102,7 +171,90 @@ def test_a_gap_is_never_an_all_clear(culeak, show):
     culeak.command("-o", "run.db", "sh", "-c", "kill -9 $$")
     page = show("run.db")
     expect(page.locator("h1")).not_to_contain_text("no leaks")
+    expect(page.locator("#headline")).to_have_css("color", RED)
     expect(page.locator("#alerts")).to_contain_text("The check is incomplete")
+
+
+def test_a_limit_is_never_an_all_clear(culeak, build, show):
+    flags = "host/limits.c", f"-I{ROOT}/src"
+    library = build(*flags, "-shared", "-fPIC", "-DLIBRARY", name="libdeep.so")
+    (limit,) = culeak.run("-o", "run.db", build(*flags, library), "ranges").limits
+    page = show("run.db")
+    expect(page.locator("#headline")).to_have_css("color", AMBER)
+    expect(page.locator("#alerts")).to_contain_text(limit)
+
+
+def test_a_doubt_is_neither_a_fault_nor_held(culeak, build, show):
+    culeak.command("-o", "run.db", build("host/growth.c"), "zigzag", 12, "mark")
+    page = show("run.db")
+    expect(page.locator("#headline")).to_have_css("color", AMBER)
+    expect(page.locator("#verdicts [value=doubt] .count")).to_have_text("1 doubt")
+    page.click("#verdicts [value=doubt]")
+    expect(page.locator(".finding .badge")).to_have_text(["DOUBT 1"])
+
+
+def test_a_clear_run_has_no_entry(culeak, build, show):
+    culeak.command("-o", "run.db", build("host/growth.c"), "once", 12, "mark")
+    page = show("run.db")
+    expect(page.locator("#headline")).to_have_css("color", GREEN)
+    assert set(page.locator(".finding .badge").all_text_contents()) in ({"held"}, {"held", "harmless"})
+
+
+def test_entries_are_those_of_the_text(culeak, build, show):
+    text = record_source(culeak, build, TWO_CALLERS).stderr
+    headings = re.findall(r"^([A-Z]+ \d+)  (.*)", text, re.MULTILINE)
+    assert [label for label, _ in headings] == ["GROWING 1", "LEAK 2"]
+    page = show("run.db")
+    expect(page.locator("#headline")).to_have_css("color", RED)
+    for index, (label, title) in enumerate(headings):
+        summary = page.locator(".finding > summary").nth(index)
+        expect(summary.locator(".badge")).to_have_text(label)
+        expect(summary.locator(".title")).to_contain_text(title)
+    expect(page.locator(".finding.growing")).to_have_count(1)
+    expect(page.locator("#verdicts [value=growing] > span")).to_contain_text(["1 growing", "7 MiB host"])
+
+    entry = page.locator(".finding").first
+    expect(entry).to_contain_text("This is the sum of 2 sites")
+    expect(entry.locator(".stack")).to_contain_text("parse")
+    assert_peak(entry, mib=7)
+    entry.locator(".sites > summary").click()
+    expect(entry.locator(".site .title")).to_contain_text(["5 MiB", "2 MiB"])
+    second = entry.locator(".site").last
+    expect(second.locator(".origin")).to_contain_text("render")
+    second.locator("summary").click()
+    assert_peak(second, mib=2)
+
+
+def test_a_search_finds_an_entry_by_any_site_or_by_its_sum(culeak, build, show):
+    record_source(culeak, build, TWO_CALLERS)
+    page = show("run.db")
+    badges, whole = page.locator(".finding > summary .badge"), page.locator("#flame button").first
+    page.fill("#search", "render")
+    expect(badges).to_have_text(["GROWING 1"])
+    expect(page.locator(".sites > summary")).to_have_text("1 of 2 sites")
+    expect(page.locator(".site .stack")).to_contain_text("render")
+    expect(whole).to_have_text("all  2 MiB")
+    page.fill("#search", page.locator(".finding > .details .tag").last.inner_text().removeprefix("id "))
+    expect(badges).to_have_text(["GROWING 1"])
+    expect(whole).to_have_text("all  7 MiB")
+    page.fill("#search", "forget")
+    expect(badges).to_have_text(["LEAK 2"])
+
+
+def test_a_stack_that_is_two_findings_is_drawn_once(culeak, build, show):
+    assert len(record_source(culeak, build, HALF_LOST).findings("make")) == 2
+    entry = show("run.db").locator(".finding").first
+    expect(entry.locator(".sites > summary")).to_have_text("2 sites")
+    assert_peak(entry, mib=4)
+
+
+def test_summed_sites_show_the_users_line(culeak, build, show):
+    findings = record_source(culeak, build, MANY_KEPT).findings("descend")
+    (summed,) = [finding for finding in findings if finding["summed_sites"]]
+    page = show("run.db")
+    page.fill("#search", summed["id"])
+    expect(page.locator(".finding")).to_contain_text(f"The sum of {summed['summed_sites']:,} sites")
+    expect(page.locator(".finding .stack code")).to_contain_text("kept[number] = use(malloc(8))")
 
 
 def test_search_and_filters(gpu, culeak, build, show):
@@ -149,10 +301,13 @@ def test_the_keyboard_is_enough(culeak, build, show):
 
     keyboard.press("/")
     keyboard.type("never freed")
-    expect(page.locator(".finding")).to_have_count(4)
-    tab_to(".finding:not([open]) > summary")
+    expect(page.locator(".finding")).to_have_count(1)
+    tab_to(".sites > summary")
     keyboard.press("Enter")
-    expect(page.locator(".finding .details")).to_have_count(2)
+    expect(page.locator(".site")).to_have_count(4)
+    tab_to(".site > summary")
+    keyboard.press("Enter")
+    expect(page.locator(".site .details")).to_have_count(1)
 
     tab_to("#flame button")
     for key in ["ArrowDown"] * 3 + ["ArrowRight"]:
@@ -175,24 +330,31 @@ def test_light_dark_and_narrow(culeak, build, show):
     expect(body).not_to_have_css("background-color", light)
     page.click("#theme")
     expect(body).to_have_css("background-color", light)
+    page.click(".sites > summary")
+    page.locator(".site > summary").first.click()
     page.set_viewport_size({"width": 400, "height": 800})
     page.wait_for_function("() => document.documentElement.scrollWidth <= 400")
 
 
 def test_a_diff(culeak, build, show):
     page = show(leaks(culeak, build, 2, "before.db"), leaks(culeak, build, 4, "after.db"), verb="diff")
-    expect(page.locator("h1")).to_contain_text("2 sites grew")
-    expect(page.locator(".finding").first).to_contain_text("+4 B")
+    expect(page.locator("h1")).to_contain_text("1 site grew")
+    expect(page.locator(".finding > summary")).to_contain_text(["+7 B"])
+    page.click(".sites > summary")
+    expect(page.locator(".site .title")).to_contain_text(["+4 B", "+3 B"])
 
 
 def test_ten_thousand_findings_are_quick(culeak, build, show):
     page = show(leaks(culeak, build, 10_000))
-    expect(page.locator("#verdicts [value=leak]")).to_contain_text("10,000")
+    expect(page.locator("#verdicts [value=leak] .count")).to_have_text("1 leak")
     page.fill("#search", "7,777")
-    expect(page.locator(".finding")).to_have_count(1)
+    expect(page.locator(".site .title")).to_contain_text(["7,777 B"])
+    expect(page.locator(".site")).to_have_count(1)
     page.click("#clear")
-    page.click("#more")
-    expect(page.locator(".finding")).to_have_count(220)
+    page.get_by_text("10,000 sites", exact=True).last.click()
+    expect(page.locator(".site")).to_have_count(20)
+    page.click(".sites .more")
+    expect(page.locator(".site")).to_have_count(220)
     assert page.locator("*").count() < 10_000
 
     # The page's own processor time, which a busy machine doesn't stretch.
@@ -205,6 +367,16 @@ def test_ten_thousand_findings_are_quick(culeak, build, show):
         metric["name"]: metric["value"] for metric in session.send("Performance.getMetrics")["metrics"]
     }
     assert metrics["TaskDuration"] < 4
+
+
+def test_many_entries_are_paged_and_keep_their_numbers(culeak, build, show):
+    lines = "".join(f"use(malloc({size}));\n" for size in range(1, 31))
+    record_source(culeak, build, f'#include "host/host.h"\nint main(void) {{\n{lines}scrub_stack(); }}')
+    page = show("run.db")
+    badges = page.locator(".finding.leak .badge")
+    expect(badges).to_have_count(20)
+    page.click("#more")
+    expect(badges).to_have_text([f"LEAK {number}" for number in range(1, 31)])
 
 
 def test_names_stay_text(culeak, build, show):

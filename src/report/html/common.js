@@ -2,7 +2,7 @@
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const { run, findings, places } = JSON.parse(byId("data").textContent);
+const { run, findings, entries, places } = JSON.parse(byId("data").textContent);
 
 // Control characters and those that reorder text would hide what a name really is.
 const INVISIBLE = /[\0-\x08\n-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
@@ -62,8 +62,39 @@ function amountIn(finding, where) {
   return sum;
 }
 
+const usersPlace = (stack) => places[stack.find((number) => places[number].isUsers)];
+
 function mainPlace(stack) {
-  return places[stack.find((number) => places[number].isUsers) ?? stack[0]];
+  return usersPlace(stack) ?? places[stack[0]];
 }
+
+// Besides the entries, what is upstream or what the program itself left open is worth a look.
+function isNotable(finding) {
+  if (finding.isAside || finding.verdict === "harmless") return false;
+  if (finding.verdict !== "held") return true;
+  const isQuiet = finding.state === "released" || (finding.state === "reachable" && run.kindPlaces[finding.kind] === "host");
+  return run.isDiff || (finding.owner === "program" && !isQuiet);
+}
+
+// A row of the list is an entry or a lone finding. The first of its `sites` speaks for it, and `group` is the
+// tile that counts it.
+function rowOfFinding(finding) {
+  const { id, verdict, title, sentences, isAside } = finding;
+  return { id, label: verdict, group: verdict, title, sentences, isAside, sites: [finding] };
+}
+
+function rowOfEntry({ id, label, verdict, outcome, title, sentences, sites }, index) {
+  const group = verdict === "held" && outcome === "doubt" ? "doubt" : verdict;
+  return { id, label: `${label} ${index + 1}`, group, title, sentences, isEntry: true,
+    sites: sites.map((position) => findings[position]) };
+}
+
+function makeRows() {
+  const grouped = new Set(entries.flatMap((entry) => entry.sites));
+  const lone = findings.filter((_, position) => !grouped.has(position));
+  return [...entries.map(rowOfEntry), ...lone.sort((a, b) => isNotable(b) - isNotable(a)).map(rowOfFinding)];
+}
+
+const allRows = makeRows();
 
 const describePlace = (place) => (place.name ? `${place.name} at ${place.where}` : place.where);

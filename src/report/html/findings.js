@@ -1,4 +1,4 @@
-// The list of findings. Rows are made a page at a time, and a row's details when it is opened.
+// The list of entries and lone findings. Rows are made a page at a time, and a row's details when it is opened.
 
 const LIST = { leastRows: 6, mostRows: 20, laterRows: 200, shownShares: 64, shortestFold: 3 };
 
@@ -32,99 +32,123 @@ function foldedFrames(frames) {
     html("summary", {}, `${frames.length} frames${names && ` in ${names}`}`), html("ol", {}, frames.map(frameRow))));
 }
 
-const isCounted = (finding) => run.kindPlaces[finding.kind] === "handle";
-const curveOf = (finding) => finding.curve.map(([seconds, bytes, count]) => [seconds, isCounted(finding) ? count : bytes]);
-
-function growthChart(finding) {
-  const points = curveOf(finding);
-  if (!points.length) {
-    return !finding.isFailedRelease && html("p", { class: "faint" }, `Growth: ${finding.trend}. No curve was recorded.`);
+function describeShares(sites) {
+  const byProcess = new Map();
+  for (const [pid, rank, bytes, count] of sites.flatMap((site) => site.shares)) {
+    const name = rank >= 0 ? `rank ${rank}` : `pid ${pid}`;
+    const sum = byProcess.get(name) ?? { bytes: 0, count: 0 };
+    byProcess.set(name, { bytes: sum.bytes + bytes, count: sum.count + count });
   }
-  const process = run.processes.findLast(({ pid }) => pid === finding.shares[0]?.[0]);
-  const from = Math.min(points[0][0], process?.start ?? 0);
-  const to = Math.max(points.at(-1)[0], process ? process.start + process.seconds : 0);
-  // Only changes are recorded. When the rest was released is not.
-  const hasEnded = ["released", "reclaimed"].includes(finding.state) || run.isDiff;
-  const line = [[points[0][0], 0], ...points, ...(hasEnded ? [] : [[to, points.at(-1)[1]]])];
-  return lineChart({
-    title: `Growth: ${finding.trend}`, from, to, height: 150, isCount: isCounted(finding),
-    series: [{ label: finding.shares.length > 1 ? "in one process" : "held", className: finding.verdict,
-      points: line, isStepped: true }],
-    outOfMemory: process?.outOfMemory?.seconds,
-  });
-}
-
-function describeShares(finding) {
-  const shares = finding.shares.slice(0, LIST.shownShares).map(([pid, rank, bytes, count]) =>
-    (rank >= 0 ? `rank ${rank}` : `pid ${pid}`) +
-    (finding.shares.length > 1 ? ` (${bytes ? formatBytes(bytes) : formatCount(count)})` : ""));
-  const more = finding.shares.length - shares.length;
+  const shares = [...byProcess].slice(0, LIST.shownShares).map(([name, { bytes, count }]) =>
+    name + (byProcess.size > 1 ? ` (${bytes ? formatBytes(bytes) : formatCount(count)})` : ""));
+  const more = byProcess.size - shares.length;
   return shares.length && `In ${shares.join(", ")}${more ? ` and ${formatCount(more)} more` : ""}.`;
 }
 
-function findingDetails(finding) {
+// A sum's stack is the one frame that its sites share, which says something only if it is the user's.
+function stacksOf(finding) {
   const otherStack = (title, stack) => stack?.length && [html("p", {}, title), stackList(stack)];
-  const tags = [finding.kind, finding.state, `owner: ${finding.owner}`, finding.module, finding.known,
-    finding.device !== undefined && `GPU ${finding.device}`, `id ${finding.id}`];
+  return [
+    (!finding.summedSites || usersPlace(finding.stack)) && stackList(finding.stack, finding.call),
+    finding.summedSites &&
+      html("p", { class: "faint" }, `The sum of ${plural(finding.summedSites, "site")}; --all lists them.`),
+    otherStack("First released at", finding.firstReleasedAt),
+    otherStack("Allocated at", finding.allocatedAt),
+  ];
+}
+
+function rowDetails(row) {
+  const [lead] = row.sites;
+  const tags = row.sites.flatMap((site) => [site.kind, site.state]);
+  tags.push(`owner: ${lead.owner}`, lead.module, lead.known);
+  const gpus = row.sites.map((site) => site.device !== undefined && `GPU ${site.device}`);
   return html("div", { class: "details" },
     html("div", {},
-      finding.sentences.map((sentence) => html("p", {}, sentence)),
-      finding.summedSites
-        ? html("p", { class: "faint" }, `The sum of ${plural(finding.summedSites, "site")}; --all lists them.`)
-        : stackList(finding.stack, finding.call),
-      otherStack("First released at", finding.firstReleasedAt),
-      otherStack("Allocated at", finding.allocatedAt),
-      finding.heldBy && html("p", { class: "faint" }, `Held by: ${finding.heldBy.join(" → ")}`),
-      run.processes.length > 1 && html("p", { class: "faint" }, describeShares(finding)),
-      html("p", { class: "tags" }, tags.filter(Boolean).map((tag) => span("tag", tag)))),
-    growthChart(finding));
+      row.sentences.map((sentence) => html("p", {}, sentence)),
+      stacksOf(lead),
+      lead.heldBy && html("p", { class: "faint" }, `Held by: ${lead.heldBy.join(" → ")}`),
+      run.processes.length > 1 && html("p", { class: "faint" }, describeShares(row.sites)),
+      html("p", { class: "tags" },
+        [...new Set([...tags, ...gpus, `id ${row.id}`])].filter(Boolean).map((tag) => span("tag", tag)))),
+    growthChart(row));
 }
+
+const placeOrigin = (place) => [place.name && span("name", place.name), span("where", place.where)];
 
 // The user's line would seem to blame them for what is someone else's.
-function originOf(finding) {
-  const place = mainPlace(finding.stack);
-  if (place && (finding.owner === "program" || isBlamed(finding) || finding.kind === "tensor")) {
-    return [place.name && span("name", place.name), span("where", place.where)];
-  }
-  return [span("where", finding.module ?? "generated code"), span("name", finding.known ?? finding.trigger)];
+function originOf({ sites: [lead], group, isAside }) {
+  const place = mainPlace(lead.stack);
+  const isBlamed = BLAMING.includes(group) && !isAside;
+  const isUsers = place?.isUsers && (group === "doubt" || lead.summedSites);
+  if (place && (isBlamed || isUsers || lead.owner === "program" || lead.kind === "tensor")) return placeOrigin(place);
+  return [span("where", lead.module ?? "generated code"), span("name", lead.known ?? lead.trigger)];
 }
 
-function findingRow(finding, isOpen) {
-  const row = html("details", { class: `finding ${finding.verdict}` }, html("summary", {},
-    span("badge", finding.verdict),
-    span("title", finding.title, finding.isAside && span("tag", "in a helper process")),
-    span("origin faint", originOf(finding)), sparkline(curveOf(finding))));
-  const complete = () => row.childElementCount > 1 || row.append(findingDetails(finding));
-  row.addEventListener("toggle", complete);
-  if ((row.open = isOpen)) complete();
-  return row;
+// The sites of an entry share their line, so each is named by where its stack parts from the lead's.
+function partingPlace(site, lead) {
+  const [own, leads] = [site, lead].map(({ stack }) => stack.map((number) => places[number]));
+  const firstOther = (frames, others) =>
+    frames.find((place, i) => place.where !== others[i]?.where || place.name !== others[i].name);
+  const users = (frames) => frames.filter((place) => place.isUsers);
+  return firstOther(users(own), users(leads)) ?? firstOther(own, leads);
 }
 
-// Besides what is blamed or upstream, what the program itself left open is worth a look.
-function isNotable(finding) {
-  if (finding.isAside || finding.verdict === "harmless") return false;
-  if (finding.verdict !== "held") return true;
-  const isQuiet = finding.state === "released" || (finding.state === "reachable" && run.kindPlaces[finding.kind] === "host");
-  return run.isDiff || (finding.owner === "program" && !isQuiet);
+function lazyDetails(className, summary, makeContents, isOpen) {
+  const node = html("details", { class: className }, html("summary", {}, summary));
+  const complete = () => node.childElementCount > 1 || node.append(...makeContents().filter(Boolean));
+  node.addEventListener("toggle", complete);
+  if ((node.open = isOpen)) complete();
+  return node;
 }
 
-function showFindings(chosen) {
-  const [list, more] = [byId("list"), byId("more")];
+function rowSummary(row, origin) {
+  return [span("badge", row.label),
+    span("title", row.title, row.sites.length > 1 && span("tag", plural(row.sites.length, "site")),
+      row.sites[0].isAside && span("tag", "in a helper process")),
+    span("origin faint", origin), sparkline(summedCurve(row.sites))];
+}
+
+function showPages(list, more, items, firstSize, makeNode) {
   const addPage = (size) => {
     const from = list.childElementCount;
-    const isOpen = (finding, i) => chosen.length === 1 || (from + i === 0 && isBlamed(finding));
-    const rows = chosen.slice(from, from + size).map((finding, i) => findingRow(finding, isOpen(finding, i)));
-    list.append(...rows);
-    const left = chosen.length - list.childElementCount;
+    const nodes = items.slice(from, from + size).map((item, i) => makeNode(item, from + i));
+    list.append(...nodes);
+    const left = items.length - list.childElementCount;
     more.hidden = !left;
     fill(more, `Show ${formatCount(Math.min(left, LIST.laterRows))} more`);
-    return rows;
+    return nodes;
   };
   fill(list);
-  const notable = chosen.filter(isNotable).length;
-  const isQuiet = notable < chosen.length && chosen.length > LIST.mostRows;
-  addPage(isQuiet ? Math.min(LIST.mostRows, Math.max(LIST.leastRows, notable)) : LIST.mostRows);
+  addPage(firstSize);
   more.onclick = () => addPage(LIST.laterRows)[0].firstChild.focus();
-  const total = formatCount(findings.length);
-  fill(byId("shown"), chosen.length === findings.length ? total : `${formatCount(chosen.length)} of ${total}`);
+}
+
+// It is open if a search has left only some of the sites, since the lead may not be among them.
+function siteList(row, matches) {
+  const siteNode = (site) => {
+    const [alone, place] = [rowOfFinding(site), partingPlace(site, row.sites[0])];
+    return lazyDetails(`row site ${alone.group}`, rowSummary(alone, place ? placeOrigin(place) : originOf(alone)),
+      () => [rowDetails(alone)], matches.length === 1);
+  };
+  const isNarrowed = matches.length < row.sites.length;
+  const title = (isNarrowed ? `${formatCount(matches.length)} of ` : "") + plural(row.sites.length, "site");
+  return lazyDetails("sites", title, () => {
+    const [list, more] = [html("div", {}), html("button", { type: "button", class: "more" })];
+    showPages(list, more, matches, LIST.mostRows, siteNode);
+    return [list, more];
+  }, isNarrowed);
+}
+
+// `chosen` are {row, matches}, with those of the row's sites that pass the search and the filters.
+function showRows(chosen) {
+  const rowNode = ({ row, matches }, index) =>
+    lazyDetails(`row finding ${row.group}`, rowSummary(row, originOf(row)),
+      () => [rowDetails(row), row.sites.length > 1 && siteList(row, matches)],
+      chosen.length === 1 || (index === 0 && Boolean(row.isEntry)));
+  const notable = chosen.filter(({ row }) => row.isEntry || isNotable(row.sites[0])).length;
+  const isQuiet = notable < chosen.length && chosen.length > LIST.mostRows;
+  const size = isQuiet ? Math.min(LIST.mostRows, Math.max(LIST.leastRows, notable)) : LIST.mostRows;
+  showPages(byId("list"), byId("more"), chosen, size, rowNode);
+  const total = formatCount(allRows.length);
+  fill(byId("shown"), chosen.length === allRows.length ? total : `${formatCount(chosen.length)} of ${total}`);
 }

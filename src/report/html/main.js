@@ -15,23 +15,32 @@ const searchable = (texts) => texts.filter(Boolean).join("\n").toLowerCase();
 function wordMatcher(word) {
   const inPlace = places.map((place) =>
     (place.text ??= searchable([place.name, place.where, place.file, place.module, place.source])).includes(word));
-  return (finding) => {
+  const inFinding = (finding) => {
     const { id, verdict, title, kind, state, module, call, known, trigger, sentences, stack } = finding;
     finding.text ??= searchable([id, verdict, title, kind, state, module, call, known, trigger, ...sentences]);
     return finding.text.includes(word) || stack.some((number) => inPlace[number]);
   };
+  // An entry's sentences name some of its sites, so its own text counts only for a word that no site has.
+  const wholeRows = new Set(allRows.filter((row) => row.isEntry &&
+    (row.text ??= searchable([row.id, row.label, row.title, ...row.sentences])).includes(word) &&
+    !row.sites.some(inFinding)));
+  return (finding, row) => wholeRows.has(row) || inFinding(finding);
 }
 
-function chosenFindings() {
+function chosenRows() {
   const tests = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean).map(wordMatcher);
-  const verdicts = pressedVerdicts().map((button) => button.value);
-  if (verdicts.length) tests.push((finding) => verdicts.includes(finding.verdict));
+  const groups = pressedVerdicts().map((button) => button.value);
+  if (groups.length) tests.push((_, row) => groups.includes(row.group));
   for (const [name, valuesOf] of Object.entries(FILTERS)) {
     const wanted = byId(name).value;
     if (wanted) tests.push((finding) => valuesOf(finding).some((value) => String(value) === wanted));
   }
-  return findings.filter((finding) => tests.every((test) => test(finding)));
+  return allRows
+    .map((row) => ({ row, matches: row.sites.filter((site) => tests.every((test) => test(site, row))) }))
+    .filter(({ matches }) => matches.length);
 }
+
+const matchesIn = (rows) => rows.flatMap(({ matches }) => matches);
 
 // The part of a merged finding that is one rank's.
 function rankFraction(finding, rank) {
@@ -48,15 +57,17 @@ function showFlame(chosen) {
 }
 
 function refresh() {
-  const chosen = chosenFindings();
+  const rows = chosenRows();
+  const chosen = matchesIn(rows);
   const has = (finding) => (measure) => amountIn(finding, measure) > 0;
   // The graph would be empty in the present measure, so take the one of the worst finding.
   if (!chosen.some((finding) => has(finding)(byId("measure").value))) {
     const worst = chosen.find((finding) => Object.keys(MEASURES).some(has(finding)));
     byId("measure").value = worst ? Object.keys(MEASURES).find(has(worst)) : "host";
   }
-  const size = (finding) => amountIn(finding, "gpu") + amountIn(finding, "host") + amountIn(finding, "pool");
-  showFindings(byId("order").value ? chosen.toSorted((a, b) => size(b) - size(a)) : chosen);
+  const bytesOf = (finding) => amountIn(finding, "gpu") + amountIn(finding, "host") + amountIn(finding, "pool");
+  const size = ({ row }) => (row.bytes ??= row.sites.reduce((sum, site) => sum + bytesOf(site), 0));
+  showRows(byId("order").value ? rows.toSorted((a, b) => size(b) - size(a)) : rows);
   showFlame(chosen);
 }
 
@@ -90,7 +101,7 @@ function setUpFilters() {
 function setUpFlame() {
   setChoices(byId("measure"), Object.entries(MEASURES));
   byId("measure").value = "";
-  byId("measure").onchange = () => showFlame(chosenFindings());
+  byId("measure").onchange = () => showFlame(matchesIn(chosenRows()));
   fill(byId("owners"), ["program", "library", "nvidia", "runtime"].map((owner) => span(`key ${owner}`, owner)));
 }
 
@@ -104,7 +115,6 @@ function setUpTheme() {
   use(system.matches);
 }
 
-findings.sort((a, b) => isNotable(b) - isNotable(a));
 setUpTheme();
 showHeadline();
 showVerdicts();

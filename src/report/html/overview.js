@@ -4,21 +4,21 @@ const VERDICTS = {
   leak: "Never released",
   misuse: "A release that failed",
   growing: "Held, and rising",
+  doubt: "A peak or unsure rise",
   upstream: "Not yours to fix",
   harmless: "A known pattern",
   held: "Not seen to grow",
 };
 const BLAMING = ["leak", "misuse", "growing"];
+const OUTCOME_TONES = { clear: "harmless", doubt: "doubt", fault: "leak" };
 const SHOWN_REMARKS = 8;
 const SHOWN_FAILURES = 2;
 
-const isBlamed = (finding) => BLAMING.includes(finding.verdict) && !finding.isAside;
 const mainProcess = run.processes.find((process) => process.isMain);
 
 function showHeadline() {
   document.title = visible(`culeak: ${run.headline}`);
-  fill(byId("headline"), run.headline).className =
-    findings.some(isBlamed) ? "leak" : run.gaps.length ? "growing" : "harmless";
+  fill(byId("headline"), run.headline).className = OUTCOME_TONES[run.outcome];
   const gpus = [...new Set(mainProcess?.gpus)];
   const facts = [
     mainProcess?.command.join(" "),
@@ -38,15 +38,15 @@ function describeSizes(group) {
   return sizes.filter(Boolean).slice(0, 2).map((size) => span("size", size));
 }
 
-// As in the headline, a shell's or a helper program's findings are not counted.
+// As in the headline, an entry counts once, and a shell's or a helper program's findings not at all.
 function showVerdicts() {
-  const nameOf = (verdict, count) => (count !== 1 && ["leak", "misuse"].includes(verdict) ? `${verdict}s` : verdict);
+  const nameOf = (verdict, count) => (count !== 1 && ["leak", "misuse", "doubt"].includes(verdict) ? `${verdict}s` : verdict);
   fill(byId("verdicts"), Object.entries(VERDICTS).map(([verdict, meaning]) => {
-    const group = findings.filter((finding) => finding.verdict === verdict && !finding.isAside);
+    const group = allRows.filter((row) => row.group === verdict && !row.isAside);
     return html("button", { type: "button", class: group.length ? verdict : "none", value: verdict,
       "aria-pressed": false },
     span("count", formatCount(group.length), " ", span("name", nameOf(verdict, group.length))),
-    span("faint", meaning), describeSizes(group));
+    span("faint", meaning), describeSizes(group.flatMap((row) => row.sites)));
   }));
 }
 
@@ -74,6 +74,7 @@ function showAlerts() {
     html("b", {}, title), withRestFolded(texts.map((text) => html("p", {}, text)), SHOWN_REMARKS));
   fill(byId("alerts"),
     remarks(run.gaps, "growing", "The check is incomplete, so a leak may be missing"),
+    remarks(run.limits, "doubt", "A limit of culeak's was reached"),
     withRestFolded(run.processes.filter((process) => process.outOfMemory).map(outOfMemoryAlert), SHOWN_FAILURES),
     remarks(run.notes, "held", "Notes"));
 }
