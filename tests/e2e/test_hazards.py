@@ -1,6 +1,7 @@
 """Things that a preloaded checker can break in the program."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -41,6 +42,13 @@ def test_a_crash_inside_realloc_loses_nothing(hazard):
     assert result.status == 128 + signal.SIGSEGV
     assert result.one("crash_in_realloc", bytes=55)["state"] == "reachable"
     result.assert_clean()
+
+
+@pytest.mark.parametrize(("name", "fate"), [("embedder", "reuse"), ("python3", "unmap")])
+def test_python_may_finalise_while_a_daemon_thread_allocates(culeak, build, name, fate):
+    program = shutil.copy(build("host/finalising.c", "-rdynamic"), culeak.folder / name)
+    result = culeak.run(program, fate)
+    assert (result.status, result.gaps) == (0, []), result.stderr
 
 
 def test_malloc_looked_up_in_libc_is_watched(hazard):

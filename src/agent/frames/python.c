@@ -151,6 +151,9 @@ ALWAYS_INLINE uint32_t identify(const struct layout *at, const char *frame) {
 
 ALWAYS_INLINE size_t read_frames(const struct layout *at, const char *state, uint32_t *frames) {
     const char *frame = FIELD(char *, state, at->current);
+    /* The state may have been freed and reused since it was asked for, and then that word is no frame. */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    if (UNLIKELY(python.is_finalising())) return 0;
     if (frame && at->in_c_frame >= 0) frame = FIELD(char *, frame, at->in_c_frame);
     size_t count = 0;
     for (; frame && count < SCRIPT_MAX_FRAMES; frame = FIELD(char *, frame, at->previous))

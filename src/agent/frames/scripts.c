@@ -59,6 +59,15 @@ void scripts_notice_modules(void) {
 
 bool scripts_is_finalising(void) { return is_loaded(&python) && python_is_finalising(); }
 
+/* Readers pay for no fence: a thread that is descheduled, which is the danger, has published its flag. The
+ * wait is limited, since a signal handler may have suspended a reader for good. */
+void scripts_wait_for_readers(void) {
+    enum { PATIENCE_STEPS = 4000, STEP_US = 250 };
+    int steps = 0;
+    for (const struct thread *thread = threads_first(); thread; thread = thread->next)
+        while (LOAD(thread->script_path.is_reading) && steps++ < PATIENCE_STEPS) os_sleep_us(STEP_US);
+}
+
 /* Only the frames inside those that it shares with the last stack are looked up. */
 static uint32_t intern_stack(struct script_path *last, const uint32_t *frames, size_t count) {
     size_t depth = 0, known = last->generation == generation ? last->depth : 0;
@@ -75,11 +84,14 @@ static uint32_t intern_stack(struct script_path *last, const uint32_t *frames, s
 
 uint32_t scripts_stack(void) {
     if (LIKELY(scripts_min_block_bytes == SIZE_MAX)) return 0;
-    uint32_t *frames = tls.thread->script_path.fresh;
+    struct script_path *path = &tls.thread->script_path;
+    uint32_t *frames = path->fresh;
+    STORE(path->is_reading, true);
     size_t count = is_loaded(&python) ? python_read_frames(frames) : 0;
+    STORE(path->is_reading, false);
     if (!count && is_loaded(&r)) count = r_read_frames(frames);
     if (UNLIKELY(count == SCRIPT_MAX_FRAMES)) agent_gap(GAP_STACK_DEPTH, "1,024 frames of a script");
-    return count ? intern_stack(&tls.thread->script_path, frames, count) : 0;
+    return count ? intern_stack(path, frames, count) : 0;
 }
 
 static uint64_t hash_of(const char *text) {

@@ -16,6 +16,10 @@ extern bool scripts_await_finalising;
 /* True from the end of Python's atexit functions, before it clears any module. */
 bool scripts_is_finalising(void);
 
+/* Waits for threads that began to read their frames before that, since Python is about to free what they
+ * read. No lock may be held. */
+void scripts_wait_for_readers(void);
+
 /* 0 if no script is running on this thread. */
 uint32_t scripts_stack(void);
 

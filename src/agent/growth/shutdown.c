@@ -30,6 +30,8 @@ void shutdown_begin_exit(void) {
 
 void shutdown_ask_interpreter(void) {
     if (LIKELY(!scripts_is_finalising()) || !agent_owns_ledger()) return;
+    /* First, so that no other thread's release gets past while this one waits. */
+    scripts_wait_for_readers();
     STORE(scripts_await_finalising, false);
     shutdown_note_moment();
     cycles_sample_shutdown();

@@ -148,6 +148,7 @@ void threads_reset_in_child(void) {
         if (thread == tls.thread) continue;
         thread->tid = 0;
         thread->argument = NULL;
+        thread->script_path.is_reading = false;
         thread->next_retired = retired;
         retired = thread;
     }

@@ -9,6 +9,7 @@ enum { SCRIPT_MAX_FRAMES = 1024 };
 /* A thread's last script stack, from the outermost frame. */
 struct script_path {
     unsigned generation;
+    bool is_reading; /* The thread is following Python's pointers. */
     size_t depth;
     uint32_t frames[SCRIPT_MAX_FRAMES], nodes[SCRIPT_MAX_FRAMES];
     uint32_t fresh[SCRIPT_MAX_FRAMES]; /* The stack being read, from the innermost frame. */
