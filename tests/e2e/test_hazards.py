@@ -51,6 +51,12 @@ def test_python_may_finalise_while_a_daemon_thread_allocates(culeak, build, name
     assert (result.status, result.gaps) == (0, []), result.stderr
 
 
+def test_a_small_lost_block_may_be_unreadable(culeak, build):
+    result = culeak.run(build("host/unreadable_leak.c"))
+    assert (result.status, result.gaps) == (0, [])
+    assert [finding["bytes"] for finding in result.blamed] == [77]
+
+
 def test_malloc_looked_up_in_libc_is_watched(hazard):
     result = hazard("libc-handle")
     assert ([finding["bytes"] for finding in result.blamed], result.gaps) == ([444], [])

@@ -126,12 +126,15 @@ static void elect_block(struct scan *scan, struct block block, uint8_t *mark) {
     follow(&(struct claim){.scan = scan, .leader = mark});
 }
 
-/* SQLite and others keep a block's size in its first word, and point past that. */
+static void copy_word(void *copy, const uintptr_t *word, const uintptr_t *end) { *(uintptr_t *)copy = *word; }
+
+/* SQLite and others keep a block's size in its first word, and point past that. The program may have made the
+ * block unreadable. */
 static uintptr_t address_in_use(const struct scan *scan, struct block block) {
-    uintptr_t past_prefix = block.address + sizeof(uintptr_t);
-    bool has_prefix = block.size_bytes > sizeof(uintptr_t) &&
-                      interior_meaning(scan, block, past_prefix, 0) == INTERIOR_LENGTH_PREFIX;
-    return has_prefix ? past_prefix : block.address;
+    uintptr_t first_word = 0, past_prefix = block.address + sizeof first_word;
+    if (block.size_bytes <= sizeof first_word) return block.address;
+    pages_visit(scan, (struct range){block.address, past_prefix}, copy_word, &first_word);
+    return first_word == block.size_bytes - sizeof first_word ? past_prefix : block.address;
 }
 
 static void credit_block(struct scan *scan, struct block block, uint8_t *mark) {
