@@ -117,6 +117,10 @@ def test_correct_uses_of_cufftw(program):
     assert [plan["verdict"] for plan in result.findings(kind="cufftw")] == ["held"]
 
 
+def test_a_function_from_the_global_scope_outlives_dlclose(gpu, folder):
+    Program(gpu, folder, "libcufftw.so.12", "global").run("called_after_dlclose").assert_clean()
+
+
 def test_another_fftw_is_left_alone(program):
     result = program("libfftw3.so.3").twins("plan_many")
     assert [(leak["kind"], leak["call"]) for leak in result.blamed] == [("host", "malloc")]

@@ -148,10 +148,12 @@ static struct call_row *unknown_row(void) { return call_rows; }
 /* With no export of the agent's in the way, every answer but NVIDIA's function is dlsym's to give. */
 static bool look_up_unexported(struct call_row *row, void *handle, const char *name, void **answer) {
     if (handle == RTLD_NEXT) return false;
-    /* RTLD_DEFAULT would make the agent depend on the library, which could then never be unloaded. */
+    /* RTLD_DEFAULT would keep the library loaded for good, and it may be another maker's. */
     void *found = handle == RTLD_DEFAULT ? find_in(NULL, name) : agent_dlsym(handle, name);
     const struct module *owner = found ? module_at((uintptr_t)found) : NULL;
     if (!owner || owner->maker != MAKER_NVIDIA) return false;
+    /* The caller's own lookup would have kept it loaded, so the function may be called after dlclose. */
+    if (handle == RTLD_DEFAULT) agent_dlsym(RTLD_DEFAULT, name);
     *answer = bindings_stub(row, found);
     return true;
 }

@@ -85,6 +85,14 @@ BARE_CASE(plan_kept_in_an_array) {
     void **block = kept = USE(fftw_malloc)(4000);
     *block = USE(fftw_plan_dft_1d)(8, NULL, NULL, FORWARD, ESTIMATE);
 }
+
+/* The loader keeps a library for as long as a module that found something in it by RTLD_DEFAULT. */
+BARE_CASE(called_after_dlclose) {
+    void *library = dlopen(getenv("LIBRARY"), RTLD_NOW | RTLD_GLOBAL);
+    __typeof__(fftw_malloc) *allocate = dlsym(RTLD_DEFAULT, "fftw_malloc");
+    CHECK(!library || !allocate || dlclose(library));
+    free(allocate(4000));
+}
 #endif
 
 #ifdef NO_LIBRARY
