@@ -9,7 +9,7 @@ from harness import TESTS
 
 SECOND = 10**9
 KINDS = {"host": 0, "device": 2, "stream": 12}
-REACHES = {"lost": 0, "kept": 3}
+REACHES = {"lost": 0, "possible": 2, "kept": 3}
 MARK, TIME = 0, 6
 PROGRAM, LIBRARY = 1, 2
 
@@ -35,6 +35,8 @@ class Site:
     state: str = "kept"
     in_library: bool = False
     left: float = 1  # The share of its last level that it has at shutdown.
+    possible: float = 0  # The share of its blocks that only interior pointers reach.
+    first_seconds: float = 0
 
     def at(self, work):
         count, size, *allocations = self.shape(work)
@@ -88,10 +90,13 @@ class Writer:
             kind=KINDS[site.kind],
             device=-1,
             allocations=allocations,
+            first_seen_ns=round(site.first_seconds * SECOND),
             **totals,
         )
-        if totals["count"]:
-            self.add("results", site=link, reach=REACHES[site.state], **totals)
+        for state, share in (site.state, 1 - site.possible), ("possible", site.possible):
+            part = {name: round(figure * share) for name, figure in totals.items()}
+            if part["count"]:
+                self.add("results", site=link, reach=REACHES[state], **part)
 
     def series(self, name, source, moments):
         first = self.database.execute("SELECT count(*) + 1 FROM samples").fetchone()[0]

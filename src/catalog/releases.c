@@ -20,8 +20,10 @@ static const struct {
     {"getifaddrs", "freeifaddrs"},
     {"iconv_open", "iconv_close"},
     {"newlocale duplocale", "freelocale"},
-    {"g_malloc* g_realloc* g_try_malloc* g_strdup g_strdup_printf g_strndup g_memdup*", "g_free"},
-    {"CRYPTO_malloc CRYPTO_zalloc CRYPTO_realloc", "OPENSSL_free"},
+    {"g_new g_new0 g_malloc* g_realloc* g_try_malloc* g_strdup g_strdup_printf g_strndup g_memdup*",
+     "g_free"},
+    {"CRYPTO_malloc CRYPTO_zalloc CRYPTO_realloc OPENSSL_malloc OPENSSL_zalloc OPENSSL_realloc",
+     "OPENSSL_free"},
     {"EVP_MD_CTX_new", "EVP_MD_CTX_free"},
     {"EVP_CIPHER_CTX_new", "EVP_CIPHER_CTX_free"},
     {"SSL_CTX_new", "SSL_CTX_free"},
@@ -90,16 +92,19 @@ const char *release_in_cudart(const char *driver_release) {
     return driver_release;
 }
 
+static bool has_one_of(const char *call, const char *const *words) {
+    while (*words && !strstr(call, *words)) words++;
+    return *words;
+}
+
+/* "Plan" and "Alloc" are nouns too, as in cutensorPlanGetAttribute. */
 bool is_named_like_creation(const char *call) {
-    static const char *const verbs[] = {"Create", "create", "Malloc", "malloc", "Alloc",
-                                        "Plan",   "plan",   "Open",   "Clone",  "CommInit"};
-    static const char *const opposites[] = {"estroy", "Free", "free", "Dealloc",
-                                            "Exec",   "exec", "Get",  "Set"};
-    for (size_t i = 0; call && i < LENGTH_OF(opposites); i++)
-        if (strstr(call, opposites[i])) return false;
-    for (size_t i = 0; call && i < LENGTH_OF(verbs); i++)
-        if (strstr(call, verbs[i])) return true;
-    return false;
+    static const char *const releases[] = {"estroy", "Free", "free", "Dealloc", NULL},
+                             *const creations[] = {"Create", "create", "Malloc", "malloc", NULL},
+                             *const uses[] = {"Exec", "exec", "Get", "Set", NULL},
+                             *const likely[] = {"Alloc", "Plan", "plan", "Open", "Clone", "CommInit", NULL};
+    if (!call || has_one_of(call, releases)) return false;
+    return has_one_of(call, creations) || (has_one_of(call, likely) && !has_one_of(call, uses));
 }
 
 size_t source_name_of(const char **symbol) {

@@ -11,6 +11,8 @@ const char runtime_allocators[] =
     "g_memdup* g_slice_alloc* CRYPTO_malloc CRYPTO_zalloc CRYPTO_realloc sqlite3_malloc* sqlite3_realloc* "
     "av_malloc* av_realloc* xmalloc xcalloc xrealloc xstrdup cv::fastMalloc PyMem_* R_chk_calloc "
     "R_chk_realloc";
+const char runtime_library_allocators[] =
+    "g_malloc* g_realloc* g_try_malloc* CRYPTO_* sqlite3_malloc* sqlite3_realloc* av_malloc* av_realloc*";
 const char runtime_templates[] = "std::* __gnu_cxx::* thrust::* cuda::std::*";
 const char runtime_shared_pointer_makers[] =
     "std::make_shared* std::allocate_shared* std::__shared_count* std::__shared_ptr* std::shared_ptr*";
@@ -22,12 +24,14 @@ const char runtime_thread_creators[] = "pthread_create*";
 const char runtime_thread_storage[] = "_dl_allocate_tls* __tls_get_addr* pthread_create*";
 
 const char runtime_set_up_calls[] =
-    "MPI_Init* PMPI_Init* mpi_init_* shmem_init* Py_Initialize* Rf_initEmbeddedR JNI_CreateJavaVM "
+    "MPI_Init* PMPI_Init* mpi_init_* ompi_mpi_init* MPIR_Init* MPII_Init* "
+    "shmem_init* Py_Initialize* Rf_initEmbeddedR JNI_CreateJavaVM "
     "OPENSSL_init_* curl_global_init* FcInit* gtk_init* gst_init* glfwInit eglInitialize H5open "
     "clGetPlatformIDs nvmlInit* cuInit";
 const char runtime_once_calls[] = "pthread_once* __pthread_once* call_once";
 const char runtime_exit_calls[] =
-    "exit __run_exit_handlers __cxa_finalize MPI_Finalize PMPI_Finalize mpi_finalize_* Py_Finalize*";
+    "exit __run_exit_handlers __cxa_finalize MPI_Finalize PMPI_Finalize mpi_finalize_* ompi_mpi_finalize "
+    "MPII_Finalize Py_Finalize*";
 
 const char runtime_stdio_buffers[] =
     "_IO_file_doallocate _IO_doallocbuf _IO_wdoallocbuf __GI__IO_file_doallocate";
@@ -37,12 +41,15 @@ const char runtime_locale_calls[] = "setlocale textdomain bindtextdomain bind_te
 const char interpreter_evaluators[] = "_PyEval_EvalFrameDefault* _TAIL_CALL_*";
 const char interpreter_import_calls[] = "PyImport_Import* _PyImport_* PyModule_ExecDef";
 const char interpreter_module_constructors[] = "PyInit_* PyModule_ExecDef R_init_*";
+const char interpreter_plumbing[] = "Py_BytesMain Py_RunMain pymain_* cdata_call";
+const char interpreter_object_release[] = "Py_DECREF";
 const char r_own_functions[] =
     "try tryCatch* doTryCatch withCallingHandlers source withVisible eval eval.parent do.call local";
 const char r_import_calls[] = "loadNamespace library lazyLoadDBfetch cmpfun";
 
 const char launcher_programs[] =
-    "sh bash dash zsh ksh fish csh tcsh env time timeout nice nohup stdbuf xargs taskset numactl setsid "
+    "sh bash dash zsh ksh fish csh tcsh env time timeout sleep nice nohup stdbuf xargs taskset numactl "
+    "setsid "
     "flock make gmake ninja ctest nvcc mpirun* mpiexec* orterun prterun orted prted hydra_pmi_proxy srun";
 const char other_interpreter_programs[] = "perl perl5* node nodejs java ruby* lua* php* julia tclsh*";
 

@@ -6,6 +6,8 @@
 
 /* They return memory for their caller to release. */
 extern const char runtime_allocators[];
+/* Those of them that their library's other functions end by jumping to. */
+extern const char runtime_library_allocators[];
 /* The C++ library's templates, which are compiled into their caller's module. */
 extern const char runtime_templates[];
 extern const char runtime_shared_pointer_makers[];
@@ -19,10 +21,13 @@ extern const char runtime_set_up_calls[], runtime_once_calls[], runtime_exit_cal
 extern const char runtime_stdio_buffers[], runtime_locale_calls[];
 
 extern const char interpreter_evaluators[], interpreter_import_calls[], interpreter_module_constructors[];
+/* Frames of an interpreter's that name no call of the user's, and what releases one of its objects. */
+extern const char interpreter_plumbing[], interpreter_object_release[];
 /* R's frames have no file, so its own are known by name. */
 extern const char r_own_functions[], r_import_calls[];
 
-/* Programs, by file name: those whose job is to start others, and interpreters whose frames are not read. */
+/* Programs, by file name: those whose job is to start others or to wait, and interpreters whose frames are
+ * not read. */
 extern const char launcher_programs[], other_interpreter_programs[];
 
 /* libstdc++'s pool for throwing when memory is out. Its size depends on GCC's release. */

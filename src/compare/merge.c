@@ -1,5 +1,7 @@
 #include "compare/merge.h"
 
+#include <math.h>
+
 #include "analysis/analysis.h"
 #include "compare/entries.h"
 
@@ -29,6 +31,27 @@ static void take_over(struct arena *arena, struct finding *sum, const struct fin
     sum->includes = old.includes;
 }
 
+static struct amount curve_at(const struct finding *finding, double seconds) {
+    struct amount amount = {0};
+    ARRAY_EACH(point, finding->curve)
+        if (point->seconds <= seconds) amount = point->amount;
+    return amount;
+}
+
+static void add_curves(struct arena *arena, struct finding *sum, const struct finding *a,
+                       const struct finding *b) {
+    memset(&sum->curve, 0, sizeof sum->curve);
+    for (size_t i = 0, j = 0; i < a->curve.count || j < b->curve.count;) {
+        double in_a = i < a->curve.count ? a->curve.items[i].seconds : INFINITY,
+               in_b = j < b->curve.count ? b->curve.items[j].seconds : INFINITY;
+        struct curve_point point = {fmin(in_a, in_b), curve_at(a, fmin(in_a, in_b))};
+        amount_add(&point.amount, curve_at(b, point.seconds));
+        *ARRAY_ADD(arena, sum->curve) = point;
+        i += in_a <= in_b;
+        j += in_b <= in_a;
+    }
+}
+
 /* A rate is one process's: the largest. Within a process, the rates of merged sites add up. */
 static void merge(struct arena *arena, struct finding *sum, const struct finding *finding) {
     struct finding old = *sum;
@@ -41,6 +64,8 @@ static void merge(struct arena *arena, struct finding *sum, const struct finding
     sum->thread_exited = old.thread_exited || finding->thread_exited;
     bool is_same_process = old.shares.count && finding->shares.count &&
                            ROW(old.shares, old.shares.count)->process == finding->shares.items->process;
+    if (is_same_process && old.shares.count == 1 && finding->growth.cycle && old.growth.cycle)
+        add_curves(arena, sum, &old, finding);
     sum->last_growth = is_same_process ? old.last_growth : finding->growth;
     if (is_same_process) growth_add(&sum->last_growth, &finding->growth);
     bool is_faster = !old.key || growth_is_faster(&sum->last_growth, &old.growth);

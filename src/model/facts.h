@@ -70,13 +70,17 @@ struct facts {
     bool
         is_in_system_program; /* The user's line is only a place in a system's own program, with no source. */
     bool is_in_command;       /* The program is the one that culeak started. */
+    bool is_drivers;          /* NVIDIA's driver or cudart made it, and not one of its other libraries. */
     bool is_sum;              /* Of many small sites, with no stack to go by. */
 
-    bool is_large;    /* Its size matters, whatever its trend. */
-    bool has_stopped; /* It happened once, or stayed level while later work ran. */
+    bool is_large;             /* Its size matters, whatever its trend. */
+    bool has_stopped;          /* It happened once, or stayed level while later work ran. */
+    bool is_unjudged_pile;     /* Very many blocks, in a run too short for a trend. */
+    bool outlived_interpreter; /* Many of Python's objects, made by the user's extension. */
     bool rises;
     bool may_rise;           /* It rose, but too noisily or for too few cycles to be sure. */
     bool rise_matters;       /* By its gain or its pace. */
+    bool rise_is_unmarked;   /* Only processor time measured it. */
     bool rise_is_brief;      /* Only processor time measured it, and for a few seconds. */
     bool rise_is_peak;       /* Only processor time measured it, and the program itself freed the pile. */
     bool follows_users_pile; /* NVIDIA's records of resources that are piling up. */
@@ -99,6 +103,7 @@ struct facts {
     X(THEIR_REPEATED_LOSS, "their-repeated-loss")                                                            \
     X(NVIDIA_LARGE_LOSS, "nvidia-large-loss")                                                                \
     X(NVIDIA_LOSS, "nvidia-loss")                                                                            \
+    X(LARGE_FIRST_LOSS, "large-first-loss")                                                                  \
     X(EXCUSED_LOSS, "excused-loss")                                                                          \
     X(LOSS_BENEATH_CALL, "loss-beneath-call")                                                                \
     X(REPEATED_LOSS, "repeated-loss")                                                                        \
@@ -115,6 +120,8 @@ struct facts {
     X(BRIEF_RISE, "brief-rise")                                                                              \
     X(GROWTH, "growth")                                                                                      \
     X(UNSURE_RISE, "unsure-rise")                                                                            \
+    X(OUTLIVED_INTERPRETER, "outlived-interpreter")                                                          \
+    X(UNJUDGED_PILE, "unjudged-pile")                                                                        \
     X(NVIDIA_STATE, "nvidia-state")                                                                          \
     X(IN_USE, "in-use")                                                                                      \
     X(SHRANK, "shrank")

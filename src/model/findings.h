@@ -116,8 +116,9 @@ struct finding {
     int64_t evidence_offset; /* Where a module records its emergency pool. */
     bool thread_exited;
     bool only_nvidia_points;
-    bool is_untraced; /* Nobody looked for a pointer to it. */
-    bool is_cycle;    /* What it holds points back to it. */
+    bool is_untraced;     /* Nobody looked for a pointer to it. */
+    bool is_cycle;        /* What it holds points back to it. */
+    bool is_shared_cycle; /* By shared_ptr. */
 
     struct failed_release failure; /* If facts.is_failed_release. */
 

@@ -6,6 +6,9 @@
  * most and are empty now. One of the latter may be a stage of a buffer that moved on. */
 enum { GAINING_SITES = 2000, EMPTIED_SITES = 500, EMPTIED_MIN_BYTES = 4096 };
 
+/* And of those that began last and were busy, which show that the program went on to other work. */
+enum { NEWEST_SITES = 32, BUSY_ALLOCATIONS = 64 };
+
 static void raise_to(struct extractor *extractor, uint32_t site, enum interest interest) {
     if (extractor->interest[site] < interest) extractor->interest[site] = interest;
 }
@@ -145,6 +148,17 @@ static void keep_witnesses(struct extractor *extractor) {
     ARRAY_EACH(call, witnessed) raise_to(extractor, (uint32_t)map_get(&busiest, *call), INTEREST_KEEP);
 }
 
+/* Sites are in the order that they first ran. */
+static void keep_newest_busy_sites(struct extractor *extractor) {
+    const struct copier *copier = &extractor->copier;
+    for (uint32_t id = copier->site_count, kept = 0; id && kept < NEWEST_SITES; id--) {
+        if (copier->totals[id].allocations < BUSY_ALLOCATIONS || copier->totals[id].kind != KIND_HOST)
+            continue;
+        raise_to(extractor, id, INTEREST_KEEP);
+        kept++;
+    }
+}
+
 void interest_settle(struct extractor *extractor) {
     size_t quota = extractor->how.quiet_sites;
     ARRAY_EACH(result, extractor->results)
@@ -154,5 +168,6 @@ void interest_settle(struct extractor *extractor) {
     keep_heaviest(extractor, by_past_size, EMPTIED_SITES);
     keep_heaviest(extractor, by_size, quota);
     keep_witnesses(extractor);
+    if (quota) keep_newest_busy_sites(extractor);
     if (!quota) keep_local_possible_sites(extractor);
 }

@@ -2,7 +2,6 @@
 
 #include "base/units.h"
 #include "catalog/frameworks.h"
-#include "catalog/runtimes.h"
 #include "report/phrases.h"
 
 static const char *it(const struct finding *finding) { return finding->amount.count == 1 ? "it" : "them"; }
@@ -69,17 +68,11 @@ static const char *describe_holder(struct arena *arena, const struct finding *fi
                         interior_reason(finding->interior));
 }
 
-static bool is_shared_pointer_cycle(const struct finding *finding) {
-    const struct place *line = stack_users_place(finding->stack);
-    struct stack beneath = {finding->stack.places, line ? (size_t)(line - finding->stack.places) : 0};
-    return finding->is_cycle && stack_has_function(beneath, runtime_shared_pointer_makers);
-}
-
 static const char *describe_loss(struct arena *arena, const struct finding *finding) {
     bool is_one = finding->amount.count == 1;
     if (finding->is_untraced || (finding->facts.in_interpreter && finding->facts.kind != KIND_HOST))
         return is_one ? "It was never released." : "They were never released.";
-    if (is_shared_pointer_cycle(finding))
+    if (finding->is_shared_cycle)
         return "They are in a cycle of shared_ptr, so no count falls to 0. Make one of the links a weak_ptr.";
     if (finding->is_cycle && finding->facts.caller == CALLER_SELF && !finding->trigger)
         return arena_format(arena, "%s in a cycle that nothing else points to.",
@@ -115,10 +108,12 @@ static const char *describe_upstream(struct arena *arena, const struct process_s
                             : !facts->is_large && !facts->excuse && facts->owner != OWNER_NVIDIA
                                 ? "It is too small to matter"
                                 : "The run is too short to tell whether it repeats";
-    return arena_format(arena, "%s %s%s%s%s. %s; there is nothing for you to release.",
-                        facts->state == STATE_LOST ? "Lost by" : "Kept by", phrase_module(arena, finding),
-                        driver, finding->trigger ? " inside " : "", finding->trigger ? finding->trigger : "",
-                        how_often);
+    const char *advice = finding->judgement.rule == RULE_LARGE_FIRST_LOSS
+                             ? "but if that call hands something out, it is yours to release"
+                             : "there is nothing for you to release";
+    return arena_format(arena, "%s %s%s%s%s. %s; %s.", facts->state == STATE_LOST ? "Lost by" : "Kept by",
+                        phrase_module(arena, finding), driver, finding->trigger ? " inside " : "",
+                        finding->trigger ? finding->trigger : "", how_often, advice);
 }
 
 static const char *advise_on_growth(struct arena *arena, const struct finding *finding) {
@@ -127,6 +122,8 @@ static const char *advise_on_growth(struct arena *arena, const struct finding *f
                "graphs that are kept.";
     if (finding->facts.kind == KIND_TENSOR)
         return " Look for a list, a cache or an autograd graph that keeps them.";
+    if (finding->release && finding->facts.caller == CALLER_SELF && finding->trigger)
+        return arena_format(arena, " Release each with %s when its work is done.", finding->release);
     if (finding->facts.known == KNOWN_THREAD_TLS)
         return " Each belongs to a thread, which also keeps its stack. Join or detach every thread.";
     if (finding->growth.other_sites)
@@ -180,7 +177,14 @@ static const char *reason_of(struct arena *arena, const struct finding *finding)
     case RULE_UNSURE_RISE:
         return finding->growth.is_doubtful
                    ? " It rose, but by so little more than its noise that it may be chance. Run for longer."
-                   : " It rose at each of a few cycles, which may be a warm-up. Run for longer.";
+                   : " It rose too briefly to tell growth from a warm-up. Run for longer, or mark the work "
+                     "with culeak_mark.";
+    case RULE_OUTLIVED_INTERPRETER:
+        return " They outlived the interpreter. Unless the extension means to keep them, a Py_DECREF is "
+               "missing.";
+    case RULE_UNJUDGED_PILE:
+        return " They piled up too quickly to tell whether that would stop. Run for longer, or mark the work "
+               "with culeak_mark.";
     default: return finding->judgement.verdict == VERDICT_LEAK ? advise_on_leak(arena, finding) : "";
     }
 }

@@ -72,6 +72,16 @@ def lost_beside_work(samples):
     ]
 
 
+def load_then_serve(busy):
+    """A pile rises for a second, and then another site begins light work."""
+    moments = [*timed(20, 1, busy=busy), *timed(20, 3, busy=0.0001, after=Moment(20, 1, busy))]
+    return moments, [until(20, MIB), Site(lambda work: (0, 0, max(work - 20, 0)), line=2, first_seconds=1.1)]
+
+
+def at_once(count, size):
+    return timed(1, 0.01), [Site(lambda work: (count, count * size))]
+
+
 GROWTH, SMALL = "growth", "small-growth"
 LAUNCHES = timed(41, 0.1, launches=410)
 
@@ -94,6 +104,9 @@ CASES = {
         (timed(41, 0.1, launches=410), [buffer(1600)], GROWTH),
         (timed(41, 0.1, launches=410), [buffer(1000)], SMALL),
     ],
+    "UNJUDGED_BYTES": [(*at_once(1000, 80 * KIB), "unjudged-pile"), (*at_once(1000, 50 * KIB), "in-use")],
+    "UNJUDGED_BLOCKS": [(*at_once(300, MIB), "unjudged-pile"), (*at_once(200, MIB), "in-use")],
+    "LOADING_SHARE_OF_A_CORE": [(*load_then_serve(0.3), "unsure-rise"), (*load_then_serve(0.2), GROWTH)],
     "MIN_CYCLES": [(marks(8), [blocks(MIB)], GROWTH), (marks(7), [blocks(MIB)], "unsure-rise")],
     "MIN_UNSURE_CYCLES": [(marks(4), [blocks(MIB)], "unsure-rise"), (marks(3), [blocks(MIB)], "in-use")],
     "MIN_RISE_SECONDS": [
@@ -186,6 +199,43 @@ def test_an_iteration_is_that_of_the_least_busy_site_that_gains_much(judge, rare
     rare = Site(lambda work: (work // 4, work // 4 * rare_size))
     result = judge(timed(40, 2), [blocks(MIB), rare])
     assert result.one(verdict="growing", count=40)["growth"]["count_per_cycle"] == 40 / iterations
+
+
+@pytest.mark.parametrize(("reallocations", "cycle"), [(80, "iteration"), (40, "second")])
+def test_a_few_reallocations_are_no_iterations(judge, reallocations, cycle):
+    result = judge(timed(40, 2), [Site(lambda work: (1, work * MIB, work * reallocations // 40))])
+    assert result.one(verdict="growing")["growth"]["cycle"] == cycle
+
+
+@pytest.mark.parametrize(("share", "verdict"), [(0.3, "growing"), (0.2, "held")])
+def test_a_minor_part_of_a_site_has_no_share_in_its_growth(judge, share, verdict):
+    assert judge(marks(40), [blocks(MIB, possible=share)]).one(state="possible")["verdict"] == verdict
+
+
+def test_small_rises_of_many_lines_matter_together_and_are_one_entry(judge):
+    def lines(count):
+        return [blocks(300, line=line + 1) for line in range(count)]
+
+    (entry,) = judge(marks(40), lines(100)).entries
+    assert (entry["verdict"], entry["bytes"]) == ("growing", 100 * 40 * 300)
+    judge(marks(40), lines(80)).assert_clear()
+
+
+def test_a_few_steps_among_many_marks_are_a_doubt(judge):
+    result = judge(marks(39), [Site(lambda work: (work // 10 + 1, (work // 10 + 1) * MIB))])
+    assert [entry["outcome"] for entry in result.entries] == ["doubt"]
+
+
+def test_a_moments_saving_does_not_undo_light_work(judge):
+    serving = timed(40, 4, busy=0.002)
+    assert judge(then(serving, 2, 0.05, works=False), [blocks(MIB)]).blamed
+    judge(then(serving, 20, 2, works=False), [blocks(MIB)]).assert_clear()
+
+
+def test_a_large_loss_is_not_passed_over_because_its_call_went_on(judge):
+    sites = [single(1, 50 * MIB, state="lost", in_library=True), lost_beside_work(15)[1]]
+    (entry,) = judge(timed(20, 1), sites).entries
+    assert (entry["verdict"], entry["outcome"], entry["line"]) == ("upstream", "doubt", 1)
 
 
 def test_a_pause_does_not_end_marked_growth_but_later_marks_do(judge):

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "model/capture.h"
 #include "model/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);

@@ -28,7 +28,7 @@ static void store_example(void) {
     FUZZ_REQUIRE(capture_write(&capture, path));
     sound_bytes = fread(sound, 1, sizeof sound, file);
     FUZZ_REQUIRE(sound_bytes && feof(file));
-    sound_checksum = schema_checksum(&capture);
+    sound_checksum = schema_checksum(&capture, CAPTURE_FORMAT_VERSION);
     fclose(file);
     arena_deinit(&capture.arena);
     example_deinit(&example);
@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     }
     struct capture capture = {0};
     if (capture_read(&capture, fuzz_file_with(changed, length)))
-        FUZZ_REQUIRE(schema_checksum(&capture) == sound_checksum);
+        FUZZ_REQUIRE(schema_checksum(&capture, CAPTURE_FORMAT_VERSION) == sound_checksum);
     else
         FUZZ_REQUIRE(size_bytes >= sizeof(struct edit));
     arena_deinit(&capture.arena);

@@ -11,7 +11,8 @@
 #define LOST .state = STATE_LOST
 #define KEPT .state = STATE_REACHABLE
 #define GROWS .rises = true, .rise_matters = true
-#define BRIEF .rise_is_brief = true
+#define UNMARKED .rise_is_unmarked = true
+#define BRIEF UNMARKED, .rise_is_brief = true
 #define OWN .caller = CALLER_SELF
 #define CALLED .owner = OWNER_LIBRARY, .caller = CALLER_NATIVE
 #define FRAMEWORK .owner = OWNER_LIBRARY, .caller = CALLER_SCRIPT, .in_interpreter = true
@@ -88,8 +89,11 @@ static const struct {
      {LOST, NVIDIA, GROWS, BRIEF},
      DOUBT(THEIR_REPEATED_LOSS, UPSTREAM)},
     {"the driver loses a little as it starts",
-     {LOST, NVIDIA, .rises = true, BRIEF},
+     {LOST, NVIDIA, .rises = true, BRIEF, .is_drivers = true},
      CLEAR(NVIDIA_LOSS, UPSTREAM)},
+    {"NCCL loses a little in each call of a short run",
+     {LOST, NVIDIA, .rises = true, BRIEF},
+     DOUBT(THEIR_REPEATED_LOSS, UPSTREAM)},
     {"NVIDIA loses much, once", {LOST, NVIDIA, .is_large = true}, DOUBT(NVIDIA_LARGE_LOSS, UPSTREAM)},
     {"the same in a constructor",
      {LOST, NVIDIA, .is_large = true, .excuse = EXCUSE_SET_UP},
@@ -104,6 +108,12 @@ static const struct {
     {"a long import",
      {LOST, FRAMEWORK, GROWS, BRIEF, .excuse = EXCUSE_IMPORT},
      CLEAR(EXCUSED_LOSS, UPSTREAM)},
+    {"a very long one",
+     {LOST, FRAMEWORK, GROWS, UNMARKED, .excuse = EXCUSE_IMPORT},
+     CLEAR(EXCUSED_LOSS, UPSTREAM)},
+    {"a large result, or a first use",
+     {LOST, CALLED, .is_large = true, .excuse = EXCUSE_RAN_AGAIN},
+     DOUBT(LARGE_FIRST_LOSS, UPSTREAM)},
     {"a call that ran again", {LOST, CALLED, .excuse = EXCUSE_RAN_AGAIN}, CLEAR(EXCUSED_LOSS, UPSTREAM)},
     {"a forgotten close, once and small",
      {LOST, CALLED, .has_stopped = true},
@@ -123,6 +133,15 @@ static const struct {
     {"an import fills its tables",
      {KEPT, FRAMEWORK, GROWS, BRIEF, .excuse = EXCUSE_IMPORT},
      CLEAR(START_UP, HELD)},
+    {"the same from a slow disk",
+     {KEPT, FRAMEWORK, GROWS, UNMARKED, .excuse = EXCUSE_IMPORT},
+     CLEAR(START_UP, HELD)},
+    {"its many small sites",
+     {KEPT, .owner = OWNER_LIBRARY, GROWS, UNMARKED, .is_sum = true},
+     DOUBT(BRIEF_RISE, HELD)},
+    {"many small sites rise with the marks",
+     {KEPT, .owner = OWNER_LIBRARY, GROWS, .is_sum = true},
+     FAULT(GROWTH, GROWING)},
     {"imports go on with the work",
      {KEPT, FRAMEWORK, GROWS, .excuse = EXCUSE_IMPORT},
      FAULT(GROWTH, GROWING)},
@@ -142,6 +161,10 @@ static const struct {
     {"a server of the user's, for seconds", {KEPT, OWN, GROWS, BRIEF}, FAULT(GROWTH, GROWING)},
     {"a noisy rise", {KEPT, OWN, .may_rise = true, .rise_matters = true}, DOUBT(UNSURE_RISE, HELD)},
     {"a small noisy rise", {KEPT, OWN, .may_rise = true}, CLEAR(IN_USE, HELD)},
+    {"lists without a Py_DECREF",
+     {KEPT, OWN, .outlived_interpreter = true},
+     DOUBT(OUTLIVED_INTERPRETER, HELD)},
+    {"hundreds of MiB in an instant", {KEPT, OWN, .is_unjudged_pile = true}, DOUBT(UNJUDGED_PILE, HELD)},
     {"the driver's state", {KEPT, NVIDIA}, KNOWN(NVIDIA_STATE, HELD, CLEAR, NVIDIA_STATE)},
     {"a cache that is full", {KEPT, OWN}, CLEAR(IN_USE, HELD)},
 };

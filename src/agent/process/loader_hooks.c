@@ -45,6 +45,14 @@ void *route_dlmopen(Lmid_t namespace, const char *path, int flags) {
     return NEXT(dlmopen);
 }
 
+/* Open MPI tries dozens of plugins once each, and those must leave names for a library that is loaded again
+ * and again. */
+static bool is_early_unload(void) {
+    enum { EARLY_UNLOADS = 16 };
+    static unsigned first_unloads;
+    return __atomic_fetch_add(&first_unloads, 1, __ATOMIC_RELAXED) < EARLY_UNLOADS;
+}
+
 EXPORT int dlclose(void *handle) {
     if (!agent_enter()) return NEXT(dlclose)(handle);
     struct link_map *library = handle; /* As dlinfo would say, without clearing a pending dlerror. */
@@ -57,7 +65,7 @@ EXPORT int dlclose(void *handle) {
     if (ledger->gaps & 1u << GAP_OWN_ALLOCATOR) modules_forget_unloaded();
     const struct ledger_module *record =
         id && id <= ledger_last(LEDGER_MODULES) ? ledger_row(LEDGER_MODULES, id) : NULL;
-    if (record && record->unloads != unloads)
+    if (record && record->unloads != unloads && (unloads || is_early_unload()))
         cycles_end(SERIES_LOAD, path_file_name(ledger_at(record->path)));
     agent_leave();
     return result;

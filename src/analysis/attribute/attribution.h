@@ -40,10 +40,11 @@ struct attribution {
     ARRAY(struct finding *) findings;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `view` is a name. */
 #define EACH_VIEW(view, attribution)                                                                         \
-    for (struct site_view *view =                                                                            \
-             (attribution)->views + 1; /* NOLINT(bugprone-macro-parentheses): a name. */                     \
+    for (struct site_view *view = (attribution)->views + 1;                                                  \
          (view) <= (attribution)->views + (attribution)->process->sites.count; (view)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 void attribution_init(struct attribution *attribution, struct report *report, const struct process *process,
                       enum role_in_run role, struct arena *scratch);

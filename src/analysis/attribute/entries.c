@@ -3,6 +3,7 @@
 
 uint64_t entry_key_of(const struct site_view *view) {
     const struct origin *origin = &view->origin;
+    if (view->group && view->group->is_crumb) return hash_text(0, "many lines");
     if (origin->line) return origin_line_key(origin);
     /* Own code with no frame of its own, such as a thread's last call, has only its stack to go by. */
     uint64_t key = hash_text(origin->caller, origin->module);

@@ -1,8 +1,11 @@
 /* Puts together what the rules may know of a finding, and settles its owner. */
+#include <math.h>
+
 #include "analysis/attribute/attribution.h"
 #include "analysis/attribute/scripts.h"
 #include "analysis/thresholds.h"
 #include "catalog/makers.h"
+#include "catalog/runtimes.h"
 
 static void set_rise(struct facts *facts, const struct group *group, enum measure measure) {
     const struct pile_growth *growth = &group->growth[measure];
@@ -10,6 +13,7 @@ static void set_rise(struct facts *facts, const struct group *group, enum measur
     facts->rises = growth->trend == TREND_RISING;
     facts->may_rise = !facts->rises;
     facts->rise_matters = group->matters[measure];
+    facts->rise_is_unmarked = is_in_processor_time;
     facts->rise_is_brief = is_in_processor_time && growth->seconds < BRIEF_SECONDS;
     facts->rise_is_peak = is_in_processor_time && growth->is_freed;
 }
@@ -28,6 +32,21 @@ static void set_loss(struct facts *facts, const struct site_view *view) {
     if (!facts->excuse && group->ran_again && !facts->rises) facts->excuse = EXCUSE_RAN_AGAIN;
 }
 
+/* Python's collector points to every container, so one that lacks a Py_DECREF never looks lost. */
+static void set_pile(const struct attribution *attribution, const struct site_view *view,
+                     struct finding *finding) {
+    struct facts *facts = &finding->facts;
+    struct amount amount = finding->amount;
+    if (attribution->process->tool != TOOL_CULEAK || facts->caller < CALLER_NATIVE || facts->excuse ||
+        facts->is_in_system_program || (facts->state != STATE_REACHABLE && facts->state != STATE_POSSIBLE))
+        return;
+    facts->is_unjudged_pile = finding->growth.trend == TREND_UNKNOWN && amount.bytes >= UNJUDGED_BYTES &&
+                              amount.count >= UNJUDGED_BLOCKS;
+    facts->outlived_interpreter = text_is(finding->release, interpreter_object_release) &&
+                                  attribution->process->ending == END_EXIT &&
+                                  amount.bytes >= MATTERING_BYTES && amount.count >= MATTERING_HANDLES;
+}
+
 /* What libc allocates and keeps in its own variables is libc's, whoever's call needed it. */
 static bool is_kept_by_runtime(const struct site_view *view, const struct finding *finding) {
     const char *holder = finding->held_by.module;
@@ -41,6 +60,7 @@ static bool is_kept_by_runtime(const struct site_view *view, const struct findin
 static bool is_piled_up_by_user(const struct site_view *view, const struct facts *facts) {
     bool is_lost_block = facts->state == STATE_LOST && kind_has(facts->kind, KIND_HOST_MEMORY);
     bool is_start_up = (facts->rise_is_brief && (facts->known || facts->excuse)) ||
+                       (facts->rise_is_unmarked && facts->excuse == EXCUSE_IMPORT) ||
                        (facts->known && facts->state == STATE_RELEASED);
     if (!view->origin.line || !facts->rise_matters || is_lost_block || is_start_up ||
         facts->known == KNOWN_FRAMEWORK_RECORDS)
@@ -75,15 +95,21 @@ static int64_t series_to_draw(const struct process *process, const struct site_h
     return best;
 }
 
-static void add_curve(struct attribution *attribution, const struct site_history *history,
+/* A site has one history, however many states its blocks ended in. Each finding gets its share. */
+static void add_curve(struct attribution *attribution, const struct site_view *view,
                       struct finding *finding) {
+    const struct site_history *history = view->history;
     int64_t series = series_to_draw(attribution->process, history);
+    double share = finding->facts.state != STATE_RELEASED && view->open.count > finding->amount.count
+                       ? (double)finding->amount.count / (double)view->open.count
+                       : 1;
     for (size_t i = 0; i < history->point_count; i++) {
         const struct point *point = &history->points[i];
         const struct sample *sample = ROW(attribution->process->samples, point->sample);
         if (sample->series == series)
-            *ARRAY_ADD(attribution->scratch, finding->curve) =
-                (struct curve_point){seconds_of(sample->time_ns), {point->count, point->bytes}};
+            *ARRAY_ADD(attribution->scratch, finding->curve) = (struct curve_point){
+                seconds_of(sample->time_ns),
+                {llround((double)point->count * share), llround((double)point->bytes * share)}};
     }
     if (!finding->curve.count && history->site->first_seen_ns)
         *ARRAY_ADD(attribution->scratch, finding->curve) =
@@ -113,9 +139,10 @@ void facts_settle(struct attribution *attribution, const struct site_view *view,
     /* A log has no history, but each load of a library leaves one pool. */
     if (attribution->process->tool != TOOL_CULEAK && facts->known == KNOWN_EMERGENCY_POOL)
         facts->rises = finding->amount.count >= MIN_CYCLES;
+    set_pile(attribution, view, finding);
     settle_owner(view, finding);
     add_headroom(attribution, finding);
     if (is_lost || finding->growth.cycle || facts->owner == OWNER_PROGRAM || facts->kind != KIND_HOST)
-        add_curve(attribution, view->history, finding);
+        add_curve(attribution, view, finding);
     attribution_add(attribution, finding);
 }

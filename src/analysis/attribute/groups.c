@@ -95,6 +95,24 @@ static bool rise_matters(const struct group *group, enum measure measure) {
     return measure != MEASURE_HANDLES && (growth->gain >= MATTERING_BYTES || pace_matters(group, growth));
 }
 
+static bool is_crumb(const struct group *group) {
+    const struct pile_growth *growth = &group->growth[MEASURE_HOST_BYTES];
+    return growth->trend == TREND_RISING && !group->matters[MEASURE_HOST_BYTES] && !group->lost_bytes &&
+           !growth->is_freed &&
+           (group->caller == CALLER_SELF ||
+            (group->caller != CALLER_NONE && growth->clock != CLOCK_PROCESSOR));
+}
+
+/* Rises that are each too small to matter may matter in all. */
+static void gather_crumbs(const struct grouping *grouping) {
+    double gain = 0;
+    ARRAY_EACH(group, grouping->groups)
+        if (is_crumb(*group)) gain += (*group)->growth[MEASURE_HOST_BYTES].gain;
+    ARRAY_EACH(group, grouping->groups)
+        if (gain >= MATTERING_BYTES && is_crumb(*group))
+            (*group)->is_crumb = (*group)->matters[MEASURE_HOST_BYTES] = true;
+}
+
 static uint64_t path_key(const struct origin *origin) {
     uint64_t key = hash_text(0, origin->trigger);
     for (const struct place *place = origin->line; place < origin->stack.places + origin->stack.count;
@@ -156,6 +174,7 @@ void groups_settle(struct attribution *attribution) {
                 pile_may_rise(&group->growth[measure]) && rise_matters(group, (enum measure)measure);
         }
     }
+    gather_crumbs(&grouping);
     find_calls_that_ran_again(attribution);
     find_followers(attribution);
 }

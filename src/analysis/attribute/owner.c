@@ -103,6 +103,7 @@ void origin_find_owner(struct origin *origin, enum kind kind) {
         return;
     origin->owner = place->owner;
     if (origin->owner != OWNER_PROGRAM) origin->trigger = find_trigger(stack, at);
+    if (text_is_one_of(origin->trigger, interpreter_plumbing)) origin->trigger = NULL;
 }
 
 static bool is_import(const struct place *place) {
@@ -162,6 +163,9 @@ static const char *known_call_in(struct arena *arena, const char *source) {
 static const char *callee_of(struct arena *arena, const struct origin *origin, struct stack beneath) {
     if (!origin->line || !beneath.count) return NULL;
     const struct place *called = &beneath.places[beneath.count - 1];
+    /* EVP_MD_CTX_new ends by jumping to its library's allocator, whose release would be the wrong one. */
+    if (text_is_one_of(called->function, runtime_library_allocators))
+        return known_call_in(arena, origin->line->source);
     if (called->function || !called->module || !text_starts_with(called->module, "lib"))
         return called->function;
     const char *name = known_call_in(arena, origin->line->source);

@@ -1,6 +1,8 @@
 /* Sorts what each site holds into findings by its state. */
 #include "analysis/attribute/attribution.h"
 #include "analysis/thresholds.h"
+#include "catalog/makers.h"
+#include "catalog/runtimes.h"
 
 enum { MAX_PATH_STEPS = 16 };
 
@@ -51,6 +53,8 @@ struct finding *results_new_finding(struct attribution *attribution, const struc
                                           .in_interpreter = attribution->in_interpreter,
                                           .is_in_system_program = origin_is_in_system_program(origin),
                                           .is_in_command = attribution->role == RUN_COMMAND,
+                                          .is_drivers = module_is_driver(origin->module) ||
+                                                        (origin->trigger && is_cudart_entry(origin->trigger)),
                                           .is_sum = view->site->summed_sites && !origin->line},
                                 .module = origin->module,
                                 .call = origin->call,
@@ -79,6 +83,14 @@ static const struct pile_site *part_in_pile(const struct site_view *view) {
                                        : &view->group->sites[view->measure].items[view->index_in_pile];
 }
 
+/* The count is in the object's own block, or in one that the cycle holds. No `delete` would mend it. */
+static void note_shared_pointers(struct finding *leader, const struct origin *part) {
+    struct stack beneath = {part->stack.places, part->line ? (size_t)(part->line - part->stack.places) : 0};
+    if (!leader->is_cycle || !stack_has_function(beneath, runtime_shared_pointer_makers)) return;
+    leader->is_shared_cycle = true;
+    leader->release = NULL;
+}
+
 static void add_direct(struct attribution *attribution, const struct result *result) {
     static const enum state states[] = {
         [REACH_LOST] = STATE_LOST, [REACH_POSSIBLE] = STATE_POSSIBLE, [REACH_REACHABLE] = STATE_REACHABLE};
@@ -87,6 +99,7 @@ static void add_direct(struct attribution *attribution, const struct result *res
                        (struct amount){result->count, result->bytes});
     finding->thread_exited |= (result->flags & RESULT_THREAD_EXITED) != 0;
     finding->is_cycle |= (result->flags & RESULT_CYCLE) != 0;
+    note_shared_pointers(finding, &attribution->views[result->site].origin);
     finding->is_untraced |= (result->flags & RESULT_UNTRACED) != 0;
     if (!result->trail || result->reach < REACH_POSSIBLE) return;
     finding->held_by = path_of(attribution, result->trail);
@@ -102,7 +115,10 @@ static void add_indirect(struct attribution *attribution, const struct result *r
                                 .amount = {result->count, result->bytes}};
     if (view->group == view->lost_group)
         rate_add(&included.rate, part_in_pile(view)->rate, (double)result->count / (double)view->lost.count);
-    finding_include(attribution->scratch, attribution->views[result->leader].findings[STATE_LOST], included);
+    struct finding *leader = attribution->views[result->leader].findings[STATE_LOST];
+    finding_include(attribution->scratch, leader, included);
+    if (view->origin.line && origin_line_key(&view->origin) == leader->entry_key)
+        note_shared_pointers(leader, &view->origin);
 }
 
 static void add_unscanned(struct attribution *attribution, struct site_view *view) {

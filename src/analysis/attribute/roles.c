@@ -67,8 +67,12 @@ static bool is_installed(const struct process *process) {
 
 static enum role_in_run role_of(const struct process *process, uint64_t deeds) {
     if (process->tool != TOOL_CULEAK || !is_installed(process)) return RUN_USERS;
-    bool only_launches = is_called(process, launcher_programs) ||
-                         (deeds & STARTED_ANOTHER && !(deeds & (KEPT_MUCH | DID_USERS_WORK)));
+    /* A named program from outside the system is there to be checked, whatever it starts. */
+    bool may_be_launcher =
+        !(deeds & IS_NAMED) || is_system_file(process->program) || process_is_interpreter(process);
+    bool only_launches =
+        is_called(process, launcher_programs) ||
+        (may_be_launcher && deeds & STARTED_ANOTHER && !(deeds & (KEPT_MUCH | DID_USERS_WORK)));
     if (only_launches || !(deeds & (IS_NAMED | DID_USERS_WORK))) return RUN_HELPER;
     if (!(deeds & IS_NAMED) || process_is_interpreter(process)) return RUN_USERS;
     return deeds & IS_COMMAND ? RUN_COMMAND : RUN_NAMED;

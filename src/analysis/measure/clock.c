@@ -138,6 +138,19 @@ static bool is_sequel(enum clock clock, struct moment from, struct moment to, st
     return after >= MIN_SEQUEL_SHARE * before || seconds_of(end.time_ns - to.time_ns) >= BRIEF_SECONDS;
 }
 
+static int64_t start_of_newest_work(const struct process *process, const struct series *time,
+                                    int64_t end_ns) {
+    int64_t newest = 0, site = 0, samples = 0;
+    ARRAY_EACH(point, process->points) {
+        const struct sample *sample = ROW(process->samples, point->sample);
+        if (point->site != site) site = point->site, samples = 0;
+        if (ROW(process->series, sample->series) != time || sample->time_ns > end_ns) continue;
+        int64_t began = ROW(process->sites, site)->first_seen_ns;
+        if (++samples >= MIN_CYCLES && began > newest) newest = began;
+    }
+    return newest;
+}
+
 stretch_array clock_stretches(struct arena *arena, const struct process *process) {
     stretch_array stretches = {0};
     add_marks(arena, process, &stretches);
@@ -161,6 +174,8 @@ stretch_array clock_stretches(struct arena *arena, const struct process *process
         struct stretch *processor = ARRAY_ADD(arena, stretches);
         *processor = timed_stretch(process, CLOCK_PROCESSOR, to, end);
         processor->is_sequel = has_clock;
+        processor->newest_work_ns =
+            start_of_newest_work(process, series_from(process, SERIES_TIME), end.time_ns);
     }
     return stretches;
 }

@@ -25,6 +25,7 @@ struct stretch {
     double first_reading, last_reading;
     int64_t start_ns, end_ns;
     const struct sample *closing;
+    int64_t newest_work_ns; /* For processor time: when the last site began that then kept on allocating. */
 };
 typedef ARRAY(struct stretch) stretch_array;
 

@@ -33,10 +33,13 @@ static struct level change_between(const struct curve *curve, size_t from, size_
 }
 
 /* The same work can take several times the processor time from one second to the next, and then a steady rise
- * seems to die away. So one that lasted to the end of the work counts if it was steady by the wall clock. */
+ * seems to die away. And a moment's saving can take more of it than hours of light work. So a rise that
+ * lasted to the end by either clock counts if it was steady by the wall clock. */
 static struct trend_fit fit_by_wall_clock(const struct curve *curve, size_t start) {
     size_t last = curve_last_step(curve);
-    if (last <= curve_index_at(curve, start, LAST_PART_SHARE))
+    double began = curve->points[start].seconds, ended = curve->points[curve->count - 1].seconds;
+    if (last <= curve_index_at(curve, start, LAST_PART_SHARE) &&
+        curve->points[last].seconds - began <= LAST_PART_SHARE * (ended - began))
         return (struct trend_fit){.trend = TREND_BOUNDED};
     struct curve timed = *curve;
     for (size_t i = 0; i <= last; i++) timed.points[i].x = timed.points[i].seconds;
@@ -57,10 +60,25 @@ static struct trend_fit slope_between(const struct curve *curve, size_t from, si
                               .bytes_per_second = seconds > 0 ? change.bytes / seconds : 0};
 }
 
-static bool rises_at_each_point(const struct curve *curve, size_t start) {
-    for (size_t i = start + 1; i < curve->count; i++)
-        if (point_size(curve->points[i]) <= point_size(curve->points[i - 1])) return false;
-    return curve->count - start >= MIN_UNSURE_CYCLES;
+/* Too few steps for a trend, but none of them down. */
+static bool climbs(const struct curve *curve, size_t start) {
+    size_t levels = 1;
+    for (size_t i = start + 1; i < curve->count; i++) {
+        if (point_size(curve->points[i]) < point_size(curve->points[i - 1])) return false;
+        levels += point_size(curve->points[i]) > point_size(curve->points[i - 1]);
+    }
+    return levels >= MIN_UNSURE_CYCLES;
+}
+
+/* Light work takes next to no processor time, but it is no wait. If some began as a busy rise ended, that
+ * rise may have been the loading for it. */
+static bool may_be_loading(const struct stretch *stretch, const struct curve *curve, size_t start) {
+    size_t last = curve_last_step(curve);
+    if (start >= last) return false;
+    const struct trend_point *from = &curve->points[start], *to = &curve->points[last - 1];
+    double seconds = to->seconds - from->seconds;
+    return seconds > 0 && seconds < BRIEF_SECONDS && seconds_of(stretch->newest_work_ns) > to->seconds &&
+           to->x - from->x >= LOADING_SHARE_OF_A_CORE * 1e9 * seconds;
 }
 
 /* Sets `trend` to what the curve shows if it does not rise. */
@@ -76,15 +94,17 @@ static struct site_rise rise_of(const struct stretch *stretch, const struct curv
         .seconds = fmax(curve->points[curve_last_step(curve)].seconds - curve->points[start].seconds, 0),
         .change = change_between(curve, curve_index_at(curve, start, 0.25), curve->count - 1)};
     if (fit.trend == TREND_BOUNDED) *trend = TREND_BOUNDED;
-    if (stretch->clock == CLOCK_PROCESSOR) {
-        if (fit.trend != TREND_RISING || rise.seconds < MIN_RISE_SECONDS) return (struct site_rise){0};
-    } else if (fit.trend == TREND_UNKNOWN && start <= curve->count / 2 && rises_at_each_point(curve, start)) {
+    if (stretch->clock == CLOCK_PROCESSOR && rise.seconds < MIN_RISE_SECONDS) return (struct site_rise){0};
+    if (fit.trend == TREND_UNKNOWN && start <= curve->count / 2 && climbs(curve, start)) {
         rise.sureness = RISE_TOO_SHORT;
         rise.per_reading = slope_between(curve, start, curve->count - 1);
     } else if (fit.trend != TREND_RISING) {
         return (struct site_rise){0};
+    } else if (stretch->clock == CLOCK_PROCESSOR && may_be_loading(stretch, curve, start)) {
+        rise.sureness = RISE_TOO_SHORT;
+    } else {
+        rise.sureness = fit.is_doubtful ? RISE_DOUBTFUL : RISE_SURE;
     }
-    if (!rise.sureness) rise.sureness = fit.is_doubtful ? RISE_DOUBTFUL : RISE_SURE;
     bool is_in_bytes = curve->points[curve->count - 1].bytes > 0;
     rise.gain = (is_in_bytes ? rise.per_reading.bytes_per_x : rise.per_reading.count_per_x) * rise.readings;
     return rise;
@@ -188,8 +208,9 @@ static double count_iterations(const struct attempt *attempt) {
     for (size_t i = 0; i < attempt->sites.count; i++) {
         const struct site_history *history = attempt->sites.items[i].history;
         double allocations = (double)history->allocations;
+        double needed = history->peak.count <= 2 ? PACE_SETTER_REALLOCATIONS : MIN_CYCLES;
         if (attempt->rises[i].sureness && attempt->rises[i].gain >= PACE_SETTER_SHARE * largest &&
-            allocations >= MIN_CYCLES && !history->site->summed_sites && (!fewest || allocations < fewest))
+            allocations >= needed && !history->site->summed_sites && (!fewest || allocations < fewest))
             fewest = allocations;
     }
     return fewest;

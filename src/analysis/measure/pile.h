@@ -21,7 +21,7 @@ typedef ARRAY(struct pile_site) pile_site_array;
 struct pile_growth {
     enum trend trend;
     bool is_doubtful;  /* It is unknown: it rose by little more than its noise. */
-    bool is_too_short; /* It is unknown: it rose at each of a few cycles. */
+    bool is_too_short; /* It is unknown: it rose only a few times, or only before the work began. */
 
     /* The rest is for a rise, sure or not. Sizes are in bytes, or else handles. */
     enum clock clock;

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "analysis/measure/trend_thresholds.h"
+#include "analysis/thresholds.h"
 
 struct series {
     const struct trend_point *points;

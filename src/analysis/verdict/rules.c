@@ -47,8 +47,15 @@ static bool reclaimed(const struct facts *facts) {
 
 static bool follows_yours(const struct facts *facts) { return facts->follows_users_pile; }
 
+/* On a slow disk or a busy machine, an import takes any time at all. */
+static bool rose_in_import(const struct facts *facts) {
+    return facts->rise_is_unmarked && facts->excuse == EXCUSE_IMPORT;
+}
+
+/* The driver loses a little for each piece of code that it loads as it starts. */
 static bool their_repeated_loss(const struct facts *facts) {
-    bool is_start_up = facts->rise_is_brief && (facts->excuse || !facts->rise_matters);
+    bool is_little = !facts->rise_matters && (facts->is_drivers || facts->caller != CALLER_NATIVE);
+    bool is_start_up = (facts->rise_is_brief && (facts->excuse || is_little)) || rose_in_import(facts);
     return is_lost(facts) && (is_nvidias(facts) || facts->excuse) && facts->rises && !is_start_up;
 }
 
@@ -56,6 +63,12 @@ static bool nvidia_loss(const struct facts *facts) { return is_lost(facts) && is
 static bool nvidia_large_loss(const struct facts *facts) {
     return nvidia_loss(facts) && facts->is_large && !facts->excuse;
 }
+
+/* One long call can look like many, so that excuse is not enough to pass over a large loss in silence. */
+static bool large_first_loss(const struct facts *facts) {
+    return is_lost(facts) && facts->excuse == EXCUSE_RAN_AGAIN && facts->is_large;
+}
+
 static bool excused_loss(const struct facts *facts) { return is_lost(facts) && facts->excuse; }
 static bool loss_beneath_call(const struct facts *facts) {
     return is_lost(facts) && facts->caller == CALLER_NATIVE;
@@ -74,7 +87,8 @@ static bool one_time_loss(const struct facts *facts) { return is_lost(facts) && 
 
 /* From here on, nothing is lost. */
 static bool start_up(const struct facts *facts) {
-    return (facts->rises || facts->may_rise) && facts->rise_is_brief && (facts->excuse || facts->is_sum);
+    return (facts->rises || facts->may_rise) &&
+           ((facts->rise_is_brief && (facts->excuse || facts->is_sum)) || rose_in_import(facts));
 }
 
 static bool peak(const struct facts *facts) {
@@ -91,14 +105,20 @@ static bool their_small_growth(const struct facts *facts) {
 
 static bool small_growth(const struct facts *facts) { return facts->rises && !facts->rise_matters; }
 
+/* Start-up runs ever new code, and so it is spread over many small sites. Work comes back to the same ones.
+ */
 static bool brief_rise(const struct facts *facts) {
-    return facts->rises && facts->rise_is_brief &&
-           (facts->caller == CALLER_NONE || facts->is_in_system_program);
+    bool has_no_line = facts->caller == CALLER_NONE || facts->is_in_system_program;
+    return facts->rises &&
+           ((facts->rise_is_brief && has_no_line) || (facts->rise_is_unmarked && facts->is_sum));
 }
 
 static bool unsure_rise(const struct facts *facts) {
     return facts->may_rise && facts->rise_matters && !is_theirs(facts);
 }
+
+static bool outlived_interpreter(const struct facts *facts) { return facts->outlived_interpreter; }
+static bool unjudged_pile(const struct facts *facts) { return facts->is_unjudged_pile && !is_theirs(facts); }
 
 static bool nvidia_state(const struct facts *facts) {
     return is_nvidias(facts) && (facts->state == STATE_REACHABLE || facts->state == STATE_POSSIBLE);
@@ -127,6 +147,7 @@ static const struct {
     {RULE_THEIR_REPEATED_LOSS, their_repeated_loss, VERDICT_UPSTREAM, OUTCOME_DOUBT},
     {RULE_NVIDIA_LARGE_LOSS, nvidia_large_loss, VERDICT_UPSTREAM, OUTCOME_DOUBT},
     {RULE_NVIDIA_LOSS, nvidia_loss, VERDICT_UPSTREAM, OUTCOME_CLEAR},
+    {RULE_LARGE_FIRST_LOSS, large_first_loss, VERDICT_UPSTREAM, OUTCOME_DOUBT},
     {RULE_EXCUSED_LOSS, excused_loss, VERDICT_UPSTREAM, OUTCOME_CLEAR},
     {RULE_LOSS_BENEATH_CALL, loss_beneath_call, VERDICT_LEAK, OUTCOME_FAULT},
     {RULE_REPEATED_LOSS, repeated_loss, VERDICT_LEAK, OUTCOME_FAULT},
@@ -143,6 +164,8 @@ static const struct {
     {RULE_BRIEF_RISE, brief_rise, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_GROWTH, grows, VERDICT_GROWING, OUTCOME_FAULT},
     {RULE_UNSURE_RISE, unsure_rise, VERDICT_HELD, OUTCOME_DOUBT},
+    {RULE_OUTLIVED_INTERPRETER, outlived_interpreter, VERDICT_HELD, OUTCOME_DOUBT},
+    {RULE_UNJUDGED_PILE, unjudged_pile, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_NVIDIA_STATE, nvidia_state, VERDICT_HELD, OUTCOME_CLEAR},
     {RULE_IN_USE, always, VERDICT_HELD, OUTCOME_CLEAR},
 };

@@ -1,11 +1,11 @@
 # Git, named on the command line, works on a local repository. `script` leaves the naming to a shell.
-# Valgrind finds blocks definitely lost in Git 2.39's commit (8,238 B) and clone (446 B), so those may fail.
+# Valgrind finds blocks definitely lost in Git 2.39's commit (8,238 B) and clone (446 B).
 # needs: git
 # run init => passes entries=5
-# run commit => entries=5 'says=exit 0'
+# run commit => passes entries=5
 # run log => passes entries=5
 # run gc => passes entries=5
-# run clone => entries=5 'says=exit 0'
+# run clone => passes entries=5
 # run script => passes clear entries=5
 set -e
 unset "${!GIT_@}"

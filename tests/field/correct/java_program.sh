@@ -1,7 +1,7 @@
 # The JVM runs a program that counts words with streams.
-# Valgrind finds 909 B definitely lost in OpenJDK 17, so it may fail.
+# Valgrind finds 909 B definitely lost in OpenJDK 17.
 # needs: java javac
-# run => entries=5 'says=exit 0'
+# run => passes entries=5
 set -e
 cat > Words.java <<'JAVA'
 import java.util.stream.*;

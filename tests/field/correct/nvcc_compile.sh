@@ -1,7 +1,7 @@
 # nvcc, named on the command line, compiles one kernel.
-# Valgrind finds 190 B definitely lost in nvcc itself, so it may fail.
+# Valgrind finds 190 B definitely lost in nvcc itself.
 # needs: nvcc
-# run => entries=5 'says=exit 0'
+# run => passes entries=5
 set -e
 echo '__global__ void scale(float *x, float by) { x[threadIdx.x] *= by; }' > scale.cu
 exec "$CULEAK" -o capture.db --error-exitcode=99 nvcc -c scale.cu

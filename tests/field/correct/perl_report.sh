@@ -1,7 +1,7 @@
 # Perl sums a log by page.
-# Valgrind finds 18 KiB definitely lost in Perl itself, so it may fail.
+# Valgrind finds 18 KiB definitely lost in Perl itself.
 # needs: perl awk
-# run => entries=5 'says=exit 0'
+# run => passes entries=5
 set -e
 seq 200000 | awk '{ print "GET /page/" $1 % 500, 200, $1 % 9000 }' > access.log
 cat > report.pl <<'PERL'

@@ -1,8 +1,8 @@
 # A standard tool, named on the command line, works through a file of numbers.
-# Valgrind finds 24 B definitely lost in GNU sort, so that run may fail.
+# Valgrind finds 24 B definitely lost in GNU sort.
 # needs: awk sed grep
 # run awk => passes clear entries=5
-# run sort => entries=5 'says=exit 0'
+# run sort => passes entries=5
 # run sed => passes clear entries=5
 # run grep => passes clear entries=5
 set -e
