@@ -2,7 +2,7 @@
 install(FILES culeak.1 DESTINATION share/man/man1)
 install(FILES culeak.bash DESTINATION share/bash-completion/completions RENAME culeak)
 install(FILES ../LICENSE DESTINATION share/doc/culeak RENAME copyright)
-install(FILES ../README.md DESTINATION share/doc/culeak OPTIONAL)
+install(FILES ../README.md ../CHANGELOG.md DESTINATION share/doc/culeak OPTIONAL)
 install(DIRECTORY ../docs DESTINATION share/doc/culeak)
 
 set(CPACK_GENERATOR DEB)

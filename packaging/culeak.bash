@@ -24,7 +24,7 @@ _culeak() {
     if [[ $before == --format ]]; then
         words=$(sed -n 's/^Formats://p' <<<"$help")
     elif [[ $before == --fail-on ]]; then
-        words='leak misuse growing upstream harmless held gap'
+        words='leak misuse growing upstream harmless held gap doubt'
         if [[ $word == *,* ]]; then listed=${word%,*}, word=${word##*,}; fi
     elif [[ $valued == *" $before "* ]]; then
         return
