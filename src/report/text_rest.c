@@ -92,9 +92,13 @@ static group_array group_the_rest(struct page *page, bool by_call) {
                                  finding->module);
         if (by_call) key = hash_text(hash_number(key, finding->judgement.known), finding->trigger);
         uint64_t *link = map_at(page->arena, &links, key);
-        if (!*link) ARRAY_ADD(page->arena, groups)->first = finding, *link = groups.count;
-        amount_add(&ROW(groups, *link)->amount,
-                   (struct amount){finding->amount.count, finding_bytes(finding)});
+        struct amount amount = {finding->amount.count, finding_bytes(finding)};
+        if (groups.count && *link) {
+            amount_add(&ROW(groups, *link)->amount, amount);
+        } else {
+            *ARRAY_ADD(page->arena, groups) = (struct group){finding, amount};
+            *link = groups.count;
+        }
     }
     ARRAY_SORT(groups, by_importance);
     return groups;
