@@ -1,7 +1,21 @@
-/* Modules, libraries and link states. No code is read. */
+/* Modules, libraries and link states. No code is read: a kernel is just its name, in whatever module. */
 #include <unistd.h>
 
 #include "driver.h"
+
+#define MAX_NAME_BYTES 256
+
+/* A function's handle is the address of its name. */
+static char kernel_names[MAX_KERNELS][MAX_NAME_BYTES];
+static int kernel_count;
+
+int kernel_find(CUfunction function) {
+    for (int kernel = 0; kernel < kernel_count; kernel++)
+        if ((char *)function == kernel_names[kernel]) return kernel;
+    return -1;
+}
+
+const char *kernel_name(int kernel) { return kernel_names[kernel]; }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     REQUIRE(image, INVALID_VALUE);
@@ -25,7 +39,20 @@ CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image) {
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
     ENTER_CONTEXT();
     REQUIRE(module, INVALID_HANDLE);
-    *function = module;
+    REQUIRE(name && strlen(name) < MAX_NAME_BYTES, INVALID_VALUE);
+    int kernel = 0;
+    while (kernel < kernel_count && strcmp(kernel_names[kernel], name) != 0) kernel++;
+    REQUIRE(kernel < MAX_KERNELS, OUT_OF_MEMORY);
+    if (kernel == kernel_count) memcpy(kernel_names[kernel_count++], name, strlen(name) + 1);
+    *function = (CUfunction)kernel_names[kernel];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetName(const char **name, CUfunction function) {
+    ENTER();
+    int kernel = kernel_find(function);
+    REQUIRE(name && kernel >= 0, INVALID_VALUE);
+    *name = kernel_name(kernel);
     return CUDA_SUCCESS;
 }
 

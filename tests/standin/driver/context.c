@@ -21,12 +21,16 @@ static CUresult activate(struct object *context) {
     TRY(device_charge(context->device, CONTEXT_BYTES));
     context->charged_bytes = CONTEXT_BYTES;
     context->active = true;
+    footprint_start(context);
     fault_lose_memory("STANDIN_LOSE_PER_CONTEXT");
     return CUDA_SUCCESS;
 }
 
 static void deactivate(struct object *context) {
     object_destroy_owned(context);
+    footprint_end(context);
+    if (context->active)
+        device_count_hidden(context->device, -(int64_t)(context->charged_bytes - CONTEXT_BYTES));
     device_refund(context->device, context->charged_bytes);
     context->charged_bytes = 0;
     context->last_texture = 0;
@@ -204,6 +208,7 @@ CUresult cuGreenCtxStreamCreate(CUstream *handle, CUgreenCtx green, unsigned fla
     REQUIRE(flags == CU_STREAM_NON_BLOCKING, INVALID_VALUE);
     struct object *stream = object_create(STREAM, NULL);
     stream->device = handle_find(GREEN_CONTEXT, green)->device;
+    if (primaries[stream->device]->active) footprint_add(stream, primaries[stream->device]);
     *handle = handle_of(stream);
     return CUDA_SUCCESS;
 }

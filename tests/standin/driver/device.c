@@ -12,7 +12,12 @@
 
 static uint64_t first_address;
 static uint64_t used_bytes[DEVICE_COUNT];
+static uint64_t requested_bytes[DEVICE_COUNT], hidden_bytes[DEVICE_COUNT];
+static size_t card_bytes, others_bytes, extra_bytes, budget_bytes;
+static bool publishes_requests;
 static int usage_file = -1;
+
+static size_t left_of(size_t whole, size_t part) { return part < whole ? whole - part : 0; }
 
 void device_init(void) {
     /* Reading a device address faults, as it does on a real GPU. */
@@ -22,6 +27,14 @@ void device_init(void) {
     /* A pointer to the end of the mapping below must not look like one to the first allocation. */
     first_address = (uintptr_t)space + GRANULE_BYTES;
 
+    card_bytes = fault_setting("STANDIN_CARD_MIB") * MIB;
+    if (!card_bytes) card_bytes = DEVICE_BYTES;
+    others_bytes = fault_setting("STANDIN_OTHERS_MIB") * MIB;
+    extra_bytes = fault_setting("STANDIN_NVML_EXTRA_MIB") * MIB;
+    publishes_requests = extra_bytes || fault_setting("STANDIN_NVML_REQUESTS");
+    budget_bytes = left_of(card_bytes, others_bytes);
+    if (budget_bytes > DEVICE_BYTES) budget_bytes = DEVICE_BYTES;
+
     const char *folder = getenv("STANDIN_NVML_FOLDER");
     if (!folder) return;
     char path[PATH_MAX];
@@ -29,8 +42,26 @@ void device_init(void) {
     usage_file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 }
 
+static uint64_t held_bytes(CUdevice device) {
+    return requested_bytes[device] ? requested_bytes[device] + hidden_bytes[device] + extra_bytes : 0;
+}
+
 static void publish_usage(void) {
-    if (usage_file >= 0 && pwrite(usage_file, used_bytes, sizeof used_bytes, 0) < 0) abort();
+    if (usage_file < 0) return;
+    uint64_t figures[DEVICE_COUNT];
+    for (CUdevice device = 0; device < DEVICE_COUNT; device++)
+        figures[device] = publishes_requests ? held_bytes(device) : used_bytes[device];
+    if (pwrite(usage_file, figures, sizeof figures, 0) < 0) abort();
+}
+
+void device_count_request(CUdevice device, int64_t change_bytes) {
+    requested_bytes[device] += change_bytes;
+    publish_usage();
+}
+
+void device_count_hidden(CUdevice device, int64_t change_bytes) {
+    hidden_bytes[device] += change_bytes;
+    publish_usage();
 }
 
 CUresult device_check(CUdevice device) {
@@ -39,7 +70,7 @@ CUresult device_check(CUdevice device) {
 }
 
 CUresult device_charge(CUdevice device, size_t size_bytes) {
-    REQUIRE(size_bytes <= DEVICE_BYTES - used_bytes[device], OUT_OF_MEMORY);
+    REQUIRE(size_bytes <= budget_bytes - used_bytes[device], OUT_OF_MEMORY);
     used_bytes[device] += size_bytes;
     publish_usage();
     return CUDA_SUCCESS;
@@ -80,13 +111,24 @@ CUresult cuDeviceGetName(char *name, int capacity, CUdevice device) {
 
 CUresult cuDeviceTotalMem_v2(size_t *total_bytes, CUdevice device) {
     TRY(driver_ready());
-    *total_bytes = DEVICE_BYTES;
+    *total_bytes = card_bytes;
     return device_check(device);
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+    TRY(driver_ready());
+    TRY(device_check(device));
+    switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = MULTIPROCESSOR_COUNT; break;
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: *value = THREADS_PER_MULTIPROCESSOR; break;
+    default: return CUDA_ERROR_INVALID_VALUE;
+    }
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
     ENTER_CONTEXT();
-    *total_bytes = DEVICE_BYTES;
-    *free_bytes = DEVICE_BYTES - used_bytes[context->device];
+    *total_bytes = card_bytes;
+    *free_bytes = left_of(card_bytes, others_bytes + held_bytes(context->device));
     return CUDA_SUCCESS;
 }

@@ -14,6 +14,9 @@
 #define DEVICE_BYTES (1024 * MIB)
 #define CONTEXT_BYTES (64 * MIB)
 #define GRANULE_BYTES (2 * MIB)
+#define MULTIPROCESSOR_COUNT 132
+#define THREADS_PER_MULTIPROCESSOR 2048
+#define MAX_KERNELS 256
 
 enum type {
     /* These occupy device addresses. */
@@ -53,11 +56,13 @@ enum type {
 struct object {
     struct object *next;
     enum type type;
+    uint32_t requests;      /* the list of what the kernel module holds for it alone */
     uint64_t handle;        /* what the program sees; the object's own address by default */
     struct object *context; /* the context that takes it along when it ends, if any */
     struct object *parent;  /* a mapping's physical memory, or an allocation's pool */
     void *state;            /* a second block, so that several stand behind one handle */
     int device;
+    uint32_t footprint; /* a context's serial, or that of the context whose granules it shares */
     size_t size_bytes;
     size_t charged_bytes; /* counted against the device */
     long references;
@@ -111,7 +116,35 @@ void device_init(void);
 CUresult device_check(CUdevice device);
 CUresult device_charge(CUdevice device, size_t size_bytes);
 void device_refund(CUdevice device, size_t size_bytes);
+/* Changes to the video memory that was requested, and to that which is taken without a request. */
+void device_count_request(CUdevice device, int64_t change_bytes);
+void device_count_hidden(CUdevice device, int64_t change_bytes);
 uint64_t device_free_address(size_t alignment_bytes);
+
+/* request.c: a list of requests is the handle of its newest, or 0. */
+enum location { IN_VIDEO_MEMORY, IN_SYSTEM_MEMORY };
+void request_init(void);
+uint32_t request_device(CUdevice device);
+uint32_t request_subdevice(CUdevice device);
+/* Without a list, the memory lasts as long as its parent. */
+void request_memory(uint32_t *list, uint32_t parent, enum location location, size_t size_bytes);
+/* Frees the newest of the list, if any, and its descendants. */
+void request_free(uint32_t *list);
+
+/* footprint.c */
+void footprint_start(struct object *context);
+void footprint_end(struct object *context);
+/* Makes the requests that an object needs, under a running context or, with null, under its device. */
+void footprint_add(struct object *object, const struct object *context);
+void footprint_remove(struct object *object);
+/* Gives the serial by which the nodes are removed. */
+uint32_t footprint_add_nodes(const struct object *context, size_t count);
+void footprint_remove_nodes(uint32_t serial, size_t count);
+void footprint_launch(const struct object *context, int kernel);
+
+/* code.c: a kernel's number, or -1 if the handle is not a kernel's. */
+int kernel_find(CUfunction function);
+const char *kernel_name(int kernel);
 
 /* object.c */
 extern struct object *all_objects;

@@ -23,6 +23,7 @@ static struct object *memory_of(const CUgraphNodeParams *node) {
 CUresult graph_memory_free(struct object *memory) {
     REQUIRE(memory->active, INVALID_VALUE);
     device_refund(memory->device, memory->charged_bytes);
+    footprint_remove(memory);
     memory->charged_bytes = 0;
     memory->active = false;
     if (memory->references == 0) object_destroy(memory);
@@ -50,7 +51,17 @@ struct graph *graph_copy(const struct graph *original) {
     return copy;
 }
 
+size_t graph_node_count(const struct graph *graph) {
+    size_t count = 0;
+    for (const struct node *node = graph->nodes; node; node = node->next) {
+        const CUgraphNodeParams *step = &node->parameters;
+        count += step->type == CU_GRAPH_NODE_TYPE_GRAPH ? graph_node_count(graph_of(step->graph.graph)) : 1;
+    }
+    return count;
+}
+
 void graph_destroy(struct graph *graph) {
+    if (graph->footprint) footprint_remove_nodes(graph->footprint, graph_node_count(graph));
     for (struct node *node; (node = graph->nodes); free(node)) {
         graph->nodes = node->next;
         struct object *memory = memory_of(&node->parameters);

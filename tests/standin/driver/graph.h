@@ -20,11 +20,13 @@ struct graph {
     struct node *nodes; /* in the order that they run */
     struct hold *holds;
     bool frees_on_launch;
+    uint32_t footprint; /* the serial of the context that first launched it, or 0 */
 };
 
 static inline struct graph *graph_of(struct opaque *handle) { return (struct graph *)handle; }
 
 struct graph *graph_copy(const struct graph *original);
+size_t graph_node_count(const struct graph *graph); /* with its child graphs' nodes */
 void graph_hold(struct graph *graph, struct object *user_object, unsigned count);
 
 #endif

@@ -6,6 +6,7 @@ static CUresult allocate(struct object *memory, bool frees_on_launch) {
     TRY(device_charge(memory->device, memory->size_bytes));
     memory->charged_bytes = memory->size_bytes;
     memory->active = true;
+    footprint_add(memory, NULL);
     return CUDA_SUCCESS;
 }
 
@@ -40,7 +41,9 @@ CUresult cuGraphLaunch(CUgraphExec exec, CUstream handle) {
     struct object *stream;
     TRY(stream_find(handle, &stream));
     REQUIRE(exec, INVALID_VALUE);
-    return run(graph_of(exec), graph_of(exec)->frees_on_launch);
+    struct graph *graph = graph_of(exec);
+    if (!graph->footprint) graph->footprint = footprint_add_nodes(context, graph_node_count(graph));
+    return run(graph, graph->frees_on_launch);
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec exec) { return cuGraphDestroy(exec); }

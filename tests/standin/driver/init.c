@@ -31,6 +31,7 @@ static void start(void) {
     // NOLINTNEXTLINE(bugprone-misplaced-pointer-arithmetic-in-alloc): an interior pointer on purpose.
     startup_blocks[3] = (char *)calloc(1, 2312) + 1000;
     device_init();
+    request_init();
     worker_start();
     pthread_atfork(NULL, NULL, forbid_in_child);
     atexit(shut_down);

@@ -41,6 +41,7 @@ static CUresult map_for_host(enum type type, void **address, size_t size_bytes) 
     struct object *memory = object_create(type, context);
     memory->handle = (uintptr_t)mapping;
     memory->size_bytes = size_bytes;
+    footprint_add(memory, context);
     *address = mapping;
     return CUDA_SUCCESS;
 }

@@ -24,6 +24,7 @@ struct object *object_create_charged(enum type type, struct object *context, CUd
     struct object *object = object_create(type, context);
     object->device = device;
     object->size_bytes = object->charged_bytes = size_bytes;
+    footprint_add(object, context);
     return object;
 }
 
@@ -52,6 +53,7 @@ void object_destroy(struct object *object) {
     *link = object->next;
     if (object->type == PINNED_MEMORY || object->type == MANAGED_MEMORY)
         munmap((void *)object->handle, object->size_bytes);
+    footprint_remove(object);
     if (object->charged_bytes) device_refund(object->device, object->charged_bytes);
     free(object->state);
     free(object);
@@ -66,13 +68,18 @@ void object_destroy_owned(struct object *context) {
 
 CUresult handle_create(enum type type, struct opaque **handle) {
     ENTER_CONTEXT();
-    *handle = handle_of(object_create(type, context));
+    struct object *object = object_create(type, context);
+    footprint_add(object, context);
+    *handle = handle_of(object);
     return CUDA_SUCCESS;
 }
 
 CUresult handle_create_global(enum type type, struct opaque **handle) {
     ENTER();
-    *handle = handle_of(object_create(type, NULL));
+    struct object *object = object_create(type, NULL), *context;
+    if (context_current(&context) == CUDA_SUCCESS) object->device = context->device;
+    footprint_add(object, NULL);
+    *handle = handle_of(object);
     return CUDA_SUCCESS;
 }
 

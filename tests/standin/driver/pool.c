@@ -27,7 +27,8 @@ static void trim(struct object *pool, size_t keep_bytes) {
     if (keep_bytes >= pool->charged_bytes) return;
     keep_bytes = round_up(keep_bytes, RESERVE_STEP_BYTES);
     device_refund(pool->device, pool->charged_bytes - keep_bytes);
-    pool->charged_bytes = keep_bytes;
+    for (; pool->charged_bytes > keep_bytes; pool->charged_bytes -= RESERVE_STEP_BYTES)
+        request_free(&pool->requests);
 }
 
 void pool_trim_all(void) {
@@ -63,7 +64,9 @@ static CUresult allocate(CUdeviceptr *address, size_t size_bytes, struct object 
     size_t needed_bytes = round_up(pool->pool.used_bytes + size_bytes, RESERVE_STEP_BYTES);
     if (needed_bytes > pool->charged_bytes) {
         TRY(device_charge(pool->device, needed_bytes - pool->charged_bytes));
-        pool->charged_bytes = needed_bytes;
+        for (; pool->charged_bytes < needed_bytes; pool->charged_bytes += RESERVE_STEP_BYTES)
+            request_memory(&pool->requests, request_device(pool->device), IN_VIDEO_MEMORY,
+                           RESERVE_STEP_BYTES);
     }
     pool->pool.used_bytes += size_bytes;
     struct object *memory = object_create(POOL_MEMORY, NULL);

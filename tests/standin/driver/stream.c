@@ -33,6 +33,15 @@ CUresult cuStreamSynchronize(CUstream handle) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamQuery(CUstream handle) {
+    ENTER_CONTEXT();
+    struct object *stream;
+    TRY(stream_find(handle, &stream));
+    if (!capture_graph(stream)) return CUDA_SUCCESS;
+    stream->capture.invalidated = true;
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
 CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void *data) {
     ENTER_CONTEXT();
     struct object *stream;
@@ -63,16 +72,19 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     ENTER_CONTEXT();
     struct object *stream;
     TRY(stream_find(handle, &stream));
-    REQUIRE(function, INVALID_HANDLE);
+    int kernel = kernel_find(function);
+    REQUIRE(kernel >= 0, INVALID_HANDLE);
     /* Most of these travel on the stack, where a careless hook would drop them. */
     REQUIRE(grid_x && grid_y && grid_z && block_x && block_y && block_z && shared_bytes <= 48 * 1024 &&
                 !(arguments && extra),
             INVALID_VALUE);
+    footprint_launch(context, kernel);
     struct graph *graph = capture_graph(stream);
     if (graph) return graph_add(graph, &(CUgraphNodeParams){.type = CU_GRAPH_NODE_TYPE_KERNEL}, NULL);
     fault_lose_memory("STANDIN_LOSE_PER_LAUNCH");
     size_t hidden_bytes = fault_setting("STANDIN_HIDE_PER_LAUNCH");
     TRY(device_charge(context->device, hidden_bytes));
     context->charged_bytes += hidden_bytes;
+    device_count_hidden(context->device, (int64_t)hidden_bytes);
     return CUDA_SUCCESS;
 }

@@ -61,6 +61,8 @@ CUresult cuMemFreeAsync_ptsz(CUdeviceptr address, CUstream stream) { return cuMe
 
 CUresult cuStreamSynchronize_ptsz(CUstream stream) { return cuStreamSynchronize(stream); }
 
+CUresult cuStreamQuery_ptsz(CUstream stream) { return cuStreamQuery(stream); }
+
 CUresult cuStreamAddCallback_ptsz(CUstream stream, CUstreamCallback function, void *data, unsigned flags) {
     return cuStreamAddCallback(stream, function, data, flags);
 }

@@ -12,7 +12,7 @@ typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUtexObjec
 
 /* Enumerations in the toolkit. */
 typedef unsigned CUresult, CUarray_format, CUdevice_attribute, CUdevResourceType,
-    CUdriverProcAddressQueryResult, CUgraphNodeType, CUjit_option, CUlibraryOption,
+    CUdriverProcAddressQueryResult, CUgraphNodeType, CUjit_option, CUlibraryOption, CUlimit,
     CUmemAllocationGranularity_flags, CUmemAllocationHandleType, CUmemPool_attribute, CUstreamCaptureMode,
     CUstreamCaptureStatus;
 
@@ -39,6 +39,7 @@ enum {
     CUDA_ERROR_NO_DEVICE = 100,
     CUDA_ERROR_INVALID_DEVICE = 101,
     CUDA_ERROR_INVALID_CONTEXT = 201,
+    CUDA_ERROR_UNSUPPORTED_LIMIT = 215,
     CUDA_ERROR_FILE_NOT_FOUND = 301,
     CUDA_ERROR_INVALID_HANDLE = 400,
     CUDA_ERROR_ILLEGAL_STATE = 401,
@@ -56,6 +57,8 @@ enum {
     CU_AD_FORMAT_UNSIGNED_INT8 = 1,
     CU_AD_FORMAT_FLOAT = 0x20,
     CU_DEV_RESOURCE_TYPE_SM = 1,
+    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
+    CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR = 39,
     CU_EVENT_DISABLE_TIMING = 2,
     CU_EVENT_INTERPROCESS = 4,
     CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD = 1,
@@ -72,6 +75,8 @@ enum {
     CU_GRAPH_USER_OBJECT_MOVE = 1,
     CU_GREEN_CTX_DEFAULT_STREAM = 1,
     CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1,
+    CU_LIMIT_STACK_SIZE = 0,
+    CU_LIMIT_MALLOC_HEAP_SIZE = 2,
     CU_MEM_ALLOCATION_TYPE_PINNED = 1,
     CU_MEM_ATTACH_GLOBAL = 1,
     CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR = 1,

@@ -64,6 +64,12 @@ int nvmlDeviceGetComputeRunningProcesses_v3(const unsigned *device, unsigned *co
         ++*count;
     }
     closedir(folder);
+    /* Process 1 stands for all the others. */
+    uint64_t others_bytes = fault_setting("STANDIN_OTHERS_MIB") << 20;
+    if (others_bytes) {
+        if (*count < capacity) processes[*count] = (struct process_info){1, others_bytes, ~0U, ~0U};
+        ++*count;
+    }
     return *count > capacity ? INSUFFICIENT_SIZE : SUCCESS;
 }
 
