@@ -15,6 +15,9 @@ target_compile_options(culeak-agent PRIVATE
 file(GLOB heap_sources CONFIGURE_DEPENDS heap/*.c sites/blocks.c)
 set_source_files_properties(${heap_sources} PROPERTIES COMPILE_OPTIONS -mgeneral-regs-only)
 
+# A thread that waits in one of these must have only libc's frames beneath its own: see scan/libc_roots.c.
+set_source_files_properties(process/waiting_hooks.c PROPERTIES COMPILE_OPTIONS -foptimize-sibling-calls)
+
 # Unless every object has landing pads, the loader does not guard the library.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   include(CheckCCompilerFlag)

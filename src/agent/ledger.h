@@ -31,6 +31,7 @@ enum {
     LEDGER_CHUNKS = 22,
     LEDGER_PATH_BYTES = 4096,
     LEDGER_MAX_DEVICES = 64,
+    LEDGER_MAX_CONTEXTS = 32,
     /* glibc keeps this signal for setuid() and lets no program block, catch or wait for it. */
     LEDGER_SIGNAL = 33,
     LEDGER_SIGNAL_STOP = 0x63756c73,
@@ -156,7 +157,7 @@ struct ledger_trail {
     uint32_t module;
     union {
         uint32_t first;  /* For a block, the step that its path begins with. */
-        uint64_t offset; /* Of a global in its module. */
+        uint64_t offset; /* Of a global in its module, or of where a thread waits. */
         char thread_name[16];
     };
 };
@@ -210,6 +211,12 @@ struct ledger_device {
     ledger_ref name;
 };
 
+/* A place where contexts are made. */
+struct ledger_context {
+    uint32_t site, has_run_kernel;
+    char thread_name[16];
+};
+
 enum snapshot_step { SNAPSHOT_IDLE, SNAPSHOT_CLAIMED, SNAPSHOT_SCANNED, SNAPSHOT_WRITTEN, SNAPSHOT_FAILED };
 
 /* A system call that a thread was seen to be in. */
@@ -244,7 +251,12 @@ struct ledger_header {
     int32_t snapshot_owner;
 
     uint32_t out_of_memory_site; /* HOLDERS has the GPU's memory at that moment. */
-    uint64_t out_of_memory_bytes, out_of_memory_ns;
+    uint64_t out_of_memory_bytes, out_of_memory_used_bytes, out_of_memory_ns;
+
+    uint32_t request_state;
+    uint64_t last_request_ns;
+    uint64_t parts_ns, part_bytes[HOST_PART_COUNT]; /* Of the resident size. */
+    struct ledger_context contexts[LEDGER_MAX_CONTEXTS];
 
     struct ledger_table tables[LEDGER_TABLE_COUNT];
     struct ledger_device devices[LEDGER_MAX_DEVICES];

@@ -4,11 +4,11 @@
 #include "analysis/attribute/summary.h"
 #include "analysis/verdict/rules.h"
 
-static void analyse_process(struct report *report, const struct process *process, enum role_in_run role,
-                            finding_taker *take) {
+static void analyse_process(struct report *report, const struct capture *capture,
+                            const struct process *process, enum role_in_run role, finding_taker *take) {
     SCRATCH_ARENA(scratch);
     struct attribution attribution;
-    attribution_init(&attribution, report, process, role, &scratch);
+    attribution_init(&attribution, report, process, role, relatives_of(capture, process), &scratch);
     summary_add(&attribution);
     attribution_settle(&attribution);
     ARRAY_EACH(finding, attribution.findings) (*finding)->judgement = rules_judge(&(*finding)->facts);
@@ -20,5 +20,5 @@ void analyse_capture(struct report *report, const struct capture *capture, findi
     SCRATCH_ARENA(scratch);
     const enum role_in_run *roles = roles_of(&scratch, &report->options, capture);
     for (size_t i = 0; i < capture->processes.count; i++)
-        analyse_process(report, &capture->processes.items[i], roles[i], take);
+        analyse_process(report, capture, &capture->processes.items[i], roles[i], take);
 }

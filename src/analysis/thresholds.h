@@ -19,6 +19,25 @@
 #define UNJUDGED_BYTES (64 << 20)
 #define UNJUDGED_BLOCKS 256
 
+/* The books. */
+
+/* The driver loads code as it is first needed, tens of MiB of it for one library. */
+#define DRIVERS_RISE_BYTES (128 << 20)
+/* A figure from outside moves by less than this with the allocator's moods. */
+#define REMAINDER_BYTES (32 << 20)
+/* A server's connections and a loader's shards number dozens. The usual limit is 1,024. */
+#define REMAINDER_DESCRIPTORS 128
+/* Small blocks bring headers and culeak's own tables with them, up to so many times their size. */
+#define OVERHEAD_FACTOR 3.0
+/* NVML also counts page tables, and rounds. A request that was misread or missed makes more of a difference.
+ */
+#define NVML_SLACK_BYTES (16 << 20)
+#define NVML_SLACK_SHARE 0.05
+/* Memory that is no leak is worth a note from this size on, and if malloc keeps it, from this share of the
+ * whole. */
+#define SURPRISING_BYTES (64 << 20)
+#define SURPRISING_SHARE 0.5
+
 /* The work clock. */
 
 /* With fewer marks or launches than this, a warm-up can't be told from growth. */

@@ -52,6 +52,9 @@ const char *schema_check(struct arena *arena, const struct process *process) {
             "is of an unknown kind");
     REQUIRE(notes, row->text || row->code != REMARK_AS_WRITTEN, "has no text");
     REQUIRE(notes, row->code != REMARK_AGENT_GAP, "is a gap");
+    REQUIRE(notes, row->code != REMARK_IDLE_CONTEXT || (uint64_t)row->figure - 1 < process->sites.count,
+            "has no site");
+    REQUIRE(parts, row->bytes >= 0 && row->bytes < MAX_POINT, "is impossibly large");
     REQUIRE(modules, row->path && row->build_id, "has no path or no build id");
     REQUIRE(frames, span_is_valid(row->first_line, row->line_count, process->lines.count),
             "refers to lines that don't exist");

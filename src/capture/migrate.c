@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-/* The columns that not every version has. */
+/* The columns that not every version has. A version lacks a table if it has none of its columns. */
 static const struct {
     const char *tables, *columns;
     int first_version, last_version;
@@ -10,6 +10,9 @@ static const struct {
     {"gaps notes", "code figure second_figure", 2, INT_MAX},
     {"modules", "version", 2, INT_MAX},
     {"processes", "nvml_state tool", 2, INT_MAX},
+    {"processes", "request_state parts_ns out_of_memory_used_bytes commonest_file", 2, INT_MAX},
+    {"samples", "nvml_is_current file_bytes copied_bytes descriptors", 2, INT_MAX},
+    {"parts", "part bytes", 2, INT_MAX},
     {"processes", "ending_gap nvml_problem", 1, 1},
 };
 

@@ -74,6 +74,7 @@ static bool read_table(struct reader *reader, const struct table *table) {
     SCRATCH_ARENA(arena);
     const char *columns = "process";
     reader->columns = schema_columns(table, reader->version);
+    if (!reader->columns.count) return true;
     for (size_t i = 0; i < reader->columns.count; i++)
         columns = arena_format(&arena, "%s, %s.\"%s\"", columns, table->name, reader->columns.items[i].name);
     const char *text = arena_format(

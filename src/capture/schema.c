@@ -50,6 +50,7 @@ struct column_list schema_columns(const struct table *table, int version) {
 
 static uint64_t fold_rows(uint64_t sum, const struct table *table, any_array rows, int version) {
     struct column_list columns = schema_columns(table, version);
+    if (!columns.count) return sum;
     for (size_t i = 0; i < rows.count; i++) {
         const char *row = (const char *)rows.items + i * table->row_bytes;
         for (const struct column *column = columns.items; column < columns.items + columns.count; column++)

@@ -15,6 +15,9 @@ extern const char runtime_shared_pointer_makers[];
 extern const char runtime_program_starters[], runtime_thread_starters[], runtime_clone_calls[],
     runtime_thread_creators[], runtime_thread_storage[];
 
+/* What nvcc generates to launch a kernel. */
+extern const char runtime_launch_stubs[];
+
 /* Beneath these, a library sets itself up or clears itself away: they hand nothing to their caller. */
 extern const char runtime_set_up_calls[], runtime_once_calls[], runtime_exit_calls[];
 

@@ -18,7 +18,7 @@ struct costs {
 
 static void add_cost(struct costs *costs, enum kind kind, int64_t open_bytes, double bytes_per_cycle,
                      double count_per_cycle) {
-    struct cost *cost = kind_has(kind, KIND_HOST_MEMORY) ? &costs->host : &costs->gpu;
+    struct cost *cost = kind_is_cudas(kind) ? &costs->gpu : &costs->host;
     if (open_bytes) cost->once_bytes += (double)open_bytes - bytes_per_cycle * costs->cycles;
     cost->bytes_per_cycle += bytes_per_cycle;
     if (!kind_is_memory(kind)) cost->handles_per_cycle += count_per_cycle;
@@ -28,8 +28,8 @@ static void add_finding(struct costs *costs, const struct finding *finding) {
     const struct growth *growth =
         finding->growth.trend == TREND_RISING ? &finding->growth : &(struct growth){0};
     /* A mapping that is kept may be address space and no more. */
-    bool is_reserve = finding->facts.kind == KIND_MMAP && finding->facts.state != STATE_LOST &&
-                      growth->trend != TREND_RISING;
+    bool is_reserve = (finding->facts.kind == KIND_MMAP || finding->facts.kind == KIND_FILE_VIEW) &&
+                      finding->facts.state != STATE_LOST && growth->trend != TREND_RISING;
     if (finding->facts.state == STATE_RECLAIMED || is_reserve) return;
     /* What piles up until the end is a cost per cycle, even if it is freed then. */
     add_cost(costs, finding->facts.kind, finding->facts.state == STATE_RELEASED ? 0 : finding->amount.bytes,

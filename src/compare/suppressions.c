@@ -7,14 +7,14 @@ static bool is_in_scope(const struct rule *rule, const struct finding *finding) 
     if (finding->facts.is_failed_release) return rule->scope == SCOPE_MISUSE;
     switch (rule->scope) {
     case SCOPE_IMPORTED: return finding->facts.kind == KIND_HOST;
-    case SCOPE_GPU: return !kind_has(finding->facts.kind, KIND_HOST_MEMORY);
+    case SCOPE_GPU: return kind_is_cudas(finding->facts.kind);
     default: return rule->scope == SCOPE_KIND && rule->kind == finding->facts.kind;
     }
 }
 
 static bool holds_gpu_resources(const struct finding *finding) {
     ARRAY_EACH(included, finding->includes)
-        if (!kind_has(included->kind, KIND_HOST_MEMORY)) return true;
+        if (kind_is_cudas(included->kind)) return true;
     return false;
 }
 

@@ -65,11 +65,14 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
     TEXT(name) NUMBER(source, SERIES_SOURCE_COUNT) NUMBER(cycles, 0) NUMBER(last_ns, 0) \
     NUMBER(last_launches, 0) LINK(first_sample, samples) NUMBER(sample_count, 4096)
 
-/* In time, `cycle` counts the beats of the program's own rhythm, and the figures are filled in, or -1. */
+/* In time, `cycle` counts the beats of the program's own rhythm, and the figures are filled in, or -1.
+ * `nvml_is_current` says that the driver made no request since NVML was asked. `file_bytes` is the part of the
+ * resident size that lies in files, and `copied_bytes` what a forked process has copied from its parent. */
 #define SAMPLE_COLUMNS(NUMBER, TEXT, LINK) \
     LINK(series, series) NUMBER(cycle, 0) NUMBER(time_ns, 0) NUMBER(cpu_ns, 0) NUMBER(launches, 0) \
     NUMBER(host_bytes, 0) NUMBER(resident_bytes, 0) NUMBER(gpu_bytes, 0) NUMBER(pool_idle_bytes, 0) \
-    NUMBER(nvml_bytes, 0)
+    NUMBER(nvml_bytes, 0) NUMBER(nvml_is_current, 2) NUMBER(file_bytes, 0) NUMBER(copied_bytes, 0) \
+    NUMBER(descriptors, 0)
 
 /* A site's totals from this sample until its next point in the series. Sorted by site, then sample. */
 #define POINT_COLUMNS(NUMBER, TEXT, LINK) \
@@ -77,6 +80,10 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
 
 #define DEVICE_COLUMNS(NUMBER, TEXT, LINK) \
     NUMBER(number, 0) TEXT(name) NUMBER(total_bytes, 0)
+
+/* Of the resident size, at the process's `parts_ns`. */
+#define PART_COLUMNS(NUMBER, TEXT, LINK) \
+    NUMBER(part, HOST_PART_COUNT) NUMBER(bytes, 0)
 
 /* X(array, struct, columns) */
 #define PROCESS_TABLES(X)                                                                                    \
@@ -95,11 +102,13 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
     X(samples, sample, SAMPLE_COLUMNS)                                                                       \
     X(points, point, POINT_COLUMNS)                                                                          \
     X(holders, holder, POINT_COLUMNS)                                                                        \
-    X(devices, device, DEVICE_COLUMNS)
+    X(devices, device, DEVICE_COLUMNS)                                                                       \
+    X(parts, part, PART_COLUMNS)
 
 /* `status` is the exit status or the signal, or -1 if unknown. `rank` is -1 outside a job.
  * `origin_unix_us` is when the run began, by the calendar. Only format 1 has `ending_gap` and
- * `nvml_problem`: see capture/migrate.c. */
+ * `nvml_problem`: see capture/migrate.c. `out_of_memory_used_bytes` is all that the card held then, or 0.
+ * `commonest_file` is what most of its descriptors refer to, if it had many. */
 #define PROCESS_COLUMNS(NUMBER, TEXT, LINK) \
     NUMBER(pid, 0) NUMBER(parent_pid, 0) NUMBER(rank, 0) TEXT(program) NUMBER(is_root, 2) \
     NUMBER(is_fork, 2) NUMBER(ending, END_EXEC + 1) NUMBER(status, 0) TEXT(ending_gap) \
@@ -108,7 +117,8 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
     NUMBER(resident_bytes, 0) NUMBER(driver_version, 0) TEXT(driver_name) TEXT(nvml_problem) TEXT(host) \
     TEXT(system) LINK(out_of_memory_site, sites) NUMBER(out_of_memory_bytes, 0) \
     NUMBER(out_of_memory_ns, 0) NUMBER(origin_unix_us, 0) NUMBER(nvml_state, NVML_STATE_COUNT) \
-    NUMBER(tool, TOOL_COUNT)
+    NUMBER(tool, TOOL_COUNT) NUMBER(request_state, REQUEST_STATE_COUNT) NUMBER(parts_ns, 0) \
+    NUMBER(out_of_memory_used_bytes, 0) TEXT(commonest_file)
 // clang-format on
 
 #define NUMBER_FIELD(name, limit) int64_t name;
@@ -135,8 +145,9 @@ struct capture {
     ARRAY(struct process) processes;
 };
 
+/* By what a call asked for. The driver's requests cover the same bytes again. */
 static inline bool site_occupies_card(enum kind kind, unsigned flags) {
-    return kind_has(kind, KIND_ON_DEVICE) && !(flags & SITE_RECLAIMED);
+    return kind_has(kind, KIND_ON_DEVICE) && !kind_has(kind, KIND_REQUESTED) && !(flags & SITE_RECLAIMED);
 }
 
 static inline void process_add_gap(struct arena *arena, struct process *process, struct gap_row gap) {

@@ -47,6 +47,7 @@ enum excuse { EXCUSE_NONE, EXCUSE_SET_UP, EXCUSE_IMPORT, EXCUSE_ONCE, EXCUSE_EXI
     X(NVIDIA_STATE, "nvidia-startup-state")                                                                  \
     X(FRAMEWORK_CACHE, "framework-cache")                                                                    \
     X(FRAMEWORK_RECORDS, "framework-records")                                                                \
+    X(FILE_VIEW, "read-only-file")                                                                           \
     X(LATE_RELEASE, "release-after-shutdown")
 
 enum known {
@@ -66,6 +67,7 @@ struct facts {
     enum known known;
     bool is_ignored; /* By culeak_ignore. */
     bool is_failed_release;
+    bool is_remainder; /* A figure that rises though no site holds it. */
     bool in_interpreter;
     bool
         is_in_system_program; /* The user's line is only a place in a system's own program, with no source. */
@@ -89,6 +91,7 @@ struct facts {
 /* X(identifier, id in JSON). analysis/verdict/rules.c has their order and their conditions. */
 #define RULE_TABLE(X)                                                                                        \
     X(IGNORED, "ignored")                                                                                    \
+    X(RISING_REMAINDER, "rising-remainder")                                                                  \
     X(LATE_RELEASE, "late-release")                                                                          \
     X(THEIR_FAILED_RELEASE, "their-failed-release")                                                          \
     X(FAILED_RELEASE, "failed-release")                                                                      \

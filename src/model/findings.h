@@ -64,6 +64,8 @@ struct path_step {
 struct root_path {
     enum root root;
     const char *name, *module;
+    const char *file; /* With the line, for ROOT_WAITING. */
+    int64_t line;
     ARRAY(struct path_step) steps;
 };
 
@@ -113,7 +115,8 @@ struct finding {
     struct root_path held_by;
     enum interior interior;
     int64_t interior_offset;
-    int64_t evidence_offset; /* Where a module records its emergency pool. */
+    int64_t evidence_offset;    /* Where a module records its emergency pool. */
+    const char *commonest_file; /* That open descriptors refer to, if known. */
     bool thread_exited;
     bool only_nvidia_points;
     bool is_untraced;     /* Nobody looked for a pointer to it. */

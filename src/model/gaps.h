@@ -22,12 +22,13 @@ enum gap {
     GAP_FIXED_LIMIT,
     GAP_RANGE_DEPTH,
     GAP_STACK_DEPTH,
+    GAP_DEVICE_HEAP,
     GAP_COUNT
 };
 _Static_assert(GAP_COUNT <= 32, "the ledger has one word for them");
 
-/* A limit blurs growth or blame but hides no loss, so it is a doubt and does not fail a run. */
+/* A limit is a doubt, and does not fail a run. It hides no loss of what culeak tracks. */
 static inline bool gap_is_only_limit(enum gap gap) {
     return gap == GAP_MARK_NAMES || gap == GAP_HISTORY_FULL || gap == GAP_RANGE_DEPTH ||
-           gap == GAP_STACK_DEPTH;
+           gap == GAP_STACK_DEPTH || gap == GAP_DEVICE_HEAP;
 }

@@ -9,6 +9,8 @@ enum kind_traits {
     KIND_ON_DEVICE = 4,  /* Takes up the card's own memory. */
     KIND_PIECE = 8,      /* Part of a pool whose memory is already counted. */
     KIND_LIBRARY_HANDLE = 16,
+    KIND_REQUESTED = 32,   /* Seen as the driver's own request to the kernel. */
+    KIND_HOST_HANDLE = 64, /* The system's, and nothing of CUDA's. */
 };
 
 /* X(identifier, name in JSON, singular noun, traits) */
@@ -58,7 +60,19 @@ enum kind_traits {
     X(NVVM, "nvvm", "NVVM program", KIND_LIBRARY_HANDLE)                                                     \
     X(CUTENSOR, "cutensor", "cuTENSOR handle", KIND_LIBRARY_HANDLE)                                          \
     X(CUDSS, "cudss", "cuDSS handle", KIND_LIBRARY_HANDLE)                                                   \
-    X(CUFILE, "cufile", "cuFile handle", KIND_LIBRARY_HANDLE)
+    X(CUFILE, "cufile", "cuFile handle", KIND_LIBRARY_HANDLE)                                                \
+    X(DRIVER, "driver", "the driver's GPU memory", KIND_GPU_MEMORY | KIND_ON_DEVICE | KIND_REQUESTED)        \
+    X(CODE, "code", "kernels' code and data", KIND_GPU_MEMORY | KIND_ON_DEVICE | KIND_REQUESTED)             \
+    X(LOCAL, "local", "local memory", KIND_GPU_MEMORY | KIND_ON_DEVICE | KIND_REQUESTED)                     \
+    X(DEVICE_HEAP, "device-heap", "device heap", KIND_GPU_MEMORY | KIND_ON_DEVICE | KIND_REQUESTED)          \
+    X(BACKING, "backing", "GPU memory in reserve", KIND_GPU_MEMORY | KIND_ON_DEVICE | KIND_REQUESTED)        \
+    X(FILE_VIEW, "file-view", "files mapped for reading", KIND_HOST_MEMORY)                                  \
+    X(THREAD, "thread", "thread", KIND_HOST_HANDLE)                                                          \
+    X(DESCRIPTOR, "descriptor", "open descriptor", KIND_HOST_HANDLE)                                         \
+    X(IDLE_HEAP, "idle-heap", "freed memory that malloc keeps", KIND_HOST_MEMORY)                            \
+    X(COPIED, "copied", "copy-on-write pages", KIND_HOST_MEMORY)                                             \
+    X(HOST_REST, "host-rest", "unexplained host memory", KIND_HOST_MEMORY)                                   \
+    X(GPU_REST, "gpu-rest", "unexplained GPU memory", KIND_GPU_MEMORY | KIND_ON_DEVICE)
 
 enum kind {
 #define X(identifier, name, noun, traits) KIND_##identifier,
@@ -72,4 +86,7 @@ const char *kind_noun(enum kind kind);
 bool kind_has(enum kind kind, unsigned any_of_traits);
 static inline bool kind_is_memory(enum kind kind) {
     return kind_has(kind, KIND_HOST_MEMORY | KIND_GPU_MEMORY | KIND_PIECE);
+}
+static inline bool kind_is_cudas(enum kind kind) {
+    return !kind_has(kind, KIND_HOST_MEMORY | KIND_HOST_HANDLE);
 }

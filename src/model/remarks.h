@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/arena.h"
+#include "model/stacks.h"
 
 enum remark_code {
     REMARK_AS_WRITTEN, /* The detail is the whole sentence. */
@@ -43,6 +43,13 @@ enum remark_code {
     REMARK_SUPPRESSION_SPARED,
     REMARK_BASELINE,
 
+    /* Of where the memory is. */
+    REMARK_IDLE_CONTEXT,   /* The detail is the thread that made it. A capture's figures are its site and the
+                              number of places that made contexts; a report's are its bytes and its GPU. */
+    REMARK_KEEPS_GPU_OPEN, /* The detail is the device file. */
+    REMARK_LOCAL_MEMORY,   /* The detail is the kernel, if it is known. */
+    REMARK_IDLE_HEAP,
+
     REMARK_CODE_COUNT
 };
 
@@ -52,6 +59,8 @@ struct remark {
     enum remark_code code;
     const char *detail;
     int64_t figures[4];
+    const char *call; /* These two say where, for the few that need to. */
+    const struct place *place;
     bool is_of_earlier_capture; /* In a diff. */
 };
 typedef ARRAY(struct remark) remark_array;

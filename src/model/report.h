@@ -1,6 +1,7 @@
 /* All that a report says, in any format: its processes, findings and entries. */
 #pragma once
 
+#include "model/books.h"
 #include "model/findings.h"
 #include "model/remarks.h"
 
@@ -8,18 +9,30 @@
 struct memory_figures {
     int64_t tracked_bytes, idle_bytes, measured_bytes, other_bytes;
     enum trend other_trend;
-    double other_bytes_per_second;
 };
 
 struct memory_point {
     double seconds;
-    int64_t host_bytes, resident_bytes, gpu_bytes, nvml_bytes;
+    int64_t host_bytes, resident_bytes, file_bytes, nvml_bytes;
+    int64_t gpu_parts[GPU_PART_COUNT];
 };
 
 struct memory_holder {
     enum kind kind;
+    enum kind handle; /* That it was taken for; or its own kind again. */
     struct amount amount;
     struct stack stack;
+};
+
+struct out_of_memory {
+    const char *call; /* NULL if it never ran out. */
+    int64_t requested_bytes;
+    int device;
+    double seconds;
+    struct stack stack;
+    ARRAY(struct memory_holder) holders;
+    int64_t cache_bytes, spare_bytes;
+    int64_t card_bytes, others_bytes, free_bytes; /* All 0 if the driver did not say. */
 };
 
 struct cycle_summary {
@@ -47,14 +60,8 @@ struct process_summary {
     ARRAY(struct memory_point) timeline;
     ARRAY(struct cycle_summary) cycles;
 
-    struct {
-        const char *call; /* NULL if it never ran out. */
-        int64_t requested_bytes;
-        int device;
-        double seconds;
-        struct stack stack;
-        ARRAY(struct memory_holder) holders;
-    } out_of_memory;
+    struct books books;
+    struct out_of_memory out_of_memory;
 };
 
 /* The sum of an entry's resources of one kind. */

@@ -22,6 +22,22 @@ enum tool { TOOL_CULEAK, TOOL_VALGRIND, TOOL_LSAN, TOOL_SANITIZER, TOOL_WINDOWS,
 /* Why NVML may have no figure for a process. */
 enum nvml_state { NVML_NOT_ASKED, NVML_MISSING, NVML_FAILED, NVML_ANSWERED, NVML_STATE_COUNT };
 
+/* Whether the driver's requests to the kernel could be read. */
+enum request_state { REQUESTS_UNSEEN, REQUESTS_READ, REQUESTS_UNKNOWN_LAYOUT, REQUEST_STATE_COUNT };
+
+/* What the resident size is made of. */
+enum host_part {
+    HOST_IN_USE, /* Blocks, with the allocator's headers. */
+    HOST_IDLE,   /* Freed, and kept by the allocator. */
+    HOST_MAPPED,
+    HOST_STACKS,
+    HOST_FILES,
+    HOST_DRIVERS, /* Pinned memory, and what the driver shares with the GPU. */
+    HOST_OWN,
+    HOST_UNEXPLAINED,
+    HOST_PART_COUNT
+};
+
 enum site_flags {
     SITE_RECLAIMED = 1,       /* Counts what was still open when its context ended. */
     SITE_UNSCANNABLE = 2,     /* The handle is a small integer. */
@@ -77,6 +93,7 @@ enum root {
     ROOT_LOADER,
     ROOT_IGNORED,
     ROOT_INHERITED,
+    ROOT_WAITING, /* No holder, but where a thread waits. */
     ROOT_COUNT
 };
 

@@ -157,10 +157,11 @@ int64_t copy_site(struct copier *copier, uint32_t id) {
 static int64_t add_trail(struct copier *copier, int64_t parent, const struct ledger_trail *logged) {
     struct trail trail = {
         .parent = parent, .site = copy_site(copier, logged->site), .root = logged->root % ROOT_COUNT};
-    if (trail.root == ROOT_GLOBAL)
-        trail.variable = add_frame(copier, (struct frame){.module = copy_module(copier, logged->module),
-                                                          .offset = (int64_t)logged->offset,
-                                                          .role = ROLE_DATA});
+    if (trail.root == ROOT_GLOBAL || trail.root == ROOT_WAITING)
+        trail.variable =
+            add_frame(copier, (struct frame){.module = copy_module(copier, logged->module),
+                                             .offset = (int64_t)logged->offset,
+                                             .role = trail.root == ROOT_GLOBAL ? ROLE_DATA : ROLE_RETURN});
     if (trail.root == ROOT_THREAD)
         trail.thread = arena_copy_part(copier->arena, logged->thread_name,
                                        strnlen(logged->thread_name, sizeof logged->thread_name));

@@ -36,6 +36,11 @@ static void copy_header(struct process *process, struct arena *arena, const stru
         .driver_version = header->driver_version,
         .driver_name = header->uses_cuda ? arena_copy(arena, nvml_driver_name()) : NULL,
         .nvml_state = header->uses_cuda ? nvml_state() : NVML_NOT_ASKED,
+        .request_state = header->request_state % REQUEST_STATE_COUNT,
+        .parts_ns = history_time(clock, header->parts_ns),
+        .commonest_file = clock->timeline && clock->timeline->commonest_file.count
+                              ? arena_copy(arena, clock->timeline->commonest_file.name)
+                              : NULL,
         .host = arena_copy(arena, system.nodename),
         .system = arena_format(arena, "%s %s %s", system.sysname, system.release, system.machine),
         .program = arena_copy(arena, ledger_text(ledger, header->program)),
@@ -52,6 +57,9 @@ static void copy_header(struct process *process, struct arena *arena, const stru
             process_add_gap(arena, process,
                             (struct gap_row){.code = REMARK_AGENT_GAP, .text = detail, .figure = gap});
     }
+    for (int part = 0; header->parts_ns && part < HOST_PART_COUNT; part++)
+        *ARRAY_ADD(arena, process->parts) =
+            (struct part){part, (int64_t)(header->part_bytes[part] % (1ull << 50))};
     for (int i = 0; i < LEDGER_MAX_DEVICES; i++)
         if (header->devices[i].name)
             *ARRAY_ADD(arena, process->devices) =
@@ -174,6 +182,7 @@ static void copy_out_of_memory(struct copier *copier, const struct history_input
     if (!(process->out_of_memory_site = copy_site(copier, ledger->header->out_of_memory_site))) return;
     uint64_t sum = 0, asked_bytes = __atomic_load_n(&ledger->header->out_of_memory_bytes, __ATOMIC_RELAXED);
     process->out_of_memory_bytes = (int64_t)(asked_bytes >> 56 ? 1ull << 56 : asked_bytes);
+    process->out_of_memory_used_bytes = (int64_t)(ledger->header->out_of_memory_used_bytes % (1ull << 50));
     process->out_of_memory_ns = history_time(clock, ledger->header->out_of_memory_ns);
     for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_HOLDERS); id <= last; id++) {
         struct ledger_change held;
@@ -181,6 +190,22 @@ static void copy_out_of_memory(struct copier *copier, const struct history_input
         if (site && ledger_admit(ledger, &sum, held.count, held.bytes))
             *ARRAY_ADD(copier->arena, process->holders) =
                 (struct holder){.site = site, .count = held.count, .bytes = held.bytes};
+    }
+}
+
+static void copy_idle_contexts(struct copier *copier) {
+    struct ledger_context contexts[LEDGER_MAX_CONTEXTS];
+    ledger_copy(contexts, copier->ledger->header->contexts, sizeof contexts);
+    int64_t count = 0;
+    while (ledger_header_is_sound(copier->ledger) && count < LEDGER_MAX_CONTEXTS && contexts[count].site)
+        count++;
+    for (const struct ledger_context *context = contexts; context < contexts + count; context++) {
+        int64_t site = context->has_run_kernel ? 0 : copy_site(copier, context->site);
+        if (!site) continue;
+        const char *thread = arena_copy_part(copier->arena, context->thread_name,
+                                             strnlen(context->thread_name, sizeof context->thread_name));
+        process_add_note(copier->arena, copier->process,
+                         (struct note_row){REMARK_IDLE_CONTEXT, thread, site, count});
     }
 }
 
@@ -226,6 +251,7 @@ static void copy_process(struct process *process, struct arena *arena, const str
     copy_results(&extractor);
     copy_misuses(&extractor.copier);
     copy_out_of_memory(&extractor.copier, &input);
+    copy_idle_contexts(&extractor.copier);
     history_build(process, &input, extractor.rows, arena);
     /* A report names the versions of NVIDIA's libraries, and must know of an interpreter. */
     for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_MODULES); id <= last; id++) {

@@ -17,6 +17,7 @@ struct nvml_use {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct nvml_use uses[MAX_USES];
 static unsigned use_count;
+static uint64_t uses_ns;
 static char driver_name[96];
 static enum nvml_state state = NVML_NOT_ASKED;
 
@@ -54,6 +55,7 @@ static void *keep_asking(void *unused) {
         if (round == 0) memcpy(driver_name, name, sizeof name);
         memcpy(uses, found, total * sizeof *uses);
         use_count = total;
+        uses_ns = start_ns;
         pthread_mutex_unlock(&lock);
         set_state(NVML_ANSWERED);
         /* Asking takes a lock in the driver that the program needs too. */
@@ -70,11 +72,12 @@ static void start(void) {
     pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
-int64_t nvml_process_bytes(int pid) {
+int64_t nvml_process_bytes(int pid, uint64_t *asked_ns) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
     int64_t bytes = -1;
     pthread_mutex_lock(&lock);
+    *asked_ns = uses_ns;
     for (unsigned i = 0; i < use_count; i++)
         if (uses[i].pid == (unsigned)pid && uses[i].bytes < 1ull << 50)
             bytes = (bytes < 0 ? 0 : bytes) + (int64_t)uses[i].bytes;

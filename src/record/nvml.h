@@ -6,8 +6,8 @@
 
 #include <stdint.h>
 
-/* The latest figure, or -1. The first call starts the asking. */
-int64_t nvml_process_bytes(int pid);
+/* The latest figure, or -1, and when NVML was asked for it. The first call starts the asking. */
+int64_t nvml_process_bytes(int pid, uint64_t *asked_ns);
 
 /* Why a process may have no figure. */
 enum nvml_state nvml_state(void);

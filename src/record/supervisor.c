@@ -136,6 +136,11 @@ static void finish(struct supervisor *supervisor, struct watched **link, bool is
                     (struct extraction){&watched->timeline, supervisor->origin_ns, quota,
                                         use_scan && !(ledger->header->scan_sequence & 1), NULL});
     process->is_root = process->pid == supervisor->child.pid;
+    const char *gpu_file =
+        is_alive && !process->uses_cuda ? descriptors_gpu_file(supervisor->arena, ledger->pid) : NULL;
+    if (gpu_file)
+        process_add_note(supervisor->arena, process,
+                         (struct note_row){.code = REMARK_KEEPS_GPU_OPEN, .text = gpu_file});
     if (is_alive && process->ending == END_RUNNING)
         process_add_gap(supervisor->arena, process, (struct gap_row){.code = REMARK_STILL_RUNNING});
     else

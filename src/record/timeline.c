@@ -16,7 +16,8 @@ enum {
     IDLE_PER_BUSY = 15,
     EARLY_IDLE_PER_BUSY = 5,
     /* A short loop after a long start or a long wait would fall between two periods. */
-    EARLY_AFTER_ONE_PART_IN = 16
+    EARLY_AFTER_ONE_PART_IN = 16,
+    MANY_DESCRIPTORS = 64
 };
 
 void timeline_add_figure(struct sample *figures, enum kind kind, unsigned flags, int64_t bytes) {
@@ -44,7 +45,15 @@ bool timeline_is_due(const struct timeline *timeline, const struct ledger *ledge
            cpu_ns_of(ledger->pid) > last->cpu_ns + last->cpu_ns / EARLY_AFTER_ONE_PART_IN;
 }
 
-static struct sample measure(const struct ledger *ledger) {
+/* Reading every link is slow, so it is done each time that their number has grown by a quarter. */
+static void name_descriptors(struct timeline *timeline, int pid, int64_t count) {
+    if (count < MANY_DESCRIPTORS || 4 * count < 5 * timeline->descriptors_when_named) return;
+    struct commonest_file file = descriptors_commonest(pid);
+    if (file.count) timeline->commonest_file = file;
+    timeline->descriptors_when_named = count;
+}
+
+static struct sample measure(struct timeline *timeline, const struct ledger *ledger) {
     const struct ledger_header *header = ledger->header;
     SCRATCH_ARENA(arena);
     struct sample figures = {.time_ns = (int64_t)now_ns(),
@@ -53,9 +62,15 @@ static struct sample measure(const struct ledger *ledger) {
                              .resident_bytes = -1,
                              .nvml_bytes = -1};
     char *sizes = file_read(&arena, arena_format(&arena, "/proc/%d/statm", ledger->pid), 128);
-    if (sizes && strtol(sizes, &sizes, 10) > 0)
-        figures.resident_bytes = strtol(sizes, NULL, 10) * sysconf(_SC_PAGESIZE);
-    if (header->uses_cuda) figures.nvml_bytes = nvml_process_bytes(ledger->pid);
+    if (sizes && strtol(sizes, &sizes, 10) > 0) {
+        figures.resident_bytes = strtol(sizes, &sizes, 10) * sysconf(_SC_PAGESIZE);
+        figures.file_bytes = strtol(sizes, NULL, 10) * sysconf(_SC_PAGESIZE);
+    }
+    /* The fork that comes before an exec is not worth the asking. */
+    if (ledger->is_fork && now_ns() - ledger->start_ns > SHORTEST_PERIOD_MS * MILLISECOND_NS)
+        figures.copied_bytes = copied_pages_bytes(&timeline->copied, ledger->pid);
+    name_descriptors(timeline, ledger->pid, figures.descriptors = descriptors_count(ledger->pid));
+    if (header->uses_cuda) figures.nvml_bytes = nvml_process_bytes(ledger->pid, &timeline->nvml_asked_ns);
     for (int i = 0; i < LEDGER_MAX_DEVICES; i++)
         figures.pool_idle_bytes += (int64_t)(header->devices[i].pool_idle_bytes % (1ull << 48));
     return figures;
@@ -106,10 +121,12 @@ static void thin(struct timeline *timeline) {
 
 void timeline_sample(struct timeline *timeline, struct ledger *ledger) {
     ledger_refresh(ledger);
-    struct timeline_sample sample = {.figures = measure(ledger)};
+    struct timeline_sample sample = {.figures = measure(timeline, ledger)};
     uint32_t site_count = ledger_last(ledger, LEDGER_SITES);
     struct totals *totals = checked(malloc((site_count + 1ul) * sizeof *totals));
     ledger_read_totals(ledger, totals, site_count);
+    sample.figures.nvml_is_current =
+        __atomic_load_n(&ledger->header->last_request_ns, __ATOMIC_ACQUIRE) < timeline->nvml_asked_ns;
     size_t capacity = 0;
     if (timeline->sample_count) {
         sample.figures.host_bytes = timeline->samples[timeline->sample_count - 1].figures.host_bytes;

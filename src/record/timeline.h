@@ -4,6 +4,8 @@
 #pragma once
 
 #include "model/capture.h"
+#include "record/copied_pages.h"
+#include "record/descriptors.h"
 #include "record/ledger_reader.h"
 
 enum { TIMELINE_SAMPLES = 64 };
@@ -19,6 +21,10 @@ struct timeline {
     size_t sample_count;
     struct totals *last;
     uint32_t site_count;
+    struct copied_pages copied;
+    struct commonest_file commonest_file;
+    int64_t descriptors_when_named;
+    uint64_t nvml_asked_ns;
     uint64_t next_ns;  /* When a sample is due anyway. */
     uint64_t early_ns; /* From then on, one is also due once the process has done some work. */
 };

@@ -27,6 +27,8 @@ const char *agent_gap_sentence(enum gap gap) {
         [GAP_RANGE_DEPTH] =
             "NVTX ranges were nested deeper than culeak follows, so growth in the inner ones may be missed",
         [GAP_STACK_DEPTH] = "a stack was deeper than culeak keeps, so the line that began it may be missing",
+        [GAP_DEVICE_HEAP] =
+            "kernels called malloc, and the device heap that serves them was not checked for leaks",
     };
     return sentences[gap];
 }

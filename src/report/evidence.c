@@ -15,6 +15,7 @@ const char *known_description(const struct finding *finding) {
         [KNOWN_NVIDIA_STATE] = "start-up state",
         [KNOWN_FRAMEWORK_CACHE] = "The pool keeps this idle, for reuse.",
         [KNOWN_FRAMEWORK_RECORDS] = "a framework's own records",
+        [KNOWN_FILE_VIEW] = "a file that is mapped for reading, whose pages the kernel can drop at any time",
         [KNOWN_LATE_RELEASE] = "releases that failed only because the driver had shut down"};
     for (const struct bounded_record *record = bounded_records;
          finding->judgement.known == KNOWN_FRAMEWORK_RECORDS && record->functions; record++)

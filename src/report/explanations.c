@@ -45,6 +45,47 @@ static const char *interior_reason(enum interior interior) {
     return reasons[interior];
 }
 
+static const char *describe_threads(struct arena *arena, const struct finding *finding) {
+    const struct root_path *wait = &finding->held_by;
+    if (finding->facts.state == STATE_LOST)
+        return arena_format(arena, "%s never joined or detached, and nothing has %s.",
+                            finding->amount.count == 1 ? "It was" : "They were",
+                            finding->amount.count == 1 ? "its handle" : "their handles");
+    if (wait->root != ROOT_WAITING && wait->root != ROOT_NONE)
+        return arena_format(arena, "Ended, but not joined yet. The handle is in %s.",
+                            describe_path(arena, wait));
+    struct place place = {.language = "native",
+                          .function = wait->name,
+                          .file = wait->file,
+                          .line = wait->line,
+                          .module = wait->module};
+    return wait->root ? arena_format(arena, "Still running, and waiting in %s.", phrase_place(arena, &place))
+                      : "Still running.";
+}
+
+static const char *describe_remainder(struct arena *arena, const struct finding *finding) {
+    switch (finding->facts.kind) {
+    case KIND_DESCRIPTOR:
+        return arena_format(arena, "Their number rose with the work%s%s. Close each when its work is done.",
+                            finding->commonest_file ? ", and the commonest is " : "",
+                            finding->commonest_file ? finding->commonest_file : "");
+    case KIND_IDLE_HEAP:
+        return "The heap grew with the work, and the blocks in use did not: live blocks lie between the "
+               "freed ones. "
+               "With glibc's malloc, call malloc_trim(0) now and then, or lower MALLOC_MMAP_THRESHOLD_.";
+    case KIND_COPIED:
+        return "This forked process shared them with its parent, until one of the two wrote to them. In "
+               "Python, reading an "
+               "object writes its count, so keep large data in arrays and not in lists of objects.";
+    case KIND_GPU_REST:
+        return "NVML's figure rose by this much more than all that culeak saw being allocated.";
+    default:
+        return "The resident size rose by this much more than all that culeak saw being allocated. Code that "
+               "makes its own "
+               "system calls can do that.";
+    }
+}
+
 static const char *describe_holder(struct arena *arena, const struct finding *finding) {
     const char *path = describe_path(arena, &finding->held_by);
     if (finding->facts.is_ignored) return "Kept on purpose, by culeak_ignore.";
@@ -81,6 +122,10 @@ static const char *describe_loss(struct arena *arena, const struct finding *find
 }
 
 static const char *describe_state(struct arena *arena, const struct finding *finding) {
+    if (finding->facts.kind == KIND_THREAD && finding->facts.state <= STATE_REACHABLE)
+        return describe_threads(arena, finding);
+    if (kind_has(finding->facts.kind, KIND_REQUESTED) && finding->facts.state == STATE_REACHABLE)
+        return "The driver took it.";
     switch (finding->facts.state) {
     case STATE_LOST: return describe_loss(arena, finding);
     case STATE_RECLAIMED:
@@ -124,6 +169,10 @@ static const char *advise_on_growth(struct arena *arena, const struct finding *f
         return " Look for a list, a cache or an autograd graph that keeps them.";
     if (finding->release && finding->facts.caller == CALLER_SELF && finding->trigger)
         return arena_format(arena, " Release each with %s when its work is done.", finding->release);
+    if (finding->facts.kind == KIND_THREAD)
+        return finding->held_by.root == ROOT_WAITING || finding->held_by.root == ROOT_NONE
+                   ? " Each keeps its stack. Let each end when its work is done, or limit how many run."
+                   : " Each keeps its stack until then.";
     if (finding->facts.known == KNOWN_THREAD_TLS)
         return " Each belongs to a thread, which also keeps its stack. Join or detach every thread.";
     if (finding->growth.other_sites)
@@ -137,10 +186,12 @@ static const char *advise_on_growth(struct arena *arena, const struct finding *f
 
 static const char *advise_on_leak(struct arena *arena, const struct finding *finding) {
     const char *each = finding->amount.count == 1 ? "it" : "each";
+    if (finding->facts.kind == KIND_THREAD && finding->facts.owner == OWNER_PROGRAM)
+        return " A thread keeps its stack until it is joined or detached.";
     if (finding->release && finding->facts.owner == OWNER_PROGRAM)
         return arena_format(arena, " Release %s with %s.", each, finding->release);
     if (finding->facts.owner == OWNER_PROGRAM && finding->facts.caller == CALLER_SELF) {
-        bool is_handed_out = finding->call && finding->facts.kind != KIND_HOST;
+        bool is_handed_out = finding->call && !kind_has(finding->facts.kind, KIND_HOST_MEMORY);
         return is_handed_out
                    ? arena_format(arena, " %s handed %s out: release it with that library's matching call.",
                                   finding->call, each)
@@ -192,6 +243,7 @@ static const char *reason_of(struct arena *arena, const struct finding *finding)
 static const char *explain_as_run(struct arena *arena, const struct process_summary *process,
                                   const struct finding *finding) {
     if (finding->judgement.rule == RULE_SHRANK) return "There is less of it than before.";
+    if (finding->facts.is_remainder) return describe_remainder(arena, finding);
     if (finding->judgement.rule == RULE_POOL_PER_LOAD)
         return arena_format(arena,
                             "This is %s. Each load loses another, and there is nothing for you to release: "

@@ -1,5 +1,6 @@
 /* A report's first line, which is its answer. */
 #include "base/units.h"
+#include "model/gaps.h"
 #include "report/phrases.h"
 
 /* NULL if there are none. */
@@ -23,16 +24,33 @@ static const char *entrys_doubt(struct arena *arena, const struct entry *entry) 
         return rate ? arena_format(arena, "%s grows by %s", module, rate)
                     : arena_format(arena, "%s lost %s", module, amount);
     }
+    if (entry_lead(entry)->facts.is_remainder)
+        return kind_is_memory(part->kind)
+                   ? arena_format(arena, "%s piled up", amount)
+                   : arena_format(arena, "it had %s, and their number was rising", amount);
     if (entry_lead(entry)->judgement.rule == RULE_LONG_PEAK)
         return arena_format(arena, "%s piled up before it was freed", amount);
     return arena_format(arena, "the run is too short to judge a rise to %s", amount);
 }
 
-static const char *doubt(struct arena *arena, const struct report *report) {
+static bool ran_out_of_memory(const struct report *report) {
     ARRAY_EACH(process, report->processes)
-        if (process->out_of_memory.call && !process->is_aside) return "it ran out of GPU memory";
-    return report->entries.count ? entrys_doubt(arena, report->entries.items)
-                                 : "a limit of culeak's was reached, so growth may be missed";
+        if (process->out_of_memory.call && !process->is_aside) return true;
+    return false;
+}
+
+static bool has_used_device_heap(const struct report *report) {
+    ARRAY_EACH(process, report->processes)
+        ARRAY_EACH(limit, process->limits)
+            if (limit->figures[0] == GAP_DEVICE_HEAP) return true;
+    return false;
+}
+
+static const char *doubt(struct arena *arena, const struct report *report) {
+    if (ran_out_of_memory(report)) return "it ran out of GPU memory";
+    if (report->entries.count) return entrys_doubt(arena, report->entries.items);
+    return has_used_device_heap(report) ? "its kernels' device heap was not checked"
+                                        : "a limit of culeak's was reached, so growth may be missed";
 }
 
 static const char *of_log(struct arena *arena, const struct report *report) {
@@ -81,6 +99,7 @@ const char *phrase_headline(struct arena *arena, const struct report *report) {
     } else if (!answer) {
         answer = "no leaks";
     }
+    if (!*caveat && !report->is_diff && ran_out_of_memory(report)) caveat = ", which ran out of GPU memory";
     const struct process_summary *process = process_to_name(report);
     if (!process) return answer;
     const char *others =

@@ -2,6 +2,7 @@
  * The user's text is only ever in that JSON, and the scripts make nothing but text nodes of it. */
 #include "base/units.h"
 #include "compare/entries.h"
+#include "report/books.h"
 #include "report/json_values.h"
 #include "report/listing.h"
 #include "report/phrases.h"
@@ -15,6 +16,8 @@ EMBED(page_markup, INCLUDE("page.html"));
 EMBED(page_style, INCLUDE("page.css"));
 EMBED(page_script, INCLUDE("common.js") INCLUDE("chart.js") INCLUDE("overview.js") INCLUDE("flame.js")
                        INCLUDE("growth.js") INCLUDE("findings.js") INCLUDE("main.js"));
+
+enum { SHOWN_HOLDERS = 8 };
 
 /* Stacks share most of their frames, so each frame is written once and stacks hold its number. */
 struct writer {
@@ -153,11 +156,26 @@ static json_object *of_out_of_memory(struct writer *writer, const struct process
     json_put(object, "seconds", json_of_real(process->out_of_memory.seconds));
     json_put(object, "stack", of_stack(writer, process->out_of_memory.stack));
     json_object *holders = json_put(object, "holders", json_object_new_array());
-    ARRAY_EACH(holder, process->out_of_memory.holders) {
+    card_row_array rows = card_rows(writer->arena, process, SHOWN_HOLDERS);
+    ARRAY_EACH(row, rows) {
         json_object *entry = json_append(holders, json_object_new_object());
-        json_put_text(entry, "title", phrase_amount(writer->arena, holder->kind, holder->amount));
-        json_put(entry, "stack", of_stack(writer, holder->stack));
+        json_put_number(entry, "bytes", row->bytes);
+        json_put_text(entry, "title", row->title);
+        json_put(entry, "stack", of_stack(writer, row->stack));
     }
+    return object;
+}
+
+static json_object *of_point(const struct memory_point *point) {
+    json_object *object = json_object_new_object();
+    json_put(object, "seconds", json_of_real(point->seconds));
+    json_put_number(object, "blocks", point->host_bytes);
+    json_put_number(object, "resident", point->resident_bytes);
+    json_put_number(object, "files", point->file_bytes);
+    json_put_number(object, "nvml", point->nvml_bytes);
+    json_object *parts = json_put(object, "gpu", json_object_new_array());
+    for (int part = 0; part < GPU_PART_COUNT; part++)
+        json_append(parts, json_object_new_int64(point->gpu_parts[part]));
     return object;
 }
 
@@ -172,12 +190,10 @@ static json_object *of_process(struct writer *writer, const struct process_summa
     json_put_number(object, "isMain", process == report_main_process(writer->report));
     json_put_number(object, "usesCuda", process->uses_cuda);
     json_put_text(object, "driver", process->driver_name);
-    json_put_text(object, "nvmlProblem", nvml_problem_of(process));
+    json_put_text(object, "gpuProblem", gpu_source_problem(&process->books));
     json_put(object, "gpus", json_of_texts(process->gpu_names));
     json_object *array = json_put(object, "timeline", json_object_new_array());
-    ARRAY_EACH(point, process->timeline)
-        json_append(array, OF_NUMBERS(point->seconds, point->host_bytes, point->resident_bytes,
-                                      point->gpu_bytes, point->nvml_bytes));
+    ARRAY_EACH(point, process->timeline) json_append(array, of_point(point));
     array = json_put(object, "cycles", json_object_new_array());
     ARRAY_EACH(cycle, process->cycles) {
         json_object *entry = json_append(array, json_object_new_object());
@@ -207,6 +223,9 @@ static json_object *of_run(struct writer *writer) {
                       : kind_has(kind, KIND_HOST_MEMORY) ? "host"
                       : kind_has(kind, KIND_GPU_MEMORY)  ? "gpu"
                                                          : "handle");
+    json_object *titles = json_put(object, "gpuParts", json_object_new_array());
+    for (int part = 0; part < GPU_PART_COUNT; part++)
+        json_append(titles, json_of_text(gpu_part_title((enum gpu_part)part)));
     json_object *processes = json_put(object, "processes", json_object_new_array());
     ARRAY_EACH(process, report->processes) json_append(processes, of_process(writer, process));
     return object;

@@ -42,6 +42,44 @@ static json_object *of_stack(struct stack stack) {
     return array;
 }
 
+static const char *const moment_names[] = {NULL, "end", "peak"};
+
+static json_object *of_gpu_books(const struct books *books) {
+    if (!books->gpu_moment) return NULL;
+    json_object *object = json_object_new_object();
+    json_put_text(object, "source", gpu_source_names[books->gpu_source]);
+    json_put_text(object, "moment", moment_names[books->gpu_moment]);
+    json_put(object, "seconds", json_of_real(books->gpu_seconds));
+    json_object *parts = json_put(object, "parts", json_object_new_array());
+    ARRAY_EACH(book, books->gpus) {
+        for (int part = 0; part < GPU_PART_COUNT; part++) {
+            if (!book->lines[part].bytes) continue;
+            json_object *line = json_append(parts, json_object_new_object());
+            json_put_text(line, "part", gpu_part_names[part]);
+            json_put_figure(line, "device", book->device);
+            json_put_number(line, "bytes", book->lines[part].bytes);
+            json_put_text(line, "call", book->lines[part].call);
+            json_put(line, "stack", of_stack(book->lines[part].stack));
+        }
+    }
+    return object;
+}
+
+static json_object *of_host_books(const struct books *books) {
+    if (!books->host_moment) return NULL;
+    json_object *object = json_object_new_object();
+    json_put_text(object, "moment", moment_names[books->host_moment]);
+    json_put(object, "seconds", json_of_real(books->host_seconds));
+    json_put_number(object, "copied_bytes", books->copied_bytes);
+    json_object *parts = json_put(object, "parts", json_object_new_array());
+    for (int part = 0; part < HOST_PART_COUNT; part++) {
+        json_object *line = json_append(parts, json_object_new_object());
+        json_put_text(line, "part", host_part_names[part]);
+        json_put_number(line, "bytes", books->host_bytes[part]);
+    }
+    return object;
+}
+
 static json_object *of_memory(const struct process_summary *process) {
     json_object *memory = json_object_new_object();
     for (int is_gpu = 0; is_gpu < 2; is_gpu++) {
@@ -53,7 +91,9 @@ static json_object *of_memory(const struct process_summary *process) {
         json_put_figure(object, "not_attributed_bytes", figures->other_bytes);
         json_put_text(object, "not_attributed_trend", trend_names[figures->other_trend]);
         if (is_gpu) json_put_text(object, "unavailable", nvml_problem_of(process));
+        json_put(object, "books", is_gpu ? of_gpu_books(&process->books) : of_host_books(&process->books));
     }
+    json_put_figure(memory, "descriptors", process->books.descriptors);
     return memory;
 }
 
@@ -68,8 +108,15 @@ static json_object *of_out_of_memory(const struct process_summary *process) {
     ARRAY_EACH(holder, process->out_of_memory.holders) {
         json_object *entry = json_append(holders, with_amount(json_object_new_object(), holder->amount));
         json_put_text(entry, "kind", kind_name(holder->kind));
+        json_put_text(entry, "handle", holder->handle == holder->kind ? NULL : kind_name(holder->handle));
         json_put(entry, "stack", of_stack(holder->stack));
     }
+    const struct out_of_memory *failure = &process->out_of_memory;
+    json_put_number(object, "cache_bytes", failure->cache_bytes);
+    json_put_number(object, "spare_bytes", failure->spare_bytes);
+    json_put_figure(object, "others_bytes", failure->card_bytes ? failure->others_bytes : -1);
+    json_put_figure(object, "free_bytes", failure->card_bytes ? failure->free_bytes : -1);
+    json_put_figure(object, "card_bytes", failure->card_bytes ? failure->card_bytes : -1);
     return object;
 }
 

@@ -20,6 +20,9 @@ void page_end_line(struct page *page);
 /* The call, then the frames; other people's are folded unless all is to be listed. */
 void page_stacks(struct page *page, const struct finding *finding);
 
-/* text_rest.c: what is not the user's to fix, and the memory figures. */
+/* text_rest.c: what is not the user's to fix. */
 void page_rest(struct page *page);
+
+/* text_memory.c */
 void page_memory(struct page *page);
+void page_out_of_memory(struct page *page, const struct process_summary *process);

@@ -38,6 +38,8 @@ static const struct {
                                "a stack alone says whose a block is, but not its size or whether it is lost"},
     [REMARK_LOG_TOO_MANY_STACKS] = {true,
                                     " has too many different stacks: later ones were shortened or summed"},
+    [REMARK_KEEPS_GPU_OPEN] = {true, " is still open in it. The GPU memory of the process that it came from "
+                                     "stays taken until it ends or closes that"},
     [REMARK_CAPTURE_SKIPPED] = {true, " is unreadable, and was skipped"},
 };
 
@@ -82,6 +84,16 @@ static const char *removed(struct arena *arena, const int64_t *figures) {
                         figures[1] ? units_count(arena, figures[1]) : "none");
 }
 
+static const char *idle_context(struct arena *arena, const struct remark *remark) {
+    const int64_t *figures = remark->figures;
+    return arena_format(arena, "a context%s%s ran no kernel. %s made it in %s, on thread \"%s\"",
+                        figures[0] ? arena_format(arena, " of %s", units_bytes(arena, (double)figures[0]))
+                                   : "",
+                        figures[1] >= 0 ? arena_format(arena, " on GPU %" PRId64, figures[1]) : "",
+                        remark->call ? remark->call : "A call", phrase_place(arena, remark->place),
+                        remark->detail ? remark->detail : "");
+}
+
 static const char *sentence_of(struct arena *arena, const struct remark *remark,
                                const struct process_summary *process) {
     const char *detail = remark->detail ? remark->detail : "";
@@ -103,6 +115,18 @@ static const char *sentence_of(struct arena *arena, const struct remark *remark,
             " is unreadable: the disk is full, a limit is too low, or the program overwrote it",
             figures[0]);
     case REMARK_HIDDEN_POOL: return hidden_pool(arena, detail);
+    case REMARK_IDLE_CONTEXT: return idle_context(arena, remark);
+    case REMARK_LOCAL_MEMORY:
+        return arena_format(
+            arena,
+            "the launch of %s in %s took %s of local memory, which the context keeps. The driver reserves "
+            "the kernel's arrays and stack for every thread that the GPU can hold",
+            *detail ? detail : "a kernel", phrase_place(arena, remark->place),
+            units_bytes(arena, (double)figures[0]));
+    case REMARK_IDLE_HEAP:
+        return arena_format(arena,
+                            "malloc keeps %s that was freed. With glibc's, malloc_trim(0) gives it back",
+                            units_bytes(arena, (double)figures[0]));
     case REMARK_LOG_BLIND_SPOT: return blind_spot(arena, process);
     case REMARK_LOG_ENDED_BADLY: return bad_ending(arena, remark, process);
     case REMARK_LOG_LOST_UNLISTED:
@@ -174,13 +198,14 @@ text_array report_remarks(struct arena *arena, const struct report *report, enum
     if (type != REMARKS_LIMITS)
         texts = remark_sentences(arena, type == REMARKS_GAPS ? report->gaps : report->notes, NULL);
     ARRAY_EACH(process, report->processes) {
-        if (type == REMARKS_NOTES && process->is_aside && !with_helpers) continue;
         remark_array remarks = type == REMARKS_GAPS     ? process->gaps
                                : type == REMARKS_LIMITS ? process->limits
                                                         : process->notes;
+        bool is_quiet = type == REMARKS_NOTES && process->is_aside && !with_helpers;
         ARRAY_EACH(remark, remarks)
-            *ARRAY_ADD(arena, texts) = arena_format(arena, "%s%s", whose(arena, report, process),
-                                                    remark_sentence(arena, remark, process));
+            if (!is_quiet || remark->code == REMARK_KEEPS_GPU_OPEN)
+                *ARRAY_ADD(arena, texts) = arena_format(arena, "%s%s", whose(arena, report, process),
+                                                        remark_sentence(arena, remark, process));
     }
     return texts;
 }
@@ -190,7 +215,7 @@ const char *nvml_problem_of(const struct process_summary *process) {
         [NVML_NOT_ASKED] = "the run was too short to ask NVML",
         [NVML_MISSING] = "NVML (libnvidia-ml.so.1) is not installed",
         [NVML_FAILED] = "NVML would not start",
-        [NVML_ANSWERED] = "NVML does not list the process; it had no context yet, or runs in a container"};
+        [NVML_ANSWERED] = "NVML did not list the process"};
     if (process->gpu_memory.measured_bytes >= 0 || process->tool != TOOL_CULEAK) return NULL;
     return process->uses_cuda ? problems[process->nvml_state] : "the process did not use CUDA";
 }

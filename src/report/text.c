@@ -8,7 +8,7 @@
 #include "report/phrases.h"
 #include "report/remarks.h"
 
-enum { SHOWN_ENTRIES = 20, SHOWN_REMARKS = 8, SHOWN_HOLDERS = 5, SHOWN_PIDS = 8, SHOWN_RUNS = 8 };
+enum { SHOWN_ENTRIES = 20, SHOWN_REMARKS = 8, SHOWN_PIDS = 8, SHOWN_RUNS = 8 };
 
 static void put_remarks(struct page *page, enum remark_type type) {
     static const char *const labels[] = {
@@ -109,23 +109,6 @@ static bool put_entries(struct page *page) {
     return entries.count;
 }
 
-static void put_out_of_memory(struct page *page, const struct process_summary *process) {
-    struct arena *arena = page->arena;
-    page_end_line(page);
-    page_put(page, TONE_BAD, "OUT OF MEMORY");
-    PAGE_LINE(page, TONE_STRONG, "  %s of %s failed after %s, at %s", process->out_of_memory.call,
-              units_bytes(arena, (double)process->out_of_memory.requested_bytes),
-              units_duration(arena, process->out_of_memory.seconds),
-              phrase_location(arena, stack_main_place(process->out_of_memory.stack)));
-    ARRAY_EACH(holder, process->out_of_memory.holders) {
-        if (holder - process->out_of_memory.holders.items == SHOWN_HOLDERS && !page->style->lists_all) break;
-        PAGE_LINE(page, TONE_PLAIN, "  then held: %s in %s, from %s",
-                  phrase_amount(arena, holder->kind, holder->amount),
-                  units_of(arena, holder->amount.count, "block"),
-                  phrase_place(arena, stack_main_place(holder->stack)));
-    }
-}
-
 static void put_pools(struct page *page) {
     ARRAY_EACH(pool, page->report->findings) {
         if (!finding_is_pool(pool)) continue;
@@ -149,7 +132,7 @@ void report_write_text(FILE *file, const struct report *report, const struct sty
     size_t out_of_memory_count = 0;
     ARRAY_EACH(process, report->processes)
         if (process->out_of_memory.call && (out_of_memory_count++ < 2 || style->lists_all))
-            is_long = true, put_out_of_memory(&page, process);
+            is_long = true, page_out_of_memory(&page, process);
     if (is_long) page_end_line(&page);
     if (!style->lists_all && !report->is_diff) page_rest(&page);
     if (!report->is_diff) put_pools(&page);

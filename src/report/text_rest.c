@@ -5,7 +5,6 @@
 #include "report/explanations.h"
 #include "report/page.h"
 #include "report/phrases.h"
-#include "report/remarks.h"
 
 enum { SHOWN_OPEN = 10, SHOWN_IN_A_LINE = 3, SHOWN_LOG_GROUPS = 8 };
 
@@ -17,8 +16,8 @@ static bool is_users_open(const struct finding *finding) {
         facts->state == STATE_RELEASED)
         return false;
     if (facts->is_in_system_program && facts->state == STATE_POSSIBLE) return false;
-    return !kind_has(facts->kind, KIND_HOST_MEMORY) || facts->state == STATE_POSSIBLE ||
-           facts->state == STATE_UNSCANNED;
+    if (facts->kind == KIND_THREAD) return false;
+    return kind_is_cudas(facts->kind) || facts->state == STATE_POSSIBLE || facts->state == STATE_UNSCANNED;
 }
 
 static const char *title_of(struct arena *arena, const struct finding *finding) {
@@ -85,7 +84,8 @@ static group_array group_the_rest(struct page *page, bool by_call) {
         bool is_gone =
             !facts->is_failed_release && (facts->state == STATE_RELEASED || facts->state == STATE_RECLAIMED);
         if (!is_rest(finding) || is_users_open(finding) || is_gone || facts->kind == KIND_TENSOR ||
-            finding_is_pool(finding))
+            finding_is_pool(finding) || kind_has(facts->kind, KIND_REQUESTED | KIND_HOST_HANDLE) ||
+            facts->kind == KIND_FILE_VIEW)
             continue;
         uint64_t key = hash_text((finding->judgement.verdict * 2ull + (facts->state == STATE_LOST)) * 2 +
                                      facts->is_failed_release,
@@ -196,32 +196,4 @@ void page_rest(struct page *page) {
         page_put(page, i ? TONE_FAINT : TONE_PLAIN, "%s", parts[i]);
     }
     if (shown) page_end_line(page);
-}
-
-static void put_figures(struct page *page, const char *label, const struct memory_figures *figures,
-                        const char *measure, const char *problem) {
-    struct arena *arena = page->arena;
-    page_put(page, TONE_FAINT, "%s %s tracked", label, units_bytes(arena, (double)figures->tracked_bytes));
-    if (figures->idle_bytes)
-        page_put(page, TONE_FAINT, " + %s idle in pools", units_bytes(arena, (double)figures->idle_bytes));
-    if (figures->measured_bytes < 0) {
-        if (problem) page_put(page, TONE_FAINT, " (%s)", problem);
-        return;
-    }
-    page_put(page, TONE_FAINT, " + %s not attributed", units_bytes(arena, (double)figures->other_bytes));
-    if (figures->other_trend == TREND_RISING)
-        page_put(page, TONE_WARNING, " (rising by %s a second)",
-                 units_bytes(arena, figures->other_bytes_per_second));
-    page_put(page, TONE_FAINT, ", of %s %s", units_bytes(arena, (double)figures->measured_bytes), measure);
-}
-
-void page_memory(struct page *page) {
-    const struct process_summary *process = report_main_process(page->report);
-    if (!process || process->tool != TOOL_CULEAK) return;
-    if (!process->uses_cuda && process->host_memory.other_trend != TREND_RISING && !page->style->lists_all)
-        return;
-    put_figures(page, "Memory: host", &process->host_memory, "resident", NULL);
-    if (process->uses_cuda)
-        put_figures(page, "; GPU", &process->gpu_memory, "by NVML", nvml_problem_of(process));
-    page_end_line(page);
 }

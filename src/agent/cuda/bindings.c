@@ -118,7 +118,7 @@ bool bindings_is_nested(const struct hooked *outer, const struct hooked *inner) 
 }
 
 static void *bind(struct call_row *row, void *real, bool via_cudart, const char *name) {
-    void *counting = row->handler == on_launch ? launches_bind(real) : NULL;
+    void *counting = row->handler == on_launch ? launches_bind(real, row->handle_argument) : NULL;
     if (counting) return counting;
     unsigned index = 0, count = LOAD(binding_count);
     while (index < count && index < ARCH_BOUND_STUBS &&

@@ -97,6 +97,13 @@ static bool succeeded(const struct hooked *hooked, int status) {
 /* A library has one session. No context or handle has so small an address. */
 static uintptr_t session_of(const struct call_row *row) { return row->kind; }
 
+static void note_out_of_memory(uint32_t site, uint64_t size_bytes) {
+    size_t free_bytes = 0, total_bytes = 0;
+    if (LOAD(ledger->out_of_memory_site)) return;
+    bool is_known = DRIVER_CALL("cuMemGetInfo_v2", (uintptr_t)&free_bytes, (uintptr_t)&total_bytes) == 0;
+    resources_note_out_of_memory(site, size_bytes, is_known ? total_bytes - free_bytes : 0);
+}
+
 int hooked_create(const struct hooked *hooked, enum kind kind, int device, uint64_t size_bytes,
                   struct resource *made) {
     const struct call_row *row = hooked->row;
@@ -107,7 +114,7 @@ int hooked_create(const struct hooked *hooked, enum kind kind, int device, uint6
     int status = hooked_forward_under(hooked, site);
     *made = (struct resource){0};
     if (status == DRIVER_OUT_OF_MEMORY && !kind_has(kind, KIND_LIBRARY_HANDLE))
-        resources_note_out_of_memory(site, size_bytes);
+        note_out_of_memory(site, size_bytes);
     if (!succeeded(hooked, status)) return status;
     bool has_addresses = kind != KIND_ARRAY && kind != KIND_VMM;
     *made = (struct resource){.value = read_handle(hooked, !(row->flags & GIVEN)),

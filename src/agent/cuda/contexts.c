@@ -1,5 +1,7 @@
 /* Contexts, and what ends with them. */
 #include "agent/cuda/bindings.h"
+#include "agent/cuda/idle_contexts.h"
+#include "agent/cuda/kernel_memory.h"
 #include "agent/growth/cycles.h"
 #include "agent/growth/shutdown.h"
 #include "agent/handles/misuse.h"
@@ -49,6 +51,7 @@ static void end_context(uintptr_t scope) {
         misuse_note_shutdown();
     } else {
         resources_end_scope(scope, true);
+        idle_contexts_remove(scope);
         cycles_end(SERIES_CONTEXT, "context");
     }
     agent_leave();
@@ -82,12 +85,16 @@ int on_create_context(struct hooked *hooked) {
     made.target = !text_starts_with(hooked->row->call.name, "cuGreen"); /* It has resources of its own. */
     hooked_record(&made);
     ADD(context_epoch, 1);
+    if (made.target) idle_contexts_add(made.value, made.site);
     if (status == 0) describe_device(device);
     return status;
 }
 
 int on_destroy_context(struct hooked *hooked) {
     shutdown_notice_exit(hooked->caller);
+    int device;
+    if (!shutdown_is_exiting() && contexts_current(&device) == hooked_handle(hooked))
+        kernel_memory_check_heap();
     struct resource released;
     int status = hooked_release(hooked, &released);
     if (status != 0) return status;
@@ -133,6 +140,7 @@ int on_retain_primary(struct hooked *hooked) {
         return status;
     }
     primary_contexts[device] = made.value;
+    idle_contexts_add(PRIMARY_SCOPE(device), made.site);
     if (is_programs_reference(hooked)) hooked_record(&made);
     describe_device(device);
     return status;
@@ -159,10 +167,17 @@ int on_release_primary(struct hooked *hooked) {
     return status;
 }
 
+static void check_heap_of_primary(int device) {
+    int current;
+    if (!shutdown_is_exiting() && contexts_current(&current) == PRIMARY_SCOPE(device))
+        kernel_memory_check_heap();
+}
+
 int on_reset_primary(struct hooked *hooked) {
     shutdown_notice_exit(hooked->caller);
     int device = (int)hooked_other(hooked);
     bool was_active = primary_is_active(device, true);
+    if (was_active) check_heap_of_primary(device);
     int status = hooked_forward_under(hooked, 0);
     if (status == 0 && was_active) end_context(PRIMARY_SCOPE(device));
     return status;

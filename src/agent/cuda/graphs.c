@@ -4,6 +4,8 @@
  * noted at first. Instantiation lists the graph's net effects: the allocations that it does not free, and the
  * frees of what it did not allocate. Each launch applies them. */
 #include "agent/cuda/bindings.h"
+#include "agent/cuda/launches.h"
+#include "agent/cuda/requests.h"
 #include "agent/handles/driver.h"
 #include "agent/handles/misuse.h"
 
@@ -162,7 +164,18 @@ int on_release_exec(struct hooked *hooked) {
 
 /* Launching again with the allocation still live succeeds only if the graph frees it first. */
 int on_launch_graph(struct hooked *hooked) {
-    int status = on_launch(hooked);
+    struct resource exec = {0}, any;
+    bool allocates = false;
+    if (agent_enter()) {
+        resources_find(KIND_GRAPH_EXEC, hooked_handle(hooked), &exec);
+        allocates = has_memory_nodes && resources_find(FAMILY_GRAPH_EFFECT, hooked_handle(hooked), &any);
+        agent_leave();
+    }
+    launches_count();
+    /* The first launch uploads the graph, and gets the memory of its allocation nodes. */
+    requests_purpose.is_backing = allocates;
+    int status = hooked_forward_under(hooked, allocates ? 0 : exec.site);
+    requests_purpose.is_backing = false;
     if (status != 0 || !has_memory_nodes || !agent_enter()) return status;
     uint32_t stack = sites_stack_of(hooked->caller);
     lock_acquire(&resources_lock);

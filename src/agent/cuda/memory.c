@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "agent/cuda/bindings.h"
+#include "agent/cuda/requests.h"
 #include "agent/handles/driver.h"
 
 int on_create_pitched(struct hooked *hooked) {
@@ -141,9 +142,11 @@ int on_create_async(struct hooked *hooked) {
         } else if (resources_find(KIND_STREAM, stream, &known) && ledger_site(known.site)->device >= 0) {
             device = (int)ledger_site(known.site)->device;
         }
+        if (pool && resources_find(KIND_POOL, pool, &known)) requests_purpose.pool_site = known.site;
         agent_leave();
     }
     int status = hooked_create(hooked, kind, device, hooked_word(hooked, 1), &made);
+    requests_purpose.pool_site = 0;
     if (!made.site) return status;
     made.family = KIND_DEVICE;
     made.pool = pool;

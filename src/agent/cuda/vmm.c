@@ -29,10 +29,26 @@ static void add_use_locked(uint32_t memory, enum use use, uintptr_t value, uint6
         record_at(memory)->target++;
 }
 
+/* Once only descriptors keep the memory, closing them is the cure, so it goes to the line that exported it.
+ * Memory that was ever exported has the export's site in `pool`. */
+static void pass_to_export_locked(struct resource *memory) {
+    size_t count;
+    const struct resource *all = resources_all(&count);
+    for (size_t i = 1; i < count; i++)
+        if (all[i].family == FAMILY_VMM_USE && &all[all[i].target] == memory &&
+            all[i].scope != USE_DESCRIPTOR)
+            return;
+    memory->site = sites_move_to_other_call(memory->site, (uint32_t)memory->pool, memory->bytes);
+    memory->pool = 0;
+}
+
 static void drop_use_locked(struct resource *use) {
     struct resource *memory = record_at(use->target);
     resources_remove_locked(use);
-    if (--memory->target > 0) return;
+    if (--memory->target > 0) {
+        if (memory->pool && LOAD(exports_open)) pass_to_export_locked(memory);
+        return;
+    }
     resources_count(memory, -1);
     resources_remove_locked(memory);
 }
@@ -200,8 +216,9 @@ int on_export(struct hooked *hooked) {
     hooked_record(&made);
     if (!made.site || !begin()) return status;
     STORE(exports_open, exports_open + 1);
-    add_use_locked(memory_of_locked(hooked_other(hooked)), USE_DESCRIPTOR, descriptor_key((int)made.value),
-                   0);
+    uint32_t memory = memory_of_locked(hooked_other(hooked));
+    if (memory) record_at(memory)->pool = made.site;
+    add_use_locked(memory, USE_DESCRIPTOR, descriptor_key((int)made.value), 0);
     end();
     return status;
 }

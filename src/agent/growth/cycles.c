@@ -140,11 +140,12 @@ void cycles_count(uint32_t id) {
     lock_release(&lock);
 }
 
-void cycles_sample_shutdown(void) {
+bool cycles_sample_shutdown(void) {
     /* A thread that a signal handler has suspended for good must not keep the program from ending. */
-    if (__atomic_exchange_n(&has_sampled_shutdown, true, __ATOMIC_ACQ_REL) || lock_is_stuck(&lock)) return;
+    if (__atomic_exchange_n(&has_sampled_shutdown, true, __ATOMIC_ACQ_REL) || lock_is_stuck(&lock))
+        return false;
     uint32_t id = cycles_series(SERIES_SHUTDOWN, "shutdown");
-    if (!id) return;
+    if (!id) return false;
     struct ledger_series *series = ledger_row(LEDGER_SERIES, id);
     series->last_ns = os_now_ns();
     series->last_launches = ledger->launches;
@@ -152,6 +153,7 @@ void cycles_sample_shutdown(void) {
     sample_locked(id, 1);
     STORE(series->cycles, 1);
     lock_release(&lock);
+    return true;
 }
 
 void cycles_reset_in_child(void) {

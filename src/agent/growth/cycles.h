@@ -13,7 +13,8 @@ static inline void cycles_end(enum series_source source, const char *name) {
     cycles_count(cycles_series(source, name));
 }
 
-/* Logs the one sample of SERIES_SHUTDOWN, even if the log is full. A second call does nothing. */
-void cycles_sample_shutdown(void);
+/* Logs the one sample of SERIES_SHUTDOWN, even if the log is full. A second call does nothing, and returns
+ * false. */
+bool cycles_sample_shutdown(void);
 
 void cycles_reset_in_child(void);

@@ -7,6 +7,13 @@
 #include "agent/unwind/stacks.h"
 
 static bool is_exiting;
+static void (*also_sample)(void);
+
+void shutdown_on_sample(void (*sample)(void)) { also_sample = sample; }
+
+static void sample(void) {
+    if (cycles_sample_shutdown() && also_sample) also_sample();
+}
 
 bool shutdown_is_exiting(void) { return LOAD(is_exiting); }
 
@@ -24,8 +31,14 @@ void shutdown_begin_exit(void) {
     bool was_exiting = shutdown_is_exiting();
     note_exit();
     if (was_exiting || !agent_owns_ledger() || !agent_enter()) return;
-    cycles_sample_shutdown();
+    sample();
     agent_leave();
+}
+
+void shutdown_begin(void) {
+    if (!agent_owns_ledger()) return;
+    shutdown_note_moment();
+    sample();
 }
 
 void shutdown_ask_interpreter(void) {
@@ -33,8 +46,7 @@ void shutdown_ask_interpreter(void) {
     /* First, so that no other thread's release gets past while this one waits. */
     scripts_wait_for_readers();
     STORE(scripts_await_finalising, false);
-    shutdown_note_moment();
-    cycles_sample_shutdown();
+    shutdown_begin();
 }
 
 struct exit_search {

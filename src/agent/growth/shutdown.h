@@ -1,5 +1,6 @@
-/* Shutdown is when the program stops working and begins to clear up: exit is called, or Python finalises.
- * What is freed from then on was held to the end, so the sites' totals are sampled first. */
+/* Shutdown is when the program stops working and begins to clear up: exit is called, or Python runs its exit
+ * handlers or finalises. What is freed from then on was held to the end, so the sites' totals are sampled
+ * first. */
 #pragma once
 
 #include "agent/frames/scripts.h"
@@ -12,12 +13,18 @@ void shutdown_note_moment(void);
  * handler has interrupted it. */
 void shutdown_begin_exit(void);
 
+/* Names what else is to be measured with the sample. It is called inside the agent, with no lock held. */
+void shutdown_on_sample(void (*sample)(void));
+
 /* Whether exit has begun. Safe anywhere. */
 bool shutdown_is_exiting(void);
 
 /* err, error and the last thread's end call exit from inside libc, past the hook. This finds that on the
  * stack. Handlers have run by then, so there is no sample. Enters the agent itself. */
 void shutdown_notice_exit(struct caller caller);
+
+/* For an interpreter that begins to clear up. Needs agent_enter. */
+void shutdown_begin(void);
 
 void shutdown_ask_interpreter(void);
 

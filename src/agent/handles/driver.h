@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 enum {
+    DRIVER_INVALID_VALUE = 1,
     DRIVER_OUT_OF_MEMORY = 2,
     DRIVER_NOT_INITIALIZED = 3,
     DRIVER_DEINITIALIZED = 4,
@@ -27,6 +28,10 @@ enum {
     DRIVER_NODE_FREE = 11,
     DRIVER_CHILD_MOVED = 1,
     DRIVER_USER_OBJECT_MOVED = 1,
+    DRIVER_LIMIT_STACK = 0,
+    DRIVER_LIMIT_HEAP = 2,
+    DRIVER_MULTIPROCESSORS = 16,
+    DRIVER_THREADS_PER_MULTIPROCESSOR = 39,
 };
 
 /* How CUmemPoolProps and CUmemAllocationProp begin. */

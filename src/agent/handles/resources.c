@@ -182,7 +182,7 @@ void resources_end_scope(uintptr_t scope, bool as_reclaimed) {
     lock_release(&resources_lock);
 }
 
-void resources_note_out_of_memory(uint32_t failed_site, uint64_t size_bytes) {
+void resources_note_out_of_memory(uint32_t failed_site, uint64_t size_bytes, uint64_t card_used_bytes) {
     if (!agent_enter()) return;
     lock_acquire(&resources_lock);
     if (!ledger->out_of_memory_site) {
@@ -193,6 +193,7 @@ void resources_note_out_of_memory(uint32_t failed_site, uint64_t size_bytes) {
                               &(struct ledger_change){id, site->count, site->bytes, site->allocations});
         }
         ledger->out_of_memory_bytes = size_bytes;
+        ledger->out_of_memory_used_bytes = card_used_bytes;
         ledger->out_of_memory_ns = os_now_ns();
         STORE(ledger->out_of_memory_site, failed_site);
     }

@@ -13,6 +13,9 @@ enum {
     FAMILY_GRAPH_ALLOCATION,
     FAMILY_GRAPH_EFFECT,
     FAMILY_CAPTURE_TARGET,
+    FAMILY_KERNEL_OBJECT, /* See cuda/requests.c. */
+    FAMILY_LIVE_CONTEXT,
+    FAMILY_EARLY_CLAIM,
     FAMILY_FREE
 };
 
@@ -46,7 +49,7 @@ bool resources_ignore(uintptr_t value);
 void resources_end_scope(uintptr_t scope, bool as_reclaimed);
 
 /* Records who holds the GPU's memory, the first time. Enters the agent itself. */
-void resources_note_out_of_memory(uint32_t site, uint64_t size_bytes);
+void resources_note_out_of_memory(uint32_t site, uint64_t size_bytes, uint64_t card_used_bytes);
 
 /* For changes of several steps. Index 0 is no resource, and an addition may move them all. */
 extern struct lock resources_lock;

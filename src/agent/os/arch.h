@@ -82,11 +82,3 @@ struct call_arguments {
 #define ARCH_BOUND_STUBS 4096
 #define ARCH_FIRST_BOUND_STUB 1024
 extern const char arch_bound_stubs[];
-
-/* Each of these stubs adds 1 to the counter and jumps to its target, leaving the arguments where they are. */
-#define ARCH_LAUNCH_STUBS 32
-extern const char arch_launch_stubs[];
-extern struct arch_launches {
-    uint64_t *counter;
-    void *targets[ARCH_LAUNCH_STUBS];
-} arch_launches;

@@ -49,13 +49,6 @@ HIDDEN_FUNCTION("arch_bound_stubs",
     ARCH_LANDING_PAD "mov w9,#stub\n b arch_enter_cuda_hook\n nop\n .set stub,stub+1\n"
     ".endr\n");
 
-HIDDEN_FUNCTION("arch_launch_stubs",
-    ".set stub,0\n.rept " NUMBER(ARCH_LAUNCH_STUBS) "\n"
-    ARCH_LANDING_PAD "mov w9,#stub+1\n b 1f\n nop\n .set stub,stub+1\n"
-    ".endr\n"
-    "1: adrp x17,arch_launches\n add x17,x17,:lo12:arch_launches\n ldr x16,[x17,x9,lsl #3]\n"
-    "ldr x17,[x17]\n ldr x9,[x17]\n add x9,x9,#1\n str x9,[x17]\n br x16\n");
-
 /* glibc finds the caller of these by return address, so a hook only picks the function to jump to.
  * A function's landing pad accepts a jump only through x16 or x17. */
 #define TAIL_HOOK(name) FUNCTION(name, \

@@ -50,13 +50,6 @@ HIDDEN_FUNCTION("arch_bound_stubs",
     "endbr64\n movl $stub,%r11d\n jmp arch_enter_cuda_hook\n .p2align 4\n .set stub,stub+1\n"
     ".endr\n");
 
-HIDDEN_FUNCTION("arch_launch_stubs",
-    ".set stub,0\n.rept " NUMBER(ARCH_LAUNCH_STUBS) "\n"
-    "endbr64\n movl $stub,%r11d\n jmp 1f\n .p2align 4\n .set stub,stub+1\n"
-    ".endr\n"
-    "1: lea arch_launches(%rip),%r10\n mov 8(%r10,%r11,8),%r11\n"
-    "mov (%r10),%r10\n incq (%r10)\n jmp *%r11\n");
-
 /* glibc finds the caller of these by return address, so a hook only picks the function to jump to. */
 #define TAIL_HOOK(name) FUNCTION(name, \
     "endbr64\n" OPEN_FRAME \

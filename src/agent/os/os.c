@@ -9,8 +9,6 @@
 #include <sys/resource.h>
 #include <time.h>
 
-struct arch_launches arch_launches;
-
 size_t os_page_bytes(void) {
     static size_t page_bytes;
     if (!page_bytes) page_bytes = getauxval(AT_PAGESZ);

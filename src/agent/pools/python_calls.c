@@ -1,5 +1,6 @@
 /* What culeak's Python module calls through ctypes. The two are shipped together, so this is private. */
 #include "agent/growth/cycles.h"
+#include "agent/growth/shutdown.h"
 #include "agent/pools/pieces.h"
 #include "agent/scan/snapshot.h"
 
@@ -8,6 +9,12 @@ EXPORT int culeak_python_snapshot(const char *path, bool is_brief) { return snap
 EXPORT void culeak_python_step(void) {
     if (!agent_enter()) return;
     cycles_end(SERIES_STEP, "step");
+    agent_leave();
+}
+
+EXPORT void culeak_python_shutdown(void) {
+    if (!agent_enter()) return;
+    shutdown_begin();
     agent_leave();
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/cuda/kernel_memory.h"
 #include "agent/growth/shutdown.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/process/signals.h"
@@ -20,6 +21,7 @@ static void begin_exit(uintptr_t live_sp) {
     if (!agent_owns_ledger()) return;
     agent_leave_for_good();
     exit_sp = live_sp;
+    if (!shutdown_is_exiting()) kernel_memory_check_heap();
     shutdown_begin_exit();
 }
 

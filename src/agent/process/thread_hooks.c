@@ -6,7 +6,9 @@
 #include <signal.h>
 #include <threads.h>
 
+#include "agent/handles/thread_lives.h"
 #include "agent/scan/private_signal.h"
+#include "agent/sites/sites.h"
 #include "agent/threads/thread_data.h"
 #include "agent/threads/threads.h"
 
@@ -40,6 +42,7 @@ static NOINLINE void prepare(struct thread *thread) {
     }
     if (!thread->walk.stack.end) thread->frames_end = 0; /* The scan then reads the whole stack. */
     threads_bind(thread);
+    thread_lives_begin(thread);
     agent_leave();
 }
 
@@ -50,27 +53,40 @@ static void *run_thread(void *record) {
     return thread->start(__atomic_exchange_n(&thread->argument, NULL, __ATOMIC_RELAXED));
 }
 
-EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*start)(void *),
-                          void *argument) {
+static void describe(struct thread *thread, const pthread_attr_t *attributes, void *(*start)(void *)) {
+    const struct module *module = modules_find((uintptr_t)start);
+    thread->is_nvidias = module && (module->maker == MAKER_NVIDIA || module->maker == MAKER_CUDART);
+    thread->is_drivers = module && module_record(module)->is_driver;
+    void *stack = NULL;
+    size_t size_bytes = 0;
+    int state = PTHREAD_CREATE_JOINABLE;
+    /* With no stack given, glibc reports one that ends at 0. */
+    if (attributes) pthread_attr_getstack(attributes, &stack, &size_bytes);
+    if (attributes) pthread_attr_getdetachstate(attributes, &state);
+    thread->has_users_stack = stack && (uintptr_t)stack + size_bytes != 0;
+    thread->starts_detached = state == PTHREAD_CREATE_DETACHED;
+    thread->start = start;
+}
+
+static int create(struct caller caller, struct call *call, pthread_t *id, const pthread_attr_t *attributes,
+                  void *(*start)(void *), void *argument) {
     struct thread *thread = NULL;
+    uint32_t outer = tls.under, site = 0;
     if (agent_enter()) {
         if ((thread = threads_acquire())) {
-            const struct module *module = modules_find((uintptr_t)start);
-            thread->is_nvidias = module && (module->maker == MAKER_NVIDIA || module->maker == MAKER_CUDART);
-            thread->is_drivers = module && module_record(module)->is_driver;
-            void *stack = NULL;
-            size_t size_bytes = 0;
-            /* With no stack given, glibc reports one that ends at 0. */
-            if (attributes) pthread_attr_getstack(attributes, &stack, &size_bytes);
-            thread->has_users_stack = stack && (uintptr_t)stack + size_bytes != 0;
-            thread->start = start;
+            describe(thread, attributes, start);
             thread->argument = argument;
+            sites_add(thread->site = site = sites_of_call(caller, call, KIND_THREAD, -1, 0), 1, 0, 1);
         }
         agent_leave();
     }
+    if (site) tls.under = site;
     int error = NEXT(pthread_create)(id, attributes, thread ? run_thread : start, thread ? thread : argument);
+    tls.under = outer;
     if (thread && agent_enter()) {
         if (error) {
+            sites_add(site, -1, 0, 0);
+            thread->site = 0;
             thread->argument = NULL;
             threads_retire(thread);
         }
@@ -80,9 +96,16 @@ EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void 
     return error;
 }
 
+EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*start)(void *),
+                          void *argument) {
+    static struct call call = {"pthread_create", NULL, 0, 0};
+    return create(CALLER, &call, id, attributes, start, argument);
+}
+
 EXPORT int thrd_create(thrd_t *id, thrd_start_t start, void *argument) {
+    static struct call call = {"thrd_create", NULL, 0, 0};
     /* The result travels as a pointer, which is how thrd_join expects it. */
-    int error = pthread_create(id, NULL, (void *(*)(void *))(void *)start, argument);
+    int error = create(CALLER, &call, id, NULL, (void *(*)(void *))(void *)start, argument);
     return !error ? thrd_success : error == ENOMEM ? thrd_nomem : thrd_error;
 }
 

@@ -140,7 +140,7 @@ static bool keeps_resource(const struct marker *marker, const struct pointer *po
                            const struct scanned_resource *resource) {
     enum kind kind = ledger_site(resource->site)->kind;
     if (pointer->root && pointer->root->is_libcs_frames) return false;
-    if (marker->round == ROUND_PROGRAM || kind == KIND_MMAP) return true;
+    if (marker->round == ROUND_PROGRAM || kind_has(kind, KIND_HOST_MEMORY)) return true;
     if (marker->round == ROUND_EXITING_STACK) return kind == KIND_POOLED;
     return marker->round == ROUND_NVIDIA && resource->is_librarys && !lies_in_driver(marker->scan, pointer);
 }
@@ -284,6 +284,38 @@ static void settle_resources(struct marker *marker) {
     }
 }
 
+static uint32_t trail_to_wait(const struct scan *scan, int tid) {
+    for (size_t i = 0; i < scan->thread_count; i++) {
+        uintptr_t pc =
+            scan->threads[i].tid == tid ? arch_strip_return_address(scan->saved_registers[i].waiting_at) : 0;
+        const struct module *module = pc ? modules_find_known(pc) : NULL;
+        if (module)
+            return ledger_append(LEDGER_TRAILS, &(struct ledger_trail){.root = ROOT_WAITING,
+                                                                       .module = module->id,
+                                                                       .offset = pc - module->bias});
+    }
+    return 0;
+}
+
+/* A thread that has ended is lost if nothing has its handle. One that still runs is in use, unless it is
+ * only the newest of those that its site loses. */
+static void settle_threads(struct marker *marker) {
+    struct scan *scan = marker->scan;
+    struct scanned_resource *all = scan->resources.items, *end = all + scan->resources.count;
+    for (const struct scanned_resource *thread = all; thread < end; thread++)
+        if (thread->site && ledger_site(thread->site)->kind == KIND_THREAD && !thread->running_tid &&
+            thread->mark == UNREACHED)
+            scan->sites[thread->site].has_lost_thread = true;
+    for (struct scanned_resource *thread = all; thread < end; thread++) {
+        const struct site_scan *site = &scan->sites[thread->site];
+        if (!thread->running_tid || (site->has_lost_thread && !thread->is_claimed)) continue;
+        thread->mark = REACHABLE;
+        if (site->rows[true]) continue;
+        note(marker, &(struct pointer){.trail = trail_to_wait(scan, thread->running_tid)},
+             (struct ledger_result){.site = thread->site, .reach = REACH_REACHABLE});
+    }
+}
+
 /* The driver may still be working from a library's pinned memory, so even when lost it keeps host blocks. */
 static void read_lost_pinned(struct marker *marker) {
     struct scan *scan = marker->scan;
@@ -301,6 +333,7 @@ void mark_reachable(struct scan *scan) {
     struct marker marker = {.scan = scan};
     scan->spare_trails = SPARE_TRAILS;
     for (; marker.round <= ROUND_LOST_PINNED; marker.round++) {
+        if (marker.round == ROUND_NVIDIA) settle_threads(&marker);
         if (marker.round == ROUND_NVIDIA) settle_resources(&marker);
         if (marker.round == ROUND_LOST_PINNED) read_lost_pinned(&marker);
         /* Named roots first: of two equally short paths, theirs says more. */

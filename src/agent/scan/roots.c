@@ -209,6 +209,16 @@ static void add_mapping(struct scan *scan, const struct map_line *line) {
         add_piece(scan, line, &piece);
 }
 
+/* What the program took with sbrk lies amid the heap. */
+static void add_own_break(struct scan *scan) {
+    size_t count;
+    const struct mapping *mappings = mappings_all(&count);
+    for (const struct mapping *piece = mappings; piece < mappings + count; piece++)
+        if (piece->family == MAPPINGS_BREAK && !piece->is_allocators)
+            roots_add(scan, &scan->roots, (struct root_area){.root = ROOT_MAPPING}, piece->span.start,
+                      piece->span.end);
+}
+
 bool roots_collect(struct scan *scan) {
     scan->saved_registers = os_map(scan->thread_count * sizeof *scan->saved_registers);
     if (!scan->saved_registers || !read_maps(scan)) return false;
@@ -221,6 +231,7 @@ bool roots_collect(struct scan *scan) {
         each_map_line(scan, exclude_heaps);
         roots_exclude(scan, allocator_first_break,
                       (uintptr_t)OS_CALL(SYS_brk, 0)); /* An emulator names no [heap]. */
+        add_own_break(scan);
     }
     add_modules(scan);
     roots_add_threads(scan);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "agent/heap/emergency_pool.h"
+#include "agent/heap/resident.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/scan/faults.h"
 #include "agent/scan/state.h"
@@ -62,6 +63,9 @@ static void run_on_own_stack(void *state) {
     note_resident_size();
     scan->threads = stop_others(&scan->thread_count);
     if (scan->threads) {
+        /* The parts are of the moment that shutdown began, if there was one. */
+        if (!ledger->parts_ns || ledger->parts_ns < ledger->shutdown.time_ns || !ledger->shutdown.time_ns)
+            resident_measure_stopped();
         faults_begin();
         faults_try(examine, scan);
         faults_end();

@@ -36,9 +36,10 @@ struct root_area {
 enum { MAX_LIBC_FRAMES = 16 };
 struct saved_registers {
     uintptr_t by_frame[MAX_LIBC_FRAMES][ARCH_REGISTERS];
+    uintptr_t waiting_at; /* Where it called into the runtime, if it waits there. */
 };
 
-/* A GPU resource, a pool's piece or a mapping. */
+/* A GPU resource, a pool's piece, a mapping or a thread. */
 struct scanned_resource {
     uintptr_t value;
     uint64_t bytes;
@@ -47,6 +48,8 @@ struct scanned_resource {
     bool thread_exited;
     bool is_librarys;      /* See scan.h. */
     struct range contents; /* Of pinned memory. */
+    int running_tid;       /* Of a thread that has not ended; -1 before it starts. */
+    bool is_claimed;       /* It is detached, or being joined. */
 };
 
 /* An address range that refers to a resource. Ranges in one layer overlap only if they start together. */
@@ -63,6 +66,7 @@ struct site_scan {
     uint32_t rows[2]; /* In RESULTS, for possible and reachable. */
     uint32_t trail;   /* The last one made for this site. */
     enum owner owner;
+    bool has_lost_thread;
 };
 
 /* Marked memory whose words have yet to be read. */

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "agent/cuda/pinned.h"
+#include "agent/handles/thread_lives.h"
 #include "agent/heap/mappings.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/scan/state.h"
@@ -137,7 +138,9 @@ static bool is_librarys_resource(struct scan *scan, uint32_t id) {
     bool is_context_or_code =
         site->kind == KIND_CONTEXT || site->kind == KIND_MODULE || site->kind == KIND_LIBRARY;
     bool is_part_of_handle = site->under && kind_has(ledger_site(site->under)->kind, KIND_LIBRARY_HANDLE);
-    if (is_context_or_code || is_part_of_handle || site->flags & SITE_UNSCANNABLE) return false;
+    if (is_context_or_code || is_part_of_handle || site->kind == KIND_THREAD ||
+        site->flags & SITE_UNSCANNABLE)
+        return false;
     return targets_owner(scan, id) == OWNER_LIBRARY;
 }
 
@@ -187,6 +190,29 @@ static enum layer layer_of(const struct resource *resource) {
     return resource->span_bytes ? LAYER_DRIVER : LAYER_HANDLES;
 }
 
+/* Pieces that were carved from one mapping are all kept by a pointer to any of them, or to the rest. */
+static const struct mapping *index_run(struct scan *scan, const struct mapping *first,
+                                       const struct mapping *end) {
+    const struct mapping *last = first;
+    while (last + 1 < end && last[1].family == first->family && last[1].span.start == last->span.end) last++;
+    size_t known = scan->resources.count;
+    for (const struct mapping *piece = first; piece <= last; piece++) {
+        if (!piece->site || piece->is_reserved) continue;
+        uint64_t bytes = piece->span.end - piece->span.start;
+        struct scanned_resource *all = scan->resources.items;
+        size_t same = known;
+        while (same < scan->resources.count && all[same].site != piece->site) same++;
+        if (same < scan->resources.count) {
+            all[same].bytes += bytes;
+            continue;
+        }
+        add_key(scan, LAYER_MAPPINGS, first->span.start, last->span.end - first->span.start, same);
+        SCAN_PUSH(scan, &scan->resources, struct scanned_resource, .value = piece->span.start, .bytes = bytes,
+                  .site = piece->site);
+    }
+    return last + 1;
+}
+
 /* Resources keep their indexes, so that a mapping can refer to the memory behind it. */
 static void index_resources(struct scan *scan) {
     size_t count;
@@ -194,25 +220,26 @@ static void index_resources(struct scan *scan) {
     for (size_t i = 0; i < count; i++) {
         const struct resource *resource = &all[i];
         bool is_counted = resource->site && resource->family < KIND_COUNT;
+        int running_tid = resource->family == KIND_THREAD ? thread_lives_running_tid(resource) : 0;
         SCAN_PUSH(scan, &scan->resources, struct scanned_resource, .value = resource->value,
                   .bytes = resource->bytes, .site = is_counted ? resource->site : 0,
                   .thread_exited = is_counted && !targets_is_alive(scan, resource->tid),
                   .is_librarys = is_counted && is_librarys_resource(scan, resource->site),
-                  .contents = pinned_contents(resource));
+                  .contents = pinned_contents(resource), .running_tid = running_tid,
+                  .is_claimed = running_tid && thread_lives_is_claimed(resource));
         if (resource->family == FAMILY_VMM_USE && resource->value)
             add_key(scan, layer_of(resource), resource->value, resource->span_bytes, resource->target);
-        else if (is_counted && resource->family != KIND_VMM &&
+        else if (is_counted && resource->family != KIND_VMM && !running_tid &&
                  !(ledger_site(resource->site)->flags & SITE_UNSCANNABLE))
             add_key(scan, layer_of(resource), resource->value, resource->span_bytes, i);
     }
     const struct mapping *mappings = mappings_all(&count);
-    for (const struct mapping *mapping = mappings; mapping < mappings + count; mapping++) {
-        if (!mapping->site || mapping->is_reserved) continue;
-        uint64_t bytes = mapping->span.end - mapping->span.start;
-        add_key(scan, LAYER_MAPPINGS, mapping->span.start, bytes, scan->resources.count);
-        SCAN_PUSH(scan, &scan->resources, struct scanned_resource, .value = mapping->span.start,
-                  .bytes = bytes, .site = mapping->site);
-    }
+    for (const struct mapping *next = mappings; next < mappings + count;)
+        next = index_run(scan, next, mappings + count);
+    for (const struct thread *thread = threads_first(); thread; thread = thread->next)
+        if (thread->site)
+            SCAN_PUSH(scan, &scan->resources, struct scanned_resource, .site = thread->site,
+                      .running_tid = -1, .is_claimed = thread->starts_detached);
     for (int layer = 0; layer < LAYER_COUNT; layer++)
         os_sort(scan->keys[layer].items, scan->keys[layer].count, sizeof(struct resource_key));
 }

@@ -38,6 +38,7 @@ static struct libc_frames add_context(struct scan *scan, const struct stopped_th
     struct libc_frames frames = {0};
     if (is_self || (is_waiting && area.round == ROUND_PROGRAM)) frames = libc_frames_leave(saved);
     if (!is_waiting) frames.libc_end = 0;
+    if (is_waiting && frames.count) saved->waiting_at = saved->by_frame[frames.count][ARCH_PC];
 
     struct register_visit own = {scan, frames.count ? for_host_only : area}, callers = {scan, area};
     add_registers(&own, saved->by_frame, frames.count * sizeof *saved->by_frame);

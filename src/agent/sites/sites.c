@@ -101,16 +101,38 @@ uint32_t sites_find(struct site_key key) {
                                             .flags = (uint16_t)key.flags});
 }
 
-uint32_t sites_move_to_twin(uint32_t site, enum site_flags flag, uint64_t size_bytes) {
-    if (!site) return 0;
-    struct ledger_site twin = *ledger_site(site);
-    twin.flags = (twin.flags & KEY_FLAGS) | flag;
+static uint32_t move(uint32_t site, struct ledger_site twin, uint64_t size_bytes) {
+    twin.flags &= KEY_FLAGS;
     twin.count = twin.bytes = 0;
-    twin.allocations = 0;
+    twin.allocations = twin.peak_beat = 0;
     uint32_t id = find_or_add(twin);
     sites_add(site, -1, -(int64_t)size_bytes, 0);
     sites_add(id, 1, (int64_t)size_bytes, 1);
     return id;
+}
+
+uint32_t sites_move_to_twin(uint32_t site, enum site_flags flag, uint64_t size_bytes) {
+    if (!site) return 0;
+    struct ledger_site twin = *ledger_site(site);
+    twin.flags |= flag;
+    return move(site, twin, size_bytes);
+}
+
+uint32_t sites_move_to_kind(uint32_t site, enum kind kind, ledger_ref call, uint64_t size_bytes) {
+    if (!site) return 0;
+    struct ledger_site twin = *ledger_site(site);
+    twin.kind = (uint8_t)kind;
+    if (call) twin.call = call;
+    return move(site, twin, size_bytes);
+}
+
+uint32_t sites_move_to_other_call(uint32_t site, uint32_t other, uint64_t size_bytes) {
+    if (!site || ledger_site(site)->flags & SITE_IGNORED) return site;
+    struct ledger_site twin = *ledger_site(other);
+    twin.kind = ledger_site(site)->kind;
+    twin.device = ledger_site(site)->device;
+    twin.flags &= SITE_VIA_CUDART;
+    return move(site, twin, size_bytes);
 }
 
 static uint32_t walk_after_miss(struct caller caller) {

@@ -29,6 +29,12 @@ uint32_t sites_find(struct site_key key);
 /* Moves one resource to the site that differs from its own by `flag`, and returns that site. */
 uint32_t sites_move_to_twin(uint32_t site, enum site_flags flag, uint64_t size_bytes);
 
+/* Likewise for another kind, and another call's text unless that is 0. */
+uint32_t sites_move_to_kind(uint32_t site, enum kind kind, ledger_ref call, uint64_t size_bytes);
+
+/* Likewise for the stack and the call of the site `other`. */
+uint32_t sites_move_to_other_call(uint32_t site, uint32_t other, uint64_t size_bytes);
+
 uint32_t sites_stack_of(struct caller caller);
 
 /* The site of a GPU resource or a mapping, with the interpreter's frames if there are any. */

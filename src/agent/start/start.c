@@ -7,14 +7,17 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
-#include "agent/cuda/launches.h"
+#include "agent/cuda/idle_contexts.h"
 #include "agent/frames/scripts.h"
 #include "agent/growth/cycles.h"
+#include "agent/growth/shutdown.h"
 #include "agent/handles/resources.h"
+#include "agent/handles/thread_lives.h"
 #include "agent/heap/allocator.h"
 #include "agent/heap/emergency_pool.h"
 #include "agent/heap/mappings.h"
 #include "agent/heap/other_allocators.h"
+#include "agent/heap/resident.h"
 #include "agent/os/arch.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/os/os.h"
@@ -67,7 +70,7 @@ static void restart_in_child(void) {
     threads_reset_in_child();
     mappings_reset_in_child();
     resources_reset_in_child();
-    launches_reset_in_child();
+    idle_contexts_reset_in_child();
     cycles_reset_in_child();
     emergency_pool_reset_in_child();
     scan_reset_in_child();
@@ -106,6 +109,8 @@ __attribute__((constructor(101))) static void agent_construct(void) {
     allocator_check_interposed();
     thread_data_init(other_allocators_span);
     threads_init();
+    thread_lives_init();
+    shutdown_on_sample(resident_measure);
     thread_hooks_init();
     endings_init();
     signals_init();

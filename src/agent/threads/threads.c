@@ -28,6 +28,15 @@ bool threads_stack_is_still_dead(const struct dead_stack *stack) {
     return os_is_readable((uintptr_t)stack->anchor) && *stack->anchor == ~(uintptr_t)stack->anchor;
 }
 
+void threads_each_stack(void (*visit)(struct range stack, void *state), void *state, bool are_stopped) {
+    if (!are_stopped) lock_acquire(&lock);
+    for (const struct thread *thread = threads; thread; thread = thread->next)
+        if (thread->tid && !thread->has_users_stack) visit(thread->walk.stack, state);
+    for (size_t i = 0; i < dead_stacks.count; i++)
+        visit(((struct dead_stack *)dead_stacks.items)[i].span, state);
+    if (!are_stopped) lock_release(&lock);
+}
+
 static bool give_counters_locked(struct thread *thread) {
     struct ledger_thread record = {ledger_allocate(LEDGER_COUNTERS * sizeof *thread->counters)};
     thread->counters =
@@ -148,6 +157,7 @@ void threads_reset_in_child(void) {
         if (thread == tls.thread) continue;
         thread->tid = 0;
         thread->argument = NULL;
+        thread->site = 0;
         thread->script_path.is_reading = false;
         thread->next_retired = retired;
         retired = thread;

@@ -31,6 +31,8 @@ struct thread {
     bool has_users_stack;
     uintptr_t frames_end;      /* Above this lie the thread's variables, or the process's arguments. */
     struct range signal_stack; /* So that a stack overflow still gets its scan. May be empty. */
+    uint32_t site; /* Where it was made, until the thread has listed itself. See handles/thread_lives.h. */
+    bool starts_detached;
     void *(*start)(void *);
     void *argument; /* A root until the thread has it. */
     struct script_path script_path;
@@ -63,6 +65,9 @@ struct thread *threads_first(void);
 /* Only with threads stopped. */
 const struct dead_stack *threads_dead_stacks(size_t *count);
 bool threads_stack_is_still_dead(const struct dead_stack *stack);
+
+/* Calls `visit` on the stack of each thread, living or dead. Takes the lock unless threads are stopped. */
+void threads_each_stack(void (*visit)(struct range stack, void *state), void *state, bool are_stopped);
 
 void threads_init(void);
 void threads_reset_in_child(void);

@@ -5,12 +5,15 @@
 #include "analysis/attribute/origin.h"
 #include "analysis/attribute/roles.h"
 #include "analysis/measure/headroom.h"
+#include "analysis/measure/relatives.h"
+#include "analysis/measure/requests.h"
 
 struct site_view {
     const struct site *site;
     const struct site_history *history;
     struct origin origin;
     enum known known; /* If its blocks are still in use. */
+    bool is_left_out; /* Its bytes are another site's too, or can't be trusted. It gets no finding. */
 
     struct amount scanned, lost;    /* By the scan's results. */
     const struct site_view *leader; /* The lost thing that holds most of it, or NULL. */
@@ -26,15 +29,19 @@ struct site_view {
     struct amount open; /* In all of its findings. */
 };
 
+typedef ARRAY(const struct site_view *) view_array;
+
 struct attribution {
     struct report *report;
     const struct process *process;
     enum role_in_run role;
     bool in_interpreter;
+    struct relatives relatives;
     struct arena *scratch;
     struct origins origins;
     stretch_array stretches;
     headroom_array cards;
+    struct request_check requests;
     struct site_view *views; /* By link. */
     ARRAY(struct result) results;
     ARRAY(struct finding *) findings;
@@ -47,7 +54,7 @@ struct attribution {
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 void attribution_init(struct attribution *attribution, struct report *report, const struct process *process,
-                      enum role_in_run role, struct arena *scratch);
+                      enum role_in_run role, struct relatives relatives, struct arena *scratch);
 
 /* Fills in `findings`, with all but their judgements. */
 void attribution_settle(struct attribution *attribution);
@@ -68,6 +75,19 @@ void fold_into_handles(struct attribution *attribution);
 
 /* The resource of the program's or a library's that NVIDIA made this site's for, or NULL. */
 struct site_view *handle_behind(const struct attribution *attribution, const struct site_view *view);
+
+/* How much of `bytes` that the driver took for a site's handles is in use while `open_count` of them are
+ * open. */
+int64_t requested_in_use(const struct site_view *view, const struct site_view *handle, int64_t bytes,
+                         int64_t open_count);
+
+/* books.c, memory_notes.c, out_of_memory.c: where the memory is. The notes need the books. */
+void books_draw_up(struct attribution *attribution, struct process_summary *summary);
+void memory_notes_add(struct attribution *attribution, struct process_summary *summary);
+void out_of_memory_add(struct attribution *attribution, struct out_of_memory *failure);
+
+/* remainders.c: adds its findings, and sets the summary's trends. It needs the books. */
+void remainders_add(struct attribution *attribution, struct process_summary *summary);
 
 /* pools.c: replaces the findings of each pool's segments by one of what lies idle in it. */
 void pools_settle(struct attribution *attribution);

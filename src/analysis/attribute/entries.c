@@ -13,7 +13,8 @@ uint64_t entry_key_of(const struct site_view *view) {
 }
 
 static bool is_adoptable(const struct finding *finding) {
-    return finding->facts.caller == CALLER_NONE && !kind_has(finding->facts.kind, KIND_GPU_MEMORY);
+    return finding->facts.caller == CALLER_NONE && !finding->facts.is_remainder &&
+           !kind_has(finding->facts.kind, KIND_GPU_MEMORY);
 }
 
 /* The user's line first, then the GPU's memory, then the larger. */
@@ -30,7 +31,7 @@ void entries_adopt_lineless(struct attribution *attribution) {
     ARRAY_EACH(link, attribution->findings) {
         const struct finding *finding = *link;
         if (!finding->facts.rises || finding->judgement.outcome == OUTCOME_CLEAR ||
-            finding->facts.owner == OWNER_NVIDIA)
+            finding->facts.owner == OWNER_NVIDIA || finding->facts.is_remainder)
             continue;
         int order = leader ? COMPARE(finding->judgement.outcome, leader->judgement.outcome) : 1;
         if (order ? order > 0 : leads_better(finding, leader)) leader = finding;

@@ -71,7 +71,8 @@ static bool is_piled_up_by_user(const struct site_view *view, const struct facts
 
 static void settle_owner(const struct site_view *view, struct finding *finding) {
     struct facts *facts = &finding->facts;
-    bool is_runtimes_pattern = facts->known && facts->known != KNOWN_FRAMEWORK_RECORDS;
+    bool is_runtimes_pattern =
+        facts->known && facts->known != KNOWN_FRAMEWORK_RECORDS && facts->known != KNOWN_FILE_VIEW;
     if (is_piled_up_by_user(view, facts) && facts->known != KNOWN_EMERGENCY_POOL) {
         facts->owner = OWNER_PROGRAM;
         finding->module = place_module(view->origin.line);
@@ -130,6 +131,8 @@ void facts_settle(struct attribution *attribution, const struct site_view *view,
     struct facts *facts = &finding->facts;
     bool is_lost = facts->state == STATE_LOST;
     bool holds_when_lost = view->known == KNOWN_EMERGENCY_POOL || view->known == KNOWN_FRAMEWORK_RECORDS;
+    if (is_lost && view->known == KNOWN_FILE_VIEW)
+        holds_when_lost = finding->amount.count < MATTERING_HANDLES || facts->is_in_system_program;
     facts->known = !is_lost || holds_when_lost ? view->known : KNOWN_NONE;
     facts->follows_users_pile = view->follows_users_pile && !is_lost;
     if (is_lost && !view->follows_users_pile)

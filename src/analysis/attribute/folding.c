@@ -6,7 +6,8 @@
 enum { MAX_NESTING = 16 };
 
 /* Code and the primary context outlive the call that happened to need them first. */
-struct site_view *handle_behind(const struct attribution *attribution, const struct site_view *view) {
+static struct site_view *users_handle_behind(const struct attribution *attribution,
+                                             const struct site_view *view) {
     for (int depth = 0; depth < MAX_NESTING && view->origin.owner == OWNER_NVIDIA && view->site->under;
          depth++) {
         if (view->site->kind == KIND_CONTEXT || view->site->kind == KIND_LIBRARY ||
@@ -17,6 +18,24 @@ struct site_view *handle_behind(const struct attribution *attribution, const str
         view = outer;
     }
     return NULL;
+}
+
+/* The driver's requests also go with the streams and graphs that NVIDIA's libraries keep for themselves. */
+struct site_view *handle_behind(const struct attribution *attribution, const struct site_view *view) {
+    struct site_view *handle = users_handle_behind(attribution, view);
+    if (handle || view->site->kind != KIND_DRIVER || !view->site->under) return handle;
+    handle = &attribution->views[view->site->under];
+    return handle->site->kind == KIND_CONTEXT ? NULL : handle;
+}
+
+/* One request serves several handles. If the driver has never given one back, it still has those that served
+ * the most that were ever open. */
+int64_t requested_in_use(const struct site_view *view, const struct site_view *handle, int64_t bytes,
+                         int64_t open_count) {
+    int64_t most = handle->history->peak.count;
+    if (open_count <= 0) return 0;
+    bool is_kept = view->site->count >= view->site->allocations && view->site->kind != KIND_CODE;
+    return is_kept && open_count < most ? llround((double)bytes * (double)open_count / (double)most) : bytes;
 }
 
 /* It grows in step with the handles. */
@@ -71,9 +90,44 @@ static void fold_into_handle(struct attribution *attribution, struct site_view *
     }
 }
 
+/* `spare_bytes` is what no allocation uses of all that backs them, and so the most that pools can have idle.
+ */
+static void fold_requests(struct attribution *attribution, struct site_view *view, struct site_view *handle,
+                          int64_t *spare_bytes) {
+    struct finding *past = handle->findings[STATE_RELEASED];
+    if (past && view->site->kind != KIND_BACKING)
+        fold(attribution, past, results_new_finding(attribution, view, STATE_RELEASED), view->history->peak);
+    for (int state = 0; state < STATE_COUNT; state++) {
+        struct finding *own = view->findings[state];
+        if (!own || state == STATE_RELEASED) continue;
+        struct finding part = *own;
+        part.amount.bytes = requested_in_use(view, handle, own->amount.bytes, handle->open.count);
+        if (view->site->kind == KIND_BACKING) {
+            part.amount.bytes = part.amount.bytes < *spare_bytes ? part.amount.bytes : *spare_bytes;
+            *spare_bytes -= part.amount.bytes;
+        }
+        if (part.amount.bytes) share_out(attribution, &part, handle);
+        own->amount.bytes -= part.amount.bytes;
+        if (!own->amount.bytes || view->site->kind == KIND_BACKING) view->findings[state] = NULL;
+    }
+}
+
+static int64_t spare_backing_bytes(const struct process *process) {
+    int64_t bytes = 0;
+    ARRAY_EACH(site, process->sites) {
+        if (site->kind == KIND_BACKING) bytes += site->bytes;
+        if (site_occupies_card((enum kind)site->kind, (unsigned)site->flags)) bytes -= site->bytes;
+    }
+    return bytes > 0 ? bytes : 0;
+}
+
 void fold_into_handles(struct attribution *attribution) {
+    int64_t spare_bytes = spare_backing_bytes(attribution->process);
     EACH_VIEW(view, attribution) {
-        struct site_view *handle = handle_behind(attribution, view);
-        if (handle) fold_into_handle(attribution, view, handle);
+        struct site_view *handle = view->is_left_out ? NULL : handle_behind(attribution, view);
+        if (handle && kind_has((enum kind)view->site->kind, KIND_REQUESTED))
+            fold_requests(attribution, view, handle, &spare_bytes);
+        else if (handle)
+            fold_into_handle(attribution, view, handle);
     }
 }

@@ -9,8 +9,9 @@ struct grouping {
 
 static enum measure measure_of(const struct site_view *view) {
     enum kind kind = (enum kind)view->site->kind;
-    /* A thread's few bytes of storage stand for a whole stack. */
-    if (!kind_is_memory(kind) ||
+    /* The size of a file says nothing of what mapping it costs. In a capture with no threads, a thread's few
+     * bytes of storage stand for it. */
+    if (!kind_is_memory(kind) || kind == KIND_FILE_VIEW ||
         (view->known == KNOWN_THREAD_TLS && stack_is_of_new_thread(view->origin.stack)))
         return MEASURE_HANDLES;
     return kind_has(kind, KIND_GPU_MEMORY) ? MEASURE_GPU_BYTES : MEASURE_HOST_BYTES;
@@ -33,6 +34,8 @@ static uint64_t key_of(const struct attribution *attribution, const struct site_
                                origin->caller,
                                origin->excuse,
                                view->known,
+                               kind_has((enum kind)view->site->kind, KIND_REQUESTED) +
+                                   2u * view->is_left_out + 4u * (view->site->kind == KIND_THREAD),
                                view->site->summed_sites && !origin->line,
                                (uint64_t)view->site->flags &
                                    (SITE_IGNORED | SITE_RECLAIMED | SITE_POOL_SEGMENT),
@@ -56,7 +59,7 @@ static void add_site(struct grouping *grouping, struct site_view *view) {
     view->measure = measure_of(view);
     if (view->lost.count) {
         view->lost_group = group_of(grouping, view->leader ? view->leader : view, true);
-        view->lost_group->lost_bytes += view->lost.bytes;
+        if (view->measure != MEASURE_HANDLES) view->lost_group->lost_bytes += view->lost.bytes;
         if (view->measure == MEASURE_HANDLES) view->lost_group->lost_handles += view->lost.count;
     }
     bool is_mostly_lost = view->lost.count && 2 * view->lost.count >= view->scanned.count &&
@@ -89,6 +92,8 @@ static bool pace_matters(const struct group *group, const struct pile_growth *gr
 
 static bool rise_matters(const struct group *group, enum measure measure) {
     const struct pile_growth *growth = &group->growth[measure];
+    if (kind_has((enum kind)group->sites[measure].items->history->site->kind, KIND_REQUESTED))
+        return growth->gain >= DRIVERS_RISE_BYTES;
     bool are_resources = measure == MEASURE_HANDLES ||
                          (measure == MEASURE_GPU_BYTES && has_drivers_resources(group->sites[measure]));
     if (are_resources && growth->count_gain >= MATTERING_HANDLES) return true;
@@ -152,6 +157,8 @@ static void find_followers(struct attribution *attribution) {
     if (view->origin.owner < OWNER_NVIDIA && site_rises(view)) kind_rises[view->site->kind] = true;
     EACH_VIEW(view, attribution) {
         const struct site_view *handle = handle_behind(attribution, view);
+        if (view->known == KNOWN_THREAD_TLS && view->site->under)
+            view->follows_users_pile = attribution->views[view->site->under].site->kind == KIND_THREAD;
         if (!handle) continue;
         bool is_index = kind_has((enum kind)view->site->kind, KIND_HOST_MEMORY) && !view->lost.count &&
                         kind_is_memory((enum kind)handle->site->kind) && kind_rises[handle->site->kind];

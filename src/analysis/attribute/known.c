@@ -38,6 +38,7 @@ static bool is_framework_record(const struct origin *origin) {
 enum known known_pattern_of(const struct process *process, const struct site *site,
                             const struct origin *origin) {
     struct stack stack = origin->stack, libc = innermost_run(stack, MAKER_RUNTIME);
+    if (site->kind == KIND_FILE_VIEW) return KNOWN_FILE_VIEW;
     if (site->kind != KIND_HOST || !stack.count) return KNOWN_NONE;
     if (site->flags & SITE_EMERGENCY_POOL ||
         (process->tool != TOOL_CULEAK && looks_like_emergency_pool(site, stack)))

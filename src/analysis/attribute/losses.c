@@ -56,6 +56,9 @@ static enum reach reach_of(const struct attribution *attribution, const struct r
                                attribution->views[result->leader].origin.owner < OWNER_NVIDIA;
         return is_part_of_loss ? REACH_INDIRECT : REACH_REACHABLE;
     }
+    /* A library may start a few threads for the life of the process, and never look back. */
+    if (site->kind == KIND_THREAD && view->origin.caller != CALLER_SELF && site->count < MATTERING_HANDLES)
+        return REACH_REACHABLE;
     /* A pool knows all of its segments and tensors, if only as integers of an interpreter's. */
     if (site->flags & (SITE_IGNORED | SITE_POOL_SEGMENT) || site->kind == KIND_TENSOR) return REACH_REACHABLE;
     bool was_left_open = site->flags & SITE_UNSCANNABLE && view->origin.owner == OWNER_PROGRAM &&
@@ -147,7 +150,18 @@ static void drop_unlisted(struct attribution *attribution) {
 
 void losses_settle(struct attribution *attribution) {
     const struct process *process = attribution->process;
-    ARRAY_EACH(result, process->results) *ARRAY_ADD(attribution->scratch, attribution->results) = *result;
+    ARRAY_EACH(result, process->results)
+        if (!attribution->views[result->site].is_left_out)
+            *ARRAY_ADD(attribution->scratch, attribution->results) = *result;
+    /* No scan looks for the driver's requests. It has them all in hand. */
+    EACH_VIEW(view, attribution)
+    if (process->is_scanned && kind_has((enum kind)view->site->kind, KIND_REQUESTED) && !view->is_left_out &&
+        view->site->count > 0 && view->site->bytes > 0)
+        *ARRAY_ADD(attribution->scratch, attribution->results) =
+            (struct result){.site = view - attribution->views,
+                            .reach = REACH_REACHABLE,
+                            .count = view->site->count,
+                            .bytes = view->site->bytes};
     ARRAY_EACH(misuse, process->misuses)
         if (misuse->mistake == MISTAKE_SHUTDOWN)
             attribution->views[misuse->meant_site].late_releases += misuse->count;

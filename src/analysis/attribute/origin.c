@@ -201,7 +201,8 @@ static struct origin find_origin(struct origins *origins, const struct site *sit
                             .release = source_name(report, site->release)};
     place_array places = expand(origins, site->stack, &arena);
     fold_cudart(&places);
-    bool is_host = kind_has((enum kind)site->kind, KIND_HOST_MEMORY), is_cudarts_own = false;
+    if (kind_has((enum kind)site->kind, KIND_REQUESTED)) origin.release = NULL;
+    bool is_host = !kind_is_cudas((enum kind)site->kind), is_cudarts_own = false;
     if (!is_host && places.count && (places.items->maker == MAKER_CUDART || site->flags & SITE_VIA_CUDART)) {
         const char *entry = places.items->maker == MAKER_CUDART ? places.items->function : NULL;
         /* cudart loads the program's kernels, and makes its context, on its own account. */

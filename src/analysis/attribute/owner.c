@@ -204,9 +204,10 @@ static const struct place *first_outside_nvidia(struct stack stack) {
     return NULL;
 }
 
-/* Code and contexts outlive the call that happened to need them first. */
+/* Code, contexts and threads outlive the call that happened to need them first. */
 bool origin_may_be_handed_out(const struct origin *origin, enum kind kind) {
-    bool is_shared = kind == KIND_CONTEXT || kind == KIND_MODULE || kind == KIND_LIBRARY;
+    bool is_shared =
+        kind == KIND_CONTEXT || kind == KIND_MODULE || kind == KIND_LIBRARY || kind == KIND_THREAD;
     if (origin->owner != OWNER_NVIDIA || origin->excuse || is_shared ||
         !is_named_like_creation(origin->trigger))
         return false;

@@ -27,6 +27,11 @@ static struct root_path path_of(struct attribution *attribution, int64_t link) {
             report_text_copy(attribution->report, variable && variable->line_count
                                                       ? ROW(process->lines, variable->first_line)->function
                                                       : trail->thread);
+        if (path.root == ROOT_WAITING && variable && variable->line_count) {
+            path.file =
+                report_text_copy(attribution->report, ROW(process->lines, variable->first_line)->file);
+            path.line = ROW(process->lines, variable->first_line)->number;
+        }
         if (variable && variable->module)
             path.module = report_text_copy(attribution->report,
                                            path_file_name(ROW(process->modules, variable->module)->path));
@@ -190,6 +195,7 @@ void results_add(struct attribution *attribution) {
     ARRAY_EACH(result, attribution->results)
         if (result->reach == REACH_INDIRECT) add_indirect(attribution, result);
     EACH_VIEW(view, attribution) {
+        if (view->is_left_out) continue;
         add_unscanned(attribution, view);
         add_released(attribution, view);
         for (struct finding **finding = view->findings; finding < view->findings + STATE_COUNT; finding++)

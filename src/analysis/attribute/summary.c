@@ -8,50 +8,17 @@ static void copy_text(struct report *report, text_array *texts, const char *text
     *ARRAY_ADD(&report->arena, *texts) = report_text_copy(report, text);
 }
 
-static void add_history(struct report *report, const struct process *process,
-                        struct process_summary *summary) {
+static void add_cycles(struct report *report, const struct process *process,
+                       struct process_summary *summary) {
     ARRAY_EACH(series, process->series) {
-        if (series->source == SERIES_BEAT || series->source == SERIES_SHUTDOWN) continue;
-        struct cycle_summary *cycle =
-            series->source == SERIES_TIME ? NULL : ARRAY_ADD(&report->arena, summary->cycles);
-        if (cycle)
-            *cycle = (struct cycle_summary){.name = report_text_copy(report, series->name),
-                                            .count = series->cycles};
-        for (int64_t i = 0; i < series->sample_count; i++) {
-            const struct sample *sample = ROW(process->samples, series->first_sample + i);
-            if (cycle)
-                *ARRAY_ADD(&report->arena, cycle->sampled_seconds) = seconds_of(sample->time_ns);
-            else
-                *ARRAY_ADD(&report->arena, summary->timeline) =
-                    (struct memory_point){seconds_of(sample->time_ns), sample->host_bytes,
-                                          sample->resident_bytes, sample->gpu_bytes, sample->nvml_bytes};
-        }
+        if (series->source >= SERIES_BEAT) continue;
+        struct cycle_summary *cycle = ARRAY_ADD(&report->arena, summary->cycles);
+        *cycle =
+            (struct cycle_summary){.name = report_text_copy(report, series->name), .count = series->cycles};
+        for (int64_t i = 0; i < series->sample_count; i++)
+            *ARRAY_ADD(&report->arena, cycle->sampled_seconds) =
+                seconds_of(ROW(process->samples, series->first_sample + i)->time_ns);
     }
-}
-
-static int largest_first(const void *left, const void *right) {
-    return COMPARE(((const struct memory_holder *)right)->amount.bytes,
-                   ((const struct memory_holder *)left)->amount.bytes);
-}
-
-static void add_out_of_memory(struct origins *origins, struct process_summary *summary) {
-    const struct process *process = origins->process;
-    const struct site *failed = ROW(process->sites, process->out_of_memory_site);
-    struct origin origin = origin_of_site(origins, failed);
-    summary->out_of_memory.call = origin.call;
-    summary->out_of_memory.requested_bytes = process->out_of_memory_bytes;
-    summary->out_of_memory.device = (int)failed->device;
-    summary->out_of_memory.seconds = seconds_of(process->out_of_memory_ns);
-    summary->out_of_memory.stack = origin.stack;
-    ARRAY_EACH(holder, process->holders) {
-        const struct site *site = ROW(process->sites, holder->site);
-        if ((failed->device >= 0 && site->device >= 0 && site->device != failed->device) ||
-            site->kind == KIND_IPC || site->flags & SITE_POOL_SEGMENT)
-            continue;
-        *ARRAY_ADD(&origins->report->arena, summary->out_of_memory.holders) = (struct memory_holder){
-            (enum kind)site->kind, {holder->count, holder->bytes}, origin_of_site(origins, site).stack};
-    }
-    ARRAY_SORT(summary->out_of_memory.holders, largest_first);
 }
 
 /* How a helper ended hides nothing of the user's. A program that it started and nobody saw might, and so
@@ -78,7 +45,7 @@ static void note_hidden_pool(struct report *report, const char *name) {
 
 static void find_hidden_pools(struct attribution *attribution) {
     EACH_VIEW(view, attribution) {
-        if (!kind_has((enum kind)view->site->kind, KIND_ON_DEVICE) || view->site->flags & SITE_POOL_SEGMENT)
+        if (!site_occupies_card((enum kind)view->site->kind, 0) || view->site->flags & SITE_POOL_SEGMENT)
             continue;
         const struct hidden_pool *pool = hidden_pools;
         while (pool->name && !(stack_has_function(view->origin.stack, pool->functions) &&
@@ -101,7 +68,7 @@ static void add_remarks(struct attribution *attribution, struct process_summary 
     ARRAY_EACH(note, attribution->process->notes) {
         if (note->code == REMARK_HIDDEN_POOL)
             note_hidden_pool(report, note->text);
-        else
+        else if (note->code != REMARK_IDLE_CONTEXT)
             *ARRAY_ADD(&report->arena, summary->notes) =
                 remark_of(report, note->code, note->text, note->figure, note->second_figure);
     }
@@ -140,6 +107,8 @@ void summary_add(struct attribution *attribution) {
     ARRAY_EACH(module, process->modules)
         if (module->maker == MAKER_NVIDIA || module->maker == MAKER_CUDART)
             copy_text(report, &summary->nvidia_libraries, path_file_name(module->path));
-    add_history(report, process, summary);
-    if (process->out_of_memory_site) add_out_of_memory(origins, summary);
+    add_cycles(report, process, summary);
+    books_draw_up(attribution, summary);
+    memory_notes_add(attribution, summary);
+    if (process->out_of_memory_site) out_of_memory_add(attribution, &summary->out_of_memory);
 }

@@ -118,6 +118,23 @@ static struct stretch timed_stretch(const struct process *process, enum clock cl
     return stretch;
 }
 
+double stretch_reading_at(const struct process *process, const struct stretch *stretch,
+                          const struct sample *timed) {
+    if (!stretch->series) {
+        double reading = (double)reading_of(stretch->clock, moment_of(timed));
+        bool is_inside = timed->time_ns > stretch->start_ns && timed->time_ns <= stretch->end_ns &&
+                         reading > stretch->first_reading;
+        return is_inside ? reading : -1;
+    }
+    for (size_t i = 1; i < stretch->count; i++) {
+        int64_t from_ns = stretch->samples[i - 1]->time_ns, to_ns = stretch->samples[i]->time_ns;
+        if (timed->time_ns <= from_ns || timed->time_ns > to_ns) continue;
+        double share = (double)(timed->time_ns - from_ns) / (double)(to_ns - from_ns);
+        return stretch->readings[i - 1] + share * (stretch->readings[i] - stretch->readings[i - 1]);
+    }
+    return -1;
+}
+
 struct stretch stretch_of_beats(const struct process *process, const struct stretch *launches,
                                 const struct series *beats) {
     struct stretch stretch = *launches;
@@ -151,7 +168,7 @@ static int64_t start_of_newest_work(const struct process *process, const struct 
     return newest;
 }
 
-stretch_array clock_stretches(struct arena *arena, const struct process *process) {
+stretch_array clock_stretches(struct arena *arena, const struct process *process, int64_t last_worker_ns) {
     stretch_array stretches = {0};
     add_marks(arena, process, &stretches);
     struct moment end = end_of_work(process, series_from(process, SERIES_TIME)), from = {0}, to = {0};
@@ -176,6 +193,7 @@ stretch_array clock_stretches(struct arena *arena, const struct process *process
         processor->is_sequel = has_clock;
         processor->newest_work_ns =
             start_of_newest_work(process, series_from(process, SERIES_TIME), end.time_ns);
+        if (last_worker_ns > processor->newest_work_ns) processor->newest_work_ns = last_worker_ns;
     }
     return stretches;
 }

@@ -25,15 +25,20 @@ struct stretch {
     double first_reading, last_reading;
     int64_t start_ns, end_ns;
     const struct sample *closing;
-    int64_t newest_work_ns; /* For processor time: when the last site began that then kept on allocating. */
+    int64_t newest_work_ns; /* For processor time: when the last worker was forked, or the last site began
+                               that then kept on allocating. */
 };
 typedef ARRAY(struct stretch) stretch_array;
 
 /* In the order of the clocks. Series of loads and contexts, and those of too few marks, are among them but
  * are no clock: what a load leaves behind is measured per load, whatever else goes on. */
-stretch_array clock_stretches(struct arena *arena, const struct process *process);
+stretch_array clock_stretches(struct arena *arena, const struct process *process, int64_t last_worker_ns);
 
 bool stretch_is_work(const struct stretch *stretch);
+
+/* The clock's reading at a timed sample; negative if that lies outside the stretch. */
+double stretch_reading_at(const struct process *process, const struct stretch *stretch,
+                          const struct sample *timed);
 
 /* The same stretch of launches, with the samples that one site took at its own allocations. */
 struct stretch stretch_of_beats(const struct process *process, const struct stretch *launches,

@@ -7,7 +7,9 @@ struct held {
 };
 
 static void add_held(struct held *held, const struct site *site, int64_t device, double bytes) {
-    if (!site_occupies_card((enum kind)site->kind, (unsigned)site->flags)) return;
+    /* Those that back allocations would count them twice. */
+    bool is_drivers = kind_has((enum kind)site->kind, KIND_REQUESTED) && site->kind != KIND_BACKING;
+    if (!is_drivers && !site_occupies_card((enum kind)site->kind, (unsigned)site->flags)) return;
     *(site->device == device || site->device < 0 ? &held->here_bytes : &held->elsewhere_bytes) += bytes;
 }
 

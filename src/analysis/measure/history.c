@@ -8,6 +8,14 @@ const struct series *series_from(const struct process *process, enum series_sour
     return NULL;
 }
 
+sample_array timed_samples(struct arena *arena, const struct process *process) {
+    const struct series *time = series_from(process, SERIES_TIME);
+    sample_array samples = {0};
+    for (int64_t i = 0; time && i < time->sample_count; i++)
+        *ARRAY_ADD(arena, samples) = ROW(process->samples, time->first_sample + i);
+    return samples;
+}
+
 static void add_own_levels(const struct process *process, const struct site_history *history,
                            const struct sample *const *samples, size_t count, struct level *levels) {
     const struct point *next = history->points, *end = next + history->point_count, *now = NULL;

@@ -35,6 +35,9 @@ void history_add_levels(const struct process *process, const struct site_history
  * such; or 0 if no sample saw it. */
 uint64_t history_last_allocating_sample(const struct process *process, const struct site_history *history);
 
+typedef ARRAY(const struct sample *) sample_array;
+sample_array timed_samples(struct arena *arena, const struct process *process);
+
 /* NULL if the process has no such series, or it has no samples. */
 const struct series *series_from(const struct process *process, enum series_source source);
 

@@ -7,6 +7,7 @@ static bool is_nvidias(const struct facts *facts) { return facts->owner == OWNER
 static bool grows(const struct facts *facts) { return facts->rises && facts->rise_matters; }
 
 static bool ignored(const struct facts *facts) { return facts->is_ignored; }
+static bool rising_remainder(const struct facts *facts) { return facts->is_remainder; }
 static bool late_release(const struct facts *facts) { return facts->known == KNOWN_LATE_RELEASE; }
 static bool failed_release(const struct facts *facts) { return facts->is_failed_release; }
 static bool their_failed_release(const struct facts *facts) {
@@ -79,7 +80,7 @@ static bool repeated_loss(const struct facts *facts) { return is_lost(facts) && 
 
 /* An interpreter may keep the pointer in an integer object. */
 static bool only_looks_lost(const struct facts *facts) {
-    return is_lost(facts) && facts->in_interpreter && !kind_has(facts->kind, KIND_HOST_MEMORY);
+    return is_lost(facts) && facts->in_interpreter && kind_is_cudas(facts->kind);
 }
 
 static bool small_loss(const struct facts *facts) { return is_lost(facts) && !facts->is_large; }
@@ -87,8 +88,10 @@ static bool one_time_loss(const struct facts *facts) { return is_lost(facts) && 
 
 /* From here on, nothing is lost. */
 static bool start_up(const struct facts *facts) {
+    bool is_pool_of_threads = facts->kind == KIND_THREAD && facts->state == STATE_RELEASED;
     return (facts->rises || facts->may_rise) &&
-           ((facts->rise_is_brief && (facts->excuse || facts->is_sum)) || rose_in_import(facts));
+           ((facts->rise_is_brief && (facts->excuse || facts->is_sum || is_pool_of_threads)) ||
+            rose_in_import(facts));
 }
 
 static bool peak(const struct facts *facts) {
@@ -105,12 +108,14 @@ static bool their_small_growth(const struct facts *facts) {
 
 static bool small_growth(const struct facts *facts) { return facts->rises && !facts->rise_matters; }
 
-/* Start-up runs ever new code, and so it is spread over many small sites. Work comes back to the same ones.
+/* Start-up runs ever new code, and so it is spread over many small sites. Work comes back to the same ones. A
+ * pool starts its threads one by one.
  */
 static bool brief_rise(const struct facts *facts) {
-    bool has_no_line = facts->caller == CALLER_NONE || facts->is_in_system_program;
+    bool may_be_set_up =
+        facts->caller == CALLER_NONE || facts->is_in_system_program || facts->kind == KIND_THREAD;
     return facts->rises &&
-           ((facts->rise_is_brief && has_no_line) || (facts->rise_is_unmarked && facts->is_sum));
+           ((facts->rise_is_brief && may_be_set_up) || (facts->rise_is_unmarked && facts->is_sum));
 }
 
 static bool unsure_rise(const struct facts *facts) {
@@ -133,6 +138,7 @@ static const struct {
     enum outcome outcome;
 } rules[] = {
     {RULE_IGNORED, ignored, VERDICT_HELD, OUTCOME_CLEAR},
+    {RULE_RISING_REMAINDER, rising_remainder, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_LATE_RELEASE, late_release, VERDICT_HARMLESS, OUTCOME_CLEAR},
     {RULE_THEIR_FAILED_RELEASE, their_failed_release, VERDICT_UPSTREAM, OUTCOME_CLEAR},
     {RULE_FAILED_RELEASE, failed_release, VERDICT_MISUSE, OUTCOME_FAULT},

@@ -1,4 +1,4 @@
-// Line charts over time.
+// Charts over time: lines, and layers that lie on top of each other.
 
 const CHART = { left: 62, right: 14, top: 16, bottom: 22 };
 
@@ -33,10 +33,20 @@ function sparkline(points) {
   return fill(picture, svg("path", { d: pathThrough(points, x, (value) => 19 - (18 * value) / most, true) }));
 }
 
+// Each layer's top edge. All have points at the same times.
+function stacked(layers) {
+  let below = null;
+  return layers.map(({ className, points }) => {
+    below = points.map(([seconds, value], i) => [seconds, value + (below?.[i][1] ?? 0)]);
+    return { className, points: below };
+  });
+}
+
 function drawPlot(picture, chart, width) {
   const { series, from, height, isCount } = chart;
   const to = Math.max(chart.to, from + 0.001);
-  const most = Math.max(1, ...series.flatMap((line) => line.points.map((point) => point[1])));
+  const tops = stacked(chart.layers ?? []);
+  const most = Math.max(1, ...[...series, ...tops].flatMap((line) => line.points.map((point) => point[1])));
   const step = Math.max(1, tickStep(most / 4, !isCount));
   const top = Math.ceil(most / step) * step;
   const [right, bottom] = [width - CHART.right, height - CHART.bottom];
@@ -52,10 +62,12 @@ function drawPlot(picture, chart, width) {
   ]);
   const times = ticks(from, to, tickStep((to - from) / Math.max(2, width / 90))).map((seconds) =>
     svg("text", { x: x(seconds), y: height - 5, "text-anchor": "middle" }, formatSeconds(seconds)));
+  const layers = tops.toReversed().map(({ className, points }) =>
+    svg("path", { class: `layer ${className}`, d: `${pathThrough(points, x, y)}V${bottom}H${x(points[0][0])}Z` }));
   const lines = series.map(({ points, className, isStepped }) => {
     const d = pathThrough(points, x, y, isStepped);
     return svg("g", { class: className },
-      svg("path", { class: "area", d: `${d}V${bottom}H${x(points[0][0])}Z` }),
+      !tops.length && svg("path", { class: "area", d: `${d}V${bottom}H${x(points[0][0])}Z` }),
       svg("path", { class: "line", d }),
       points.length === 1 && svg("circle", { cx: x(points[0][0]), cy: y(points[0][1]), r: 3 }));
   });
@@ -66,15 +78,16 @@ function drawPlot(picture, chart, width) {
       "out of memory"),
   ];
   const cursor = upright(from, "cursor", CHART.top);
-  fill(picture, grid, times, lines, cycles, failure, cursor);
+  fill(picture, grid, times, layers, lines, cycles, failure, cursor);
   return { x, cursor };
 }
 
-// chart: {title, series: [{label, className, points, isStepped}], from, to, height, isCount, cycles,
-// outOfMemory}. Each series has a point. The legend reads out the values under the cursor.
+// chart: {title, series: [{label, className, points, isStepped}], layers: likewise, from, to, height, isCount,
+// cycles, outOfMemory}. Each series has a point. The legend reads out the values under the cursor.
 function lineChart(chart) {
   const format = chart.isCount ? formatCount : formatBytes;
-  const times = [...new Set(chart.series.flatMap((line) => line.points.map((point) => point[0])))];
+  const drawn = [...chart.series, ...(chart.layers ?? []).toReversed()];
+  const times = [...new Set(drawn.flatMap((line) => line.points.map((point) => point[0])))];
   times.sort((a, b) => a - b);
   const legend = html("span", { class: "legend", "aria-live": "polite" });
   const picture = svg("svg", {
@@ -87,7 +100,7 @@ function lineChart(chart) {
   function read(index) {
     chosen = index;
     const seconds = times[index];
-    const entries = chart.series.map(({ label, className, points }) => {
+    const entries = drawn.map(({ label, className, points }) => {
       const value = index === null
         ? Math.max(...points.map((point) => point[1]))
         : points.findLast((point) => point[0] <= seconds)?.[1];

@@ -60,8 +60,8 @@ function outOfMemoryAlert(process) {
   return html("div", { class: "alert leak" },
     html("b", {}, "Out of memory: "), title, from(stack, "in"),
     run.processes.length > 1 && ` (${processName(process)})`,
-    html("ul", {}, holders.slice(0, SHOWN_REMARKS).map((holder) =>
-      html("li", {}, `Then held: ${holder.title}${from(holder.stack, "from")}`))));
+    html("ul", {}, holders.map((holder) =>
+      html("li", {}, `${formatBytes(holder.bytes)}: ${holder.title}${from(holder.stack, "from")}`))));
 }
 
 function withRestFolded(nodes, shown) {
@@ -79,20 +79,43 @@ function showAlerts() {
     remarks(run.notes, "held", "Notes"));
 }
 
+// What no sample tells apart is "the rest". A block that was never written to is not resident.
+function hostLayers(samples) {
+  const files = (sample) => Math.min(sample.files, sample.resident);
+  const blocks = (sample) => Math.max(0, Math.min(sample.blocks, sample.resident - files(sample)));
+  return [
+    layerOf(samples, "files and shared memory", 3, files),
+    layerOf(samples, "blocks in use", 2, blocks),
+    layerOf(samples, "the rest", 8, (sample) => sample.resident - files(sample) - blocks(sample)),
+  ];
+}
+
+// The parts are numbered as in model/books.h. The driver's own go at the bottom, since they change least.
+function gpuLayers(samples) {
+  const order = [3, 5, 6, 7, 9, 4, 2, 0, 1, 8, 10];
+  return order.map((part) => layerOf(samples, run.gpuParts[part], part, (sample) => sample.gpu[part]));
+}
+
+const layerOf = (samples, label, tone, figure) =>
+  ({ label, className: `layer-${tone}`, points: samples.map((sample) => [sample.seconds, figure(sample)]) });
+
 function drawMemory(process, cycle) {
-  // A timeline row is [seconds, tracked host, resident, tracked GPU, NVML]; an unknown figure is negative.
-  const line = (label, className, column) => ({
-    label, className, points: process.timeline.map((row) => [row[0], row[column]]).filter((point) => point[1] >= 0),
-  });
-  const times = [process.start, ...process.timeline.map((row) => row[0]), ...(cycle?.seconds ?? [])];
+  const samples = process.timeline;
+  const times = [process.start, ...samples.map((sample) => sample.seconds), ...(cycle?.seconds ?? [])];
   const outOfMemory = process.outOfMemory?.seconds;
-  const chart = (title, lines) => lineChart({
-    title, series: lines.filter(({ points }) => points.length), height: 170, cycles: cycle?.seconds, outOfMemory,
-    from: Math.min(...times), to: Math.max(...times, outOfMemory ?? 0),
-  });
-  const gpuChart = process.usesCuda && chart("GPU", [line("NVML", "measured", 4), line("tracked", "gpu", 3)]);
-  if (gpuChart && process.nvmlProblem) gpuChart.append(html("p", { class: "faint" }, `${process.nvmlProblem}.`));
-  fill(byId("charts"), chart("Host", [line("resident", "measured", 2), line("tracked", "host", 1)]), gpuChart);
+  const chart = (title, layers, label, figure) => {
+    const points = samples.filter((sample) => sample[figure] >= 0).map((sample) => [sample.seconds, sample[figure]]);
+    return lineChart({
+      title, height: 190, cycles: cycle?.seconds, outOfMemory,
+      layers: layers.filter((layer) => layer.points.some((point) => point[1] > 0)),
+      series: points.length ? [{ label, className: "measured", points }] : [],
+      from: Math.min(...times), to: Math.max(...times, outOfMemory ?? 0),
+    });
+  };
+  const gpuChart = process.usesCuda && chart("GPU", gpuLayers(samples), "NVML", "nvml");
+  if (gpuChart && process.gpuProblem) gpuChart.append(html("p", { class: "faint" }, `Only allocations are told apart: ${process.gpuProblem}.`));
+  const hostChart = chart("Host", hostLayers(samples.filter((sample) => sample.resident >= 0)), "resident", "resident");
+  fill(byId("charts"), hostChart, gpuChart);
 }
 
 function showMemory() {
