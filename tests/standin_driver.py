@@ -15,6 +15,7 @@ from harness import COMMAND, CUDA, TESTS
 SOURCES = TESTS / "standin"
 REAL_DRIVER = os.environ.get("CULEAK_REAL_DRIVER") == "1"
 MIB = 1 << 20
+CONTEXT_BYTES = 518 * MIB  # What the stand-in requests for one.
 EXIT_UNSUPPORTED = 77
 
 LIBRARIES = {

@@ -79,6 +79,7 @@ struct facts {
     bool has_stopped;          /* It happened once, or stayed level while later work ran. */
     bool is_unjudged_pile;     /* Very many blocks, in a run too short for a trend. */
     bool outlived_interpreter; /* Many of Python's objects, made by the user's extension. */
+    bool is_pool_of_threads;   /* They were started within a few seconds, and all joined. */
     bool rises;
     bool may_rise;           /* It rose, but too noisily or for too few cycles to be sure. */
     bool rise_matters;       /* By its gain or its pace. */

@@ -93,6 +93,9 @@ static group_array group_the_rest(struct page *page, bool by_call) {
         if (by_call) key = hash_text(hash_number(key, finding->judgement.known), finding->trigger);
         uint64_t *link = map_at(page->arena, &links, key);
         struct amount amount = {finding->amount.count, finding_bytes(finding)};
+        /* The line of memory figures has these. */
+        ARRAY_EACH(included, finding->includes)
+            if (kind_has(included->kind, KIND_REQUESTED)) amount.bytes -= included->amount.bytes;
         if (groups.count && *link) {
             amount_add(&ROW(groups, *link)->amount, amount);
         } else {

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 from harness import CUDA
-from standin_driver import MIB, REAL_DRIVER, blame, needs_standin, needs_toolkit
+from standin_driver import CONTEXT_BYTES, MIB, REAL_DRIVER, blame, needs_standin, needs_toolkit
 
 pytest_plugins = ["standin_driver"]
 
@@ -100,7 +100,9 @@ def test_when_the_card_will_be_full(gpu):
     assert 0 < growth["bytes_per_second"] <= 105 * MIB
     assert growth["seconds_until_full"] > 0
     if not REAL_DRIVER:
-        assert 800 * MIB < growth["seconds_until_full"] * growth["bytes_per_second"] < 1024 * MIB
+        assert (
+            400 * MIB < growth["seconds_until_full"] * growth["bytes_per_second"] < 1024 * MIB - CONTEXT_BYTES
+        )
 
 
 @needs_standin("it has two cards of a known size")
@@ -108,7 +110,7 @@ def test_when_the_card_will_be_full(gpu):
 def test_the_forecast_counts_all_that_this_card_held_and_no_other(gpu, case):
     growth = gpu.run("growth", case, env={"CYCLES": 200}).one(verdict="growing")["growth"]
     free_bytes = growth["seconds_until_full"] * growth["bytes_per_second"]
-    assert free_bytes == pytest.approx((1024 - 200) * MIB, rel=0.01)
+    assert free_bytes == pytest.approx((1024 - 200) * MIB - CONTEXT_BYTES, rel=0.01)
 
 
 @pytest.mark.parametrize("case", ["context_loop", "reset_loop"])

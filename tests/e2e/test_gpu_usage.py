@@ -29,7 +29,8 @@ def test_the_holders_at_the_first_failure_are_recorded(gpu):
     failure = result.report["processes"][0]["out_of_memory"]
     assert (failure["call"], failure["requested_bytes"], failure["device"]) == ("cuMemAlloc", 1 << 40, 0)
     assert functions(failure["stack"])[0] == "ask_too_much"
-    assert [(functions(h["stack"])[0], h["kind"], h["bytes"], h["count"]) for h in failure["holders"]] == [
+    own = [holder for holder in failure["holders"] if holder["kind"] == "device"]
+    assert [(functions(h["stack"])[0], h["kind"], h["bytes"], h["count"]) for h in own] == [
         ("load_weights", "device", 192 * MIB, 3),
         ("make_scratch", "device", MIB, 1),
     ]
@@ -43,7 +44,7 @@ def test_no_failure_no_record(gpu):
 @KNOWN_NVML
 def test_the_figures_add_up(gpu, nvml):
     figures = gpu_figures(gpu.run("usage", "steady", env=nvml))
-    del figures["not_attributed_trend"]
+    del figures["not_attributed_trend"], figures["books"]
     assert figures == {
         "tracked_bytes": 200 * MIB,
         "pool_idle_bytes": 24 * MIB,

@@ -210,7 +210,7 @@ def test_blocks_freed_by_other_threads(culeak, build):
         "grow": 64,
         "shrink": 3,
         "replace": 16,
-        "file": 0,
+        "file": 16,
     }.items(),
 )
 def test_anonymous_mappings(culeak, build, case, units):

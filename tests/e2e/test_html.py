@@ -127,8 +127,11 @@ def test_growth_is_drawn_with_its_cycles_and_source(gpu, show):
     expect(page.locator("h1")).to_contain_text("1 growing site")
     expect(page.locator("#verdicts [value=growing]")).to_contain_text("60 MiB GPU")
     expect(page.locator("#cycle option:checked")).to_have_text("60 × request")
-    for tracked in ("host", "gpu"):
-        assert page.locator(f"#charts .{tracked} .line").bounding_box()["width"] > 100
+    host, card = page.locator("#charts figure").all()
+    top, resident = host.locator(".layer").first.bounding_box(), host.locator(".line").bounding_box()
+    assert top["width"] > 100 and top["y"] == pytest.approx(resident["y"], abs=2)
+    expect(card.locator(".legend")).to_contain_text("contexts 518 MiB")
+    assert card.locator(".layer").count() == card.locator(".key").count() >= 2
     assert page.locator("#charts .cycle").count() >= 16
 
     finding = page.locator(".finding").first
@@ -163,7 +166,7 @@ def test_script_frames(gpu, show, record_script, language, words):
 
 def test_running_out_of_memory_is_marked(gpu, show):
     page = show(record(gpu, "fills_up", "slowly"))
-    expect(page.locator("#alerts")).to_contain_text("128 MiB of device memory, from load_batch")
+    expect(page.locator("#alerts")).to_contain_text("128 MiB: device memory in 8 blocks, from load_batch")
     expect(page.locator("#charts text.out-of-memory").first).to_be_visible()
 
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from harness import COMMAND
-from standin_driver import MIB
+from standin_driver import CONTEXT_BYTES, MIB
 
 pytest_plugins = ["standin_driver"]
 
@@ -70,7 +70,7 @@ def test_a_rate_is_the_fastest_ranks(gpu, culeak, paces):
     memory = result.one(verdict="growing", kind="device")["growth"]
     assert memory["bytes_per_cycle"] == 2 * MIB * max(paces)
     assert result.one(verdict="growing", kind="event")["growth"]["count_per_cycle"] == max(paces)
-    free_bytes = 1024 * MIB - 20 * memory["bytes_per_cycle"]
+    free_bytes = 1024 * MIB - CONTEXT_BYTES - 20 * memory["bytes_per_cycle"]
     assert memory["seconds_until_full"] * memory["bytes_per_second"] == pytest.approx(free_bytes, rel=0.1)
 
 

@@ -74,7 +74,7 @@ def test_its_findings(culeak, capture):
     for words in (
         "| CHECK(cuMemAlloc_v2(&memory, 1000));",
         "it was given a pointer 16 B into the allocation",
-        "then held: 192 MiB of device memory in 3 blocks, from load_weights",
+        "192 MiB  device memory in 3 blocks, from load_weights",
     ):
         assert words in result.stdout
     assert any("gone is gone" in note for process in result.report["processes"] for note in process["notes"])

@@ -71,11 +71,11 @@ def test_a_pool_that_joins_its_threads_does_not_grow(culeak, build, case):
     culeak.run(build("host/short_threads.c", "-O2"), case).assert_clean()
 
 
-def test_threads_that_are_never_joined_are_the_programs_growth(culeak, build):
+def test_threads_that_are_never_joined_are_the_programs_leak(culeak, build):
     program = build("host/short_threads.c", "-O2")
     result = culeak.run(program, "unjoined")
-    assert result.one("serve", verdict="growing", owner="program")["growth"]["count_per_cycle"] == 1
-    assert "Join or detach every thread." in result.stderr
+    assert result.one("serve", verdict="leak", kind="thread")["growth"]["count_per_cycle"] == 1
+    assert len(result.blamed) == 1 and "never joined or detached" in result.stderr
     culeak.run(program, "unjoined", "clean").assert_clean()
 
 

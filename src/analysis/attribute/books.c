@@ -8,6 +8,7 @@ struct draft {
     struct attribution *attribution;
     const struct sample *sample; /* Or NULL for the sites' last totals. */
     ARRAY(struct gpu_book) gpus;
+    int64_t seen_bytes; /* Without NVML's figure, which not every moment has. */
 };
 
 static struct amount amount_at(const struct attribution *attribution, const struct site_view *view,
@@ -93,16 +94,13 @@ static void settle(struct gpu_book *book) {
 
 static struct draft draft_at(struct attribution *attribution, const struct sample *sample,
                              view_array on_cards) {
-    struct draft draft = {attribution, sample, {0}};
+    struct draft draft = {attribution, sample, {0}, 0};
     ARRAY_EACH(view, on_cards) add_site(&draft, *view);
-    ARRAY_EACH(book, draft.gpus) settle(book);
+    ARRAY_EACH(book, draft.gpus) {
+        settle(book);
+        draft.seen_bytes += gpu_book_bytes(book);
+    }
     return draft;
-}
-
-static int64_t bytes_of(const struct draft *draft) {
-    int64_t bytes = 0;
-    ARRAY_EACH(book, draft->gpus) bytes += gpu_book_bytes(book);
-    return bytes;
 }
 
 /* NVML has one figure for all GPUs. */
@@ -116,10 +114,10 @@ static void add_to_all(struct draft *draft, enum gpu_part part, int64_t bytes) {
 static void add_outside_figures(struct draft *draft, const struct sample *timed) {
     const struct request_check *requests = &draft->attribution->requests;
     if (requests->source == GPU_FROM_REQUESTS) {
-        if (bytes_of(draft)) add_to_all(draft, GPU_UNEXPLAINED, requests->excess_bytes);
-    } else if (timed && timed->gpu_bytes == bytes_of(draft)) {
+        if (draft->seen_bytes) add_to_all(draft, GPU_UNEXPLAINED, requests->excess_bytes);
+    } else if (timed && timed->gpu_bytes == draft->seen_bytes) {
         add_to_all(draft, GPU_SPARE, timed->pool_idle_bytes);
-        add_to_all(draft, GPU_UNEXPLAINED, timed->nvml_bytes - bytes_of(draft));
+        add_to_all(draft, GPU_UNEXPLAINED, timed->nvml_bytes - draft->seen_bytes - timed->pool_idle_bytes);
     }
 }
 
@@ -152,19 +150,19 @@ static void add_gpus(struct attribution *attribution, struct process_summary *su
         struct draft draft = draft_at(attribution, *sample, on_cards);
         add_outside_figures(&draft, *sample);
         add_point(attribution, summary, &draft);
-        if (bytes_of(&draft) > bytes_of(&peak)) peak = draft;
+        if (draft.seen_bytes >= peak.seen_bytes) peak = draft;
     }
     const struct series *shutdown = series_from(process, SERIES_SHUTDOWN);
     struct draft end =
         draft_at(attribution, shutdown ? ROW(process->samples, shutdown->first_sample) : NULL, on_cards);
     add_outside_figures(&end, timed.count ? timed.items[timed.count - 1] : NULL);
-    bool is_peak = (double)bytes_of(&end) < FREED_SHARE * (double)bytes_of(&peak);
+    bool is_peak = (double)end.seen_bytes < FREED_SHARE * (double)peak.seen_bytes;
     const struct draft *chosen = is_peak ? &peak : &end;
     struct books *books = &summary->books;
     books->gpu_source = attribution->requests.source;
-    books->gpu_moment = !process->uses_cuda && !bytes_of(chosen) ? MOMENT_NONE
-                        : is_peak                                ? MOMENT_PEAK
-                                                                 : MOMENT_END;
+    books->gpu_moment = !process->uses_cuda && !chosen->seen_bytes ? MOMENT_NONE
+                        : is_peak                                  ? MOMENT_PEAK
+                                                                   : MOMENT_END;
     books->gpu_seconds =
         seconds_of((chosen->sample ? chosen->sample->time_ns : process->end_ns) - process->start_ns);
     ARRAY_EACH(book, chosen->gpus) *ARRAY_ADD(&attribution->report->arena, books->gpus) = *book;

@@ -142,6 +142,8 @@ void facts_settle(struct attribution *attribution, const struct site_view *view,
     /* A log has no history, but each load of a library leaves one pool. */
     if (attribution->process->tool != TOOL_CULEAK && facts->known == KNOWN_EMERGENCY_POOL)
         facts->rises = finding->amount.count >= MIN_CYCLES;
+    facts->is_pool_of_threads = facts->kind == KIND_THREAD && facts->state == STATE_RELEASED &&
+                                finding->growth.seconds < BRIEF_SECONDS;
     set_pile(attribution, view, finding);
     settle_owner(view, finding);
     add_headroom(attribution, finding);

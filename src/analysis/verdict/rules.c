@@ -88,10 +88,8 @@ static bool one_time_loss(const struct facts *facts) { return is_lost(facts) && 
 
 /* From here on, nothing is lost. */
 static bool start_up(const struct facts *facts) {
-    bool is_pool_of_threads = facts->kind == KIND_THREAD && facts->state == STATE_RELEASED;
-    return (facts->rises || facts->may_rise) &&
-           ((facts->rise_is_brief && (facts->excuse || facts->is_sum || is_pool_of_threads)) ||
-            rose_in_import(facts));
+    return (facts->rises || facts->may_rise) && ((facts->rise_is_brief && (facts->excuse || facts->is_sum)) ||
+                                                 facts->is_pool_of_threads || rose_in_import(facts));
 }
 
 static bool peak(const struct facts *facts) {

@@ -1,5 +1,7 @@
 // No leak, but the first launch reserves about 2.4 GiB for the kernel's local array, and the report says
-// where. needs: gpu run => passes line 'says=local memory'
+// where.
+// needs: gpu
+// run => passes line 'says=local memory'
 #include <unistd.h>
 __global__ void deep(int *o, int n) {
     volatile int a[2500];

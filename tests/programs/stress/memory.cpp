@@ -36,8 +36,7 @@ void unreadable_pages() {
     /* Reading past the end of a file is a bus error. */
     int file = memfd_create("short", MFD_CLOEXEC);
     REQUIRE(ftruncate(file, page_bytes) == 0);
-    auto **mapping =
-        static_cast<void **>(mmap(nullptr, 3 * page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0));
+    auto **mapping = hold(mmap(nullptr, 3 * page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE, file, 0));
     REQUIRE(mapping != MAP_FAILED && close(file) == 0);
     mapping[1] = keep_block();
     lose_block();
