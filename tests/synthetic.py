@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from harness import TESTS
 
 SECOND = 10**9
-KINDS = {"host": 0, "device": 2, "stream": 12}
+KINDS = {"host": 0, "device": 2, "stream": 12, "driver": 46}
 REACHES = {"lost": 0, "possible": 2, "kept": 3}
 MARK, TIME = 0, 6
 PROGRAM, LIBRARY = 1, 2
@@ -23,6 +23,7 @@ class Moment:
     cpu: float
     launches: int = 0
     mark: str | None = None
+    figures: dict | None = None  # Further columns of its sample.
 
 
 @dataclass
@@ -95,7 +96,7 @@ class Writer:
         )
         for state, share in (site.state, 1 - site.possible), ("possible", site.possible):
             part = {name: round(figure * share) for name, figure in totals.items()}
-            if part["count"]:
+            if part["count"] and site.kind != "driver":
                 self.add("results", site=link, reach=REACHES[state], **part)
 
     def series(self, name, source, moments):
@@ -119,13 +120,13 @@ class Writer:
                 time_ns=round(moment.seconds * SECOND),
                 cpu_ns=round(moment.cpu * SECOND),
                 launches=moment.launches,
-                resident_bytes=-1,
-                nvml_bytes=-1,
+                **{"resident_bytes": -1, "nvml_bytes": -1, **(moment.figures or {})},
             )
         return list(enumerate(moments, first))
 
 
-def write(path, moments, sites):
+def write(path, moments, sites, parts=None):
+    """`parts` has the bytes of the resident size's parts, by their numbers."""
     newest = max((TESTS / "captures").glob("version-*.db"))
     with (
         closing(sqlite3.connect(f"{newest.as_uri()}?immutable=1", uri=True)) as model,
@@ -136,6 +137,8 @@ def write(path, moments, sites):
             database.execute(f"DELETE FROM {table}")
         database.execute("INSERT INTO checksum VALUES (NULL)")
         fill(Writer(database), moments, sites)
+        for part, size in (parts or {}).items():
+            Writer(database).add("parts", part=part, bytes=size)
         database.commit()
 
 
@@ -151,6 +154,7 @@ def fill(writer, moments, sites):
         ending=1,
         is_scanned=1,
         is_named=1,
+        request_state=any(site.kind == "driver" for site in sites),
         end_ns=end_ns,
         shutdown_ns=end_ns,
         shutdown_cpu_ns=round(end.cpu * SECOND) + 1,

@@ -96,6 +96,9 @@ static void add_host(struct page *page, const struct process_summary *process, t
             (struct item){books->host_bytes[part], host_part_title((enum host_part)part), NULL};
     add_book(page, sentences, "Resident",
              moment_of(page->arena, process, books->host_moment, books->host_seconds), items);
+    if (page->style->lists_all && books->descriptors >= 0)
+        PAGE_LINE(page, TONE_PLAIN, "  It had %s.",
+                  units_of(page->arena, books->descriptors, "open descriptor"));
 }
 
 void page_memory(struct page *page) {

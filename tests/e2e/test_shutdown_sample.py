@@ -88,3 +88,19 @@ for buffer in pile: cuda.cuMemAlloc_v2(ctypes.byref(buffer), ctypes.c_size_t(111
 """
     (totals,) = samples(sys.executable, "-S", "-c", script, env=gpu.environment())
     assert (7, 77777) in totals
+
+
+@pytest.mark.parametrize(("ending", "verdict"), [("", "growing"), ("atexit._run_exitfuncs()", "held")])
+def test_what_pythons_exit_handlers_free_was_held_to_the_end(culeak, ending, verdict):
+    (culeak.folder / "cache.py").write_text(
+        "import atexit, time\n"
+        "cache = []\n"
+        "atexit.register(cache.clear)\n"
+        "for _ in range(60):\n"
+        "    cache.append(bytearray(1 << 20))\n"
+        "    until = time.process_time() + 0.01\n"
+        "    while time.process_time() < until: pass\n"
+        f"{ending}\n"
+    )
+    largest = max(culeak.run(sys.executable, "cache.py").findings(kind="host"), key=lambda f: f["bytes"])
+    assert (largest["verdict"], largest["state"]) == (verdict, "released")

@@ -1,5 +1,7 @@
 """Each figure in src/analysis/thresholds.h, with a made-up run on either side of it."""
 
+from dataclasses import replace
+
 import pytest
 from synthetic import Moment, Site, marks, timed, write
 
@@ -91,6 +93,10 @@ CASES = {
         (LAUNCHES, [blocks(30 * KIB, in_library=True)], GROWTH),
         (LAUNCHES, [blocks(20 * KIB, in_library=True)], SMALL),
     ],
+    "DRIVERS_RISE_BYTES": [
+        (LAUNCHES, [blocks(4 * MIB, kind="driver")], GROWTH),
+        (LAUNCHES, [blocks(2 * MIB, kind="driver")], SMALL),
+    ],
     "MATTERING_HANDLES": [
         (marks(12), [blocks(0, kind="stream")], GROWTH),
         (marks(28), [Site(lambda work: (work // 4 + 1, 0), kind="stream")], SMALL),
@@ -164,9 +170,9 @@ CASES = {
 
 @pytest.fixture
 def judge(culeak):
-    def judge(moments, sites):
+    def judge(moments, sites, parts=None):
         (culeak.folder / "run.db").unlink(missing_ok=True)
-        write(culeak.folder / "run.db", moments, sites)
+        write(culeak.folder / "run.db", moments, sites, parts)
         return culeak.reporting("report", "--all", "run.db")
 
     return judge
@@ -265,3 +271,73 @@ def test_the_sites_of_a_line_are_summed_and_lines_are_ranked_by_bytes(judge):
     assert result.stdout.startswith("culeak: 1 leak and 2 growing sites in ")
     for entry in result.entries:
         assert [finding["id"] for finding in result.findings(entry=entry["id"])] == entry["findings"]
+
+
+def with_figures(moments, **shapes):
+    return [
+        replace(m, figures={name: round(shape(m.work)) for name, shape in shapes.items()}) for m in moments
+    ]
+
+
+def remainders(result):
+    return [finding["kind"] for finding in result.findings(rule="rising-remainder")]
+
+
+def resident(step, blocks_step=0, moments=LAUNCHES):
+    return with_figures(
+        moments,
+        resident_bytes=lambda work: MIB + work * step,
+        file_bytes=lambda work: MIB,
+        host_bytes=lambda work: work * blocks_step,
+    )
+
+
+def test_a_remainder_must_gain_enough_and_be_no_start_up(judge):
+    assert remainders(judge(resident(MIB), [])) == ["host-rest"]
+    judge(resident(MIB / 2), []).assert_clear()
+    assert remainders(judge(resident(MIB, moments=timed(41, 12)), [])) == ["host-rest"]
+    judge(resident(MIB, moments=timed(41, 8)), []).assert_clear()
+
+
+def test_what_comes_with_small_blocks_is_no_remainder(judge):
+    assert remainders(judge(resident(5 * MIB, MIB), [])) == ["host-rest"]
+    assert remainders(judge(resident(3 * MIB, MIB), [])) == []
+
+
+def test_the_parts_at_the_end_say_what_a_remainder_is(judge):
+    in_use, idle, unexplained = 0, 1, 7
+    assert remainders(judge(resident(MIB), [], {idle: 40 * MIB})) == ["idle-heap"]
+    assert remainders(judge(resident(MIB), [], {unexplained: 40 * MIB})) == ["host-rest"]
+    assert remainders(judge(resident(MIB), [], {in_use: 40 * MIB})) == []
+
+
+@pytest.mark.parametrize(("step", "kinds"), [(4, ["descriptor"]), (2, [])])
+def test_a_few_dozen_descriptors_are_no_pile(judge, step, kinds):
+    assert remainders(judge(with_figures(LAUNCHES, descriptors=lambda work: work * step), [])) == kinds
+
+
+@pytest.mark.parametrize(
+    ("requested", "measured", "source"),
+    [
+        (100, 120, "requests"),
+        (100, 125, "nvml-differs"),
+        (10000, 10500, "requests"),
+        (10000, 10600, "nvml-differs"),
+    ],
+)
+def test_how_far_nvml_may_be_from_the_requests(judge, requested, measured, source):
+    moments = with_figures(LAUNCHES, nvml_bytes=lambda work: measured * MIB, nvml_is_current=lambda work: 1)
+    result = judge(moments, [single(0, requested * MIB, kind="driver"), single(0, MIB, kind="stream")])
+    assert bool(result.findings(kind="driver")) == (source == "requests")
+
+
+def test_one_sample_that_differs_from_nvml_is_overlooked(judge):
+    moments = with_figures(
+        LAUNCHES, nvml_bytes=lambda work: (100 if work < 41 else 900) * MIB, nvml_is_current=lambda work: 1
+    )
+    assert judge(moments, [single(0, 100 * MIB, kind="driver")]).findings(kind="driver")
+
+
+@pytest.mark.parametrize(("idle", "in_use", "is_noted"), [(70, 60, True), (60, 50, False), (70, 80, False)])
+def test_what_malloc_keeps_is_noted_if_it_is_much_and_most(judge, idle, in_use, is_noted):
+    assert ("malloc_trim" in judge(LAUNCHES, [], {0: in_use * MIB, 1: idle * MIB}).stdout) == is_noted

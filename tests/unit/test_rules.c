@@ -34,6 +34,15 @@ static const struct {
     struct judgement expected;
 } cases[] = {
     {"kept on purpose, though it grows", {KEPT, OWN, GROWS, .is_ignored = true}, CLEAR(IGNORED, HELD)},
+    {"a figure that no site explains",
+     {KEPT, .rises = true, .is_remainder = true},
+     DOUBT(RISING_REMAINDER, HELD)},
+    {"threads that were started one by one, and joined",
+     {.state = STATE_RELEASED, OWN, GROWS, .is_pool_of_threads = true},
+     CLEAR(START_UP, HELD)},
+    {"threads that piled up for a few seconds",
+     {KEPT, OWN, GROWS, BRIEF, .kind = KIND_THREAD},
+     DOUBT(BRIEF_RISE, HELD)},
     {"a destructor after the driver's end",
      {.is_failed_release = true, .known = KNOWN_LATE_RELEASE},
      KNOWN(LATE_RELEASE, HARMLESS, CLEAR, LATE_RELEASE)},
