@@ -79,6 +79,8 @@ struct facts {
     bool has_stopped;          /* It happened once, or stayed level while later work ran. */
     bool is_unjudged_pile;     /* Very many blocks, in a run too short for a trend. */
     bool outlived_interpreter; /* Many of Python's objects, made by the user's extension. */
+    bool has_stale_holder; /* Only a global that had its address before it was made still has it. */
+    bool is_untraced_handle; /* The program's, open at its exit, and only a small integer that is no longer where it was put. */
     bool is_pool_of_threads;   /* They were started within a few seconds, and all joined. */
     bool rises;
     bool may_rise;           /* It rose, but too noisily or for too few cycles to be sure. */
@@ -124,6 +126,8 @@ struct facts {
     X(BRIEF_RISE, "brief-rise")                                                                              \
     X(GROWTH, "growth")                                                                                      \
     X(UNSURE_RISE, "unsure-rise")                                                                            \
+    X(STALE_HOLDER, "stale-holder") \
+    X(UNTRACED_HANDLE, "untraced-handle") \
     X(OUTLIVED_INTERPRETER, "outlived-interpreter")                                                          \
     X(UNJUDGED_PILE, "unjudged-pile")                                                                        \
     X(NVIDIA_STATE, "nvidia-state")                                                                          \

@@ -90,6 +90,14 @@ struct failed_release {
     struct stack allocation_stack, first_release_stack;
 };
 
+/* A call that did not fail, but may be why something leaked. */
+struct hint {
+    enum mistake mistake; /* MISTAKE_UNKNOWN if there is none. */
+    const char *call;
+    const struct place *place;
+    int64_t count;
+};
+
 struct finding {
     uint32_t id;
     uint64_t key;       /* What `id` abbreviates. */
@@ -119,10 +127,12 @@ struct finding {
     const char *commonest_file; /* That open descriptors refer to, if known. */
     bool thread_exited;
     bool only_nvidia_points;
+    bool was_held_at_shutdown;
     bool is_untraced;     /* Nobody looked for a pointer to it. */
     bool is_cycle;        /* What it holds points back to it. */
     bool is_shared_cycle; /* By shared_ptr. */
 
+    struct hint hint;
     struct failed_release failure; /* If facts.is_failed_release. */
 
     bool in_job;               /* Each rank has a GPU of its own, so the device is no part of its identity. */

@@ -23,6 +23,8 @@ enum gap {
     GAP_RANGE_DEPTH,
     GAP_STACK_DEPTH,
     GAP_DEVICE_HEAP,
+    GAP_GPU_UNREAD,
+    GAP_NO_CUDA_UNDER_ASAN,
     GAP_COUNT
 };
 _Static_assert(GAP_COUNT <= 32, "the ledger has one word for them");
@@ -30,5 +32,5 @@ _Static_assert(GAP_COUNT <= 32, "the ledger has one word for them");
 /* A limit is a doubt, and does not fail a run. It hides no loss of what culeak tracks. */
 static inline bool gap_is_only_limit(enum gap gap) {
     return gap == GAP_MARK_NAMES || gap == GAP_HISTORY_FULL || gap == GAP_RANGE_DEPTH ||
-           gap == GAP_STACK_DEPTH || gap == GAP_DEVICE_HEAP;
+           gap == GAP_STACK_DEPTH || gap == GAP_DEVICE_HEAP || gap == GAP_GPU_UNREAD;
 }

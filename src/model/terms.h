@@ -81,8 +81,10 @@ enum interior {
 enum result_flags {
     RESULT_THREAD_EXITED = 1,
     RESULT_ONLY_NVIDIA = 2,
-    RESULT_CYCLE = 4,    /* Lost, and pointed to by something that it holds itself. */
-    RESULT_UNTRACED = 8, /* Nobody looked for a pointer to it, as in another tool's log. */
+    RESULT_CYCLE = 4,             /* Lost, and pointed to by something that it holds itself. */
+    RESULT_UNTRACED = 8,          /* Nobody looked for a pointer to it, as in another tool's log. */
+    RESULT_STALE_HOLDER = 16,     /* The global that has its address had that before it was made. */
+    RESULT_HELD_AT_SHUTDOWN = 32, /* It was lost only after the CUDA runtime had shut down. */
 };
 
 enum root {
@@ -94,6 +96,7 @@ enum root {
     ROOT_IGNORED,
     ROOT_INHERITED,
     ROOT_WAITING, /* No holder, but where a thread waits. */
+    ROOT_DEVICE_VARIABLE,
     ROOT_COUNT
 };
 
@@ -109,6 +112,9 @@ enum mistake {
     MISTAKE_FREED_REGISTERED,
     MISTAKE_UNMAPPED_REGISTERED,
     MISTAKE_SHUTDOWN,
+    /* These two are only hints. */
+    MISTAKE_NULL,
+    MISTAKE_GIVEN_TO_CALLBACK,
     MISTAKE_COUNT
 };
 

@@ -18,6 +18,7 @@ static const char *describe_path(struct arena *arena, const struct root_path *pa
     case ROOT_THREAD: text = arena_format(arena, "thread \"%s\"", path->name ? path->name : ""); break;
     case ROOT_MAPPING: text = "mapped memory"; break;
     case ROOT_LOADER: text = "a thread-local variable or the loader"; break;
+    case ROOT_DEVICE_VARIABLE: text = "a __device__ variable"; break;
     case ROOT_IGNORED: text = "culeak_ignore"; break;
     case ROOT_INHERITED: text = "a block of the parent process"; break;
     default: return NULL;
@@ -97,6 +98,11 @@ static const char *describe_holder(struct arena *arena, const struct finding *fi
             arena,
             "Only NVIDIA's memory points to %s, so this is a leak unless the driver is to hand %s back.",
             it(finding), it(finding));
+    if (finding->was_held_at_shutdown && !path) return "It was still held when the CUDA runtime shut down.";
+    if (finding->facts.has_stale_holder && path)
+        return arena_format(arena, "Only %s has its address, and had that from an earlier allocation before this one was made.", path);
+    if (finding->facts.is_untraced_handle)
+        return arena_format(arena, "Still open at the exit. Its handle is a small integer, so culeak can't tell whether the program still has %s.", it(finding));
     if (!path) return finding->is_untraced ? "Still open." : "Still reachable.";
     if (finding->interior == INTERIOR_NONE)
         return arena_format(arena,
@@ -230,6 +236,9 @@ static const char *reason_of(struct arena *arena, const struct finding *finding)
                    ? " It rose, but by so little more than its noise that it may be chance. Run for longer."
                    : " It rose too briefly to tell growth from a warm-up. Run for longer, or mark the work "
                      "with culeak_mark.";
+    case RULE_STALE_HOLDER: return " Unless that was set again, this is a leak. Clear a pointer when you free it.";
+    case RULE_UNTRACED_HANDLE:
+        return finding->release ? arena_format(arena, " If not, this is a leak: release each with %s.", finding->release) : " If not, this is a leak.";
     case RULE_OUTLIVED_INTERPRETER:
         return " They outlived the interpreter. Unless the extension means to keep them, a Py_DECREF is "
                "missing.";
@@ -255,7 +264,7 @@ static const char *explain_as_run(struct arena *arena, const struct process_summ
     const char *thread = finding->thread_exited
                              ? arena_format(arena, " The thread that created %s has exited.", it(finding))
                              : "";
-    return arena_format(arena, "%s%s%s", describe_state(arena, finding), thread, reason_of(arena, finding));
+    return arena_format(arena, "%s%s%s%s", describe_state(arena, finding), thread, reason_of(arena, finding), hint_explanation(arena, &finding->hint));
 }
 
 const char *finding_explanation(struct arena *arena, const struct report *report,

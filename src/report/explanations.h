@@ -14,6 +14,7 @@ text_array finding_evidence(struct arena *arena, const struct report *report, co
 const char *known_description(const struct finding *finding);
 
 /* mistakes.c */
+const char *hint_explanation(struct arena *arena, const struct hint *hint); /* After a space, or empty. */
 const char *failed_release_explanation(struct arena *arena, const struct finding *finding);
 
 /* log_explanations.c: a log proves less than a run, so each says how to settle it. `usual` is what a run

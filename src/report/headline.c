@@ -28,6 +28,7 @@ static const char *entrys_doubt(struct arena *arena, const struct entry *entry) 
         return kind_is_memory(part->kind)
                    ? arena_format(arena, "%s piled up", amount)
                    : arena_format(arena, "it had %s, and their number was rising", amount);
+    if (entry_lead(entry)->judgement.rule == RULE_STALE_HOLDER || entry_lead(entry)->judgement.rule == RULE_UNTRACED_HANDLE) return arena_format(arena, "%s may be lost", amount);
     if (entry_lead(entry)->judgement.rule == RULE_LONG_PEAK)
         return arena_format(arena, "%s piled up before it was freed", amount);
     return arena_format(arena, "the run is too short to judge a rise to %s", amount);

@@ -47,3 +47,12 @@ const char *failed_release_explanation(struct arena *arena, const struct finding
         arena, "%s at %s gave up memory that was still registered with the driver. Call %s first.", call,
         place, finding->failure.meant_call && finding->release ? finding->release : "cuMemHostUnregister");
 }
+
+const char *hint_explanation(struct arena *arena, const struct hint *hint) {
+    const char *place = phrase_location(arena, hint->place);
+    if (hint->mistake == MISTAKE_NULL)
+        return arena_format(arena, " %s at %s was given NULL %s: the pointer may be cleared too soon.", hint->call, place,
+                            units_of(arena, hint->count, "time"));
+    if (hint->mistake != MISTAKE_GIVEN_TO_CALLBACK) return "";
+    return arena_format(arena, " It was given to a stream callback at %s. A release in there fails, since CUDA calls are not permitted in a callback.", place);
+}

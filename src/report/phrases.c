@@ -1,5 +1,6 @@
 #include "report/phrases.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>
 
@@ -129,13 +130,40 @@ static const char *failed_release_title(struct arena *arena, const struct entry 
                         count > 1 ? arena_format(arena, ", %s", units_of(arena, count, "time")) : "");
 }
 
+/* "cuBLASLt matrix layout" for cublasLtMatrixLayoutCreate; or NULL if the call makes the library's own handle. */
+static const char *noun_of_call(struct arena *arena, enum kind kind, const char *call) {
+    if (!call || !kind_has(kind, KIND_LIBRARY_HANDLE) || kind == KIND_NVRTC || kind == KIND_NVVM || !strcasestr(call, "create")) return NULL;
+    const char *library = kind_noun(kind), *word = call + strspn(call, "abcdefghijklmnopqrstuvwxyz"), *words = "";
+    const char *family = text_is_one_of(word, "Lt* Xt* Dn* Sp* Rf* Mg*") && isupper(word[2]) && kind != KIND_CUSPARSE ? arena_copy_part(arena, word, 2) : "";
+    for (word += strlen(family); *word;) {
+        size_t length = 1;
+        while (isupper(word[0]) && isupper(word[length]) && !islower(word[length + 1])) length++;
+        while (islower(word[length]) || isdigit(word[length])) length++;
+        char *one = arena_copy_part(arena, word, length);
+        word += length;
+        if (!isupper(one[1])) *one = (char)tolower(*one);
+        if (text_is_one_of(one, "desc descr")) one = "descriptor";
+        if (*one == '_') one++;
+        if (*one && !text_is_one_of(one, "create ex simple")) words = arena_format(arena, "%s %s", words, one);
+    }
+    return *words || *family ? arena_format(arena, "%.*s%s%s", (int)strcspn(library, " "), library, family, *words ? words : " handle") : NULL;
+}
+
+static const char *main_amount(struct arena *arena, const struct entry *entry) {
+    const struct entry_part *part = entry->parts.items;
+    const char *call = entry_lead(entry)->call;
+    ARRAY_EACH(finding, entry->findings)
+        if ((*finding)->facts.kind == part->kind && !text_is((*finding)->call, call)) call = NULL;
+    const char *noun = noun_of_call(arena, part->kind, call);
+    return noun ? units_of(arena, part->amount.count, noun) : phrase_amount(arena, part->kind, part->amount);
+}
+
 static const char *main_part_title(struct arena *arena, const struct entry *entry, bool is_diff) {
     const struct entry_part *part = entry->parts.items;
     enum state state = entry_lead(entry)->facts.state;
     if (state == STATE_UNSCANNED && part->kind == KIND_HOST && !part->amount.bytes)
         return "host memory of unknown size";
-    const char *title = arena_format(arena, "%s%s", is_diff && amount_size(part->amount) > 0 ? "+" : "",
-                                     phrase_amount(arena, part->kind, part->amount));
+    const char *title = arena_format(arena, "%s%s", is_diff && amount_size(part->amount) > 0 ? "+" : "", main_amount(arena, entry));
     if (kind_is_memory(part->kind) && part->amount.count > 1)
         title = arena_format(arena, "%s in %s", title, units_of(arena, part->amount.count, "block"));
     if (part->device > 0) title = arena_format(arena, "%s on GPU %d", title, part->device);

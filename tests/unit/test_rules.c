@@ -43,6 +43,8 @@ static const struct {
     {"threads that piled up for a few seconds",
      {KEPT, OWN, GROWS, BRIEF, .kind = KIND_THREAD},
      DOUBT(BRIEF_RISE, HELD)},
+    {"an address that a freed global still has", {.state = STATE_POSSIBLE, OWN, .has_stale_holder = true}, DOUBT(STALE_HOLDER, HELD)},
+    {"a plan that may be anywhere", {.state = STATE_POSSIBLE, OWN, .is_untraced_handle = true}, DOUBT(UNTRACED_HANDLE, HELD)},
     {"a destructor after the driver's end",
      {.is_failed_release = true, .known = KNOWN_LATE_RELEASE},
      KNOWN(LATE_RELEASE, HARMLESS, CLEAR, LATE_RELEASE)},

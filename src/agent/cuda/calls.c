@@ -1,7 +1,7 @@
 #include "agent/cuda/calls.h"
 
 #include "agent/cuda/bindings.h"
-#include "agent/cuda/pinned.h"
+#include "agent/cuda/contents.h"
 #include "agent/handles/driver.h"
 #include "agent/handles/misuse.h"
 
@@ -65,7 +65,7 @@ uintptr_t cuda_dispatch(unsigned stub, const struct call_arguments *arguments, c
         return result;
     }
     tls.cuda_call = &hooked;
-    if (hooked.row->kind == KIND_CONTEXT) pinned_save_if_exiting();
+    if (hooked.row->kind == KIND_CONTEXT) contents_save_pinned_if_exiting();
     hooked.row->handler(&hooked);
     tls.cuda_call = hooked.outer;
     arch_clear_scratch_registers();

@@ -16,20 +16,25 @@ enum {
     FAMILY_KERNEL_OBJECT, /* See cuda/requests.c. */
     FAMILY_LIVE_CONTEXT,
     FAMILY_EARLY_CLAIM,
+    FAMILY_DEVICE_VARIABLE,
     FAMILY_FREE
 };
 
 struct resource {
     uintptr_t value;
-    uintptr_t scope;     /* The context or handle that it ends with, or 0. */
-    uint64_t bytes;      /* As counted. */
-    uint64_t span_bytes; /* Of the addresses from `value`, or 0 for a handle. */
-    uintptr_t pool;      /* The pool that async memory was asked of, or 0 for the default. */
+    uintptr_t scope;      /* The context or handle that it ends with, or 0. */
+    uint64_t bytes;       /* As counted. */
+    uint64_t span_bytes;  /* Of the addresses from `value`, or 0 for a handle. */
+    uintptr_t pool;       /* The pool that async memory was asked of, or 0 for the default. */
+    uintptr_t slot;       /* Where the call put a handle that is only a small integer. */
+    uintptr_t stale_slot; /* A global that had this address already, from an earlier allocation. */
     uint32_t site;
     uint32_t target; /* Its meaning depends on the family. */
     uint32_t next;
     int tid;
     unsigned family;
+    uint32_t saved; /* See cuda/contents.h. */
+    bool was_held;  /* Something still led to it as the runtime shut down. */
 };
 
 static inline unsigned resources_family(enum kind kind) {

@@ -1,16 +1,30 @@
 #include "agent/heap/mappings.h"
 
-#include <string.h>
-
 #include "agent/sites/sites.h"
 
+/* Sorted, with all its free room as a gap where the last change was. The next is mostly close by. */
 static struct vector mappings;
+static size_t gap_start, gap_length;
+
 static struct lock lock;
 static uint32_t last_family = MAPPINGS_BREAK;
 static bool has_reserved;
 
+static struct mapping *at(size_t index) {
+    return (struct mapping *)mappings.items + index + (index < gap_start ? 0 : gap_length);
+}
+
+static void move_gap_locked(size_t index) {
+    struct mapping *all = mappings.items;
+    if (index < gap_start)
+        os_move_words(all + index + gap_length, all + index, (gap_start - index) * sizeof *all);
+    if (index > gap_start)
+        os_move_words(all + gap_start, all + gap_start + gap_length, (index - gap_start) * sizeof *all);
+    gap_start = index;
+}
+
 const struct mapping *mappings_all(size_t *count) {
-    *count = mappings.count;
+    move_gap_locked(*count = mappings.count);
     return mappings.items;
 }
 
@@ -33,13 +47,25 @@ static void count(struct mapping mapping, int sign, bool is_new) {
 
 /* How many begin at or before the address. */
 static size_t count_up_to_locked(uintptr_t address) {
-    return os_count_up_to(mappings.items, mappings.count, sizeof(struct mapping), address);
+    size_t before = os_count_up_to(mappings.items, gap_start, sizeof(struct mapping), address);
+    return before < gap_start ? before
+                              : before + os_count_up_to(at(gap_start), mappings.count - gap_start,
+                                                        sizeof(struct mapping), address);
 }
 
-static void remove_locked(size_t at) {
-    struct mapping *all = mappings.items;
-    count(all[at], -1, false);
-    memmove(all + at, all + at + 1, (--mappings.count - at) * sizeof *all);
+static void remove_locked(size_t index) {
+    count(*at(index), -1, false);
+    move_gap_locked(index);
+    gap_length++;
+    mappings.count--;
+}
+
+static bool make_room_locked(void) {
+    if (gap_length) return true;
+    if (!vector_reserve(&mappings, (mappings.count + 1) * sizeof(struct mapping))) return false;
+    gap_start = mappings.count;
+    gap_length = mappings.capacity_bytes / sizeof(struct mapping) - mappings.count;
+    return true;
 }
 
 static bool are_one(const struct mapping *first, const struct mapping *next) {
@@ -50,32 +76,31 @@ static bool are_one(const struct mapping *first, const struct mapping *next) {
 
 /* A reservation that is committed bit by bit stays one mapping, as it does for the kernel. */
 static void insert_locked(struct mapping mapping, bool is_new) {
-    size_t at = count_up_to_locked(mapping.span.start);
-    struct mapping *all = mappings.items;
-    if (at < mappings.count && are_one(&mapping, &all[at])) {
-        mapping.span.end = all[at].span.end;
-        remove_locked(at);
+    size_t index = count_up_to_locked(mapping.span.start);
+    if (index < mappings.count && are_one(&mapping, at(index))) {
+        mapping.span.end = at(index)->span.end;
+        remove_locked(index);
     }
-    if (at && are_one(&all[at - 1], &mapping)) {
+    if (index && are_one(at(index - 1), &mapping)) {
         if (!mapping.is_reserved)
             sites_add(mapping.site, 0, (int64_t)(mapping.span.end - mapping.span.start), is_new);
-        all[at - 1].span.end = mapping.span.end;
-        return;
+        at(index - 1)->span.end = mapping.span.end;
+    } else if (make_room_locked()) {
+        move_gap_locked(index);
+        ((struct mapping *)mappings.items)[gap_start++] = mapping;
+        gap_length--;
+        mappings.count++;
+        count(mapping, 1, is_new);
     }
-    if (!vector_push(&mappings, sizeof mapping)) return;
-    all = mappings.items;
-    memmove(all + at + 1, all + at, (mappings.count - 1 - at) * sizeof mapping);
-    all[at] = mapping;
-    count(mapping, 1, is_new);
 }
 
 static struct mapping erase_locked(struct range span) {
     struct mapping cut = {0};
-    for (size_t at; (at = count_up_to_locked(span.end - 1));) {
-        const struct mapping *last = (const struct mapping *)mappings.items + at - 1;
+    for (size_t index; (index = count_up_to_locked(span.end - 1));) {
+        const struct mapping *last = at(index - 1);
         if (last->span.end <= span.start) break;
         struct mapping before = cut = *last, after = cut;
-        remove_locked(at - 1);
+        remove_locked(index - 1);
         before.span.end = span.start;
         after.span.start = span.end;
         if (cut.span.start < span.start) insert_locked(before, false);
@@ -108,8 +133,8 @@ struct mapping mappings_erase(struct range span) {
 void mappings_set_access(struct range span, bool has_access) {
     if (!LOAD(has_reserved) || is_void(span)) return;
     uint64_t mask = begin();
-    for (size_t at; span.start < span.end && (at = count_up_to_locked(span.end - 1));) {
-        struct mapping part = ((const struct mapping *)mappings.items)[at - 1];
+    for (size_t index; span.start < span.end && (index = count_up_to_locked(span.end - 1));) {
+        struct mapping part = *at(index - 1);
         if (part.span.end <= span.start) break;
         if (part.span.start < span.start) part.span.start = span.start;
         if (part.span.end > span.end) part.span.end = span.end;
@@ -125,20 +150,19 @@ void mappings_set_access(struct range span, bool has_access) {
 uintptr_t mappings_end_of(uintptr_t start) {
     if (!*agent_recording) return start;
     uint64_t mask = begin();
-    size_t at = count_up_to_locked(start);
-    const struct mapping *all = mappings.items;
-    uintptr_t found = at && all[at - 1].span.start == start ? all[at - 1].span.end : start;
+    size_t index = count_up_to_locked(start);
+    uintptr_t found = index && at(index - 1)->span.start == start ? at(index - 1)->span.end : start;
     end(mask);
     return found;
 }
 
 void mappings_each(void (*visit)(const struct mapping *mapping, void *state), void *state, bool are_stopped) {
     uint64_t mask = are_stopped ? 0 : begin();
-    for (size_t i = 0; i < mappings.count; i++) visit((const struct mapping *)mappings.items + i, state);
+    for (size_t i = 0; i < mappings.count; i++) visit(at(i), state);
     if (!are_stopped) end(mask);
 }
 
 void mappings_reset_in_child(void) {
     lock = (struct lock){0};
-    for (size_t i = 0; i < mappings.count; i++) ((struct mapping *)mappings.items)[i].site = 0;
+    for (size_t i = 0; i < mappings.count; i++) at(i)->site = 0;
 }

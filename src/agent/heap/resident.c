@@ -65,8 +65,8 @@ static void drop_overlaps(struct census *census) {
     census->claims.count = kept;
 }
 
-static void collect_claims(struct census *census, bool are_stopped) {
-    threads_each_stack(claim_stack, census, are_stopped);
+static bool collect_claims(struct census *census, bool are_stopped) {
+    if (!threads_each_stack(claim_stack, census, are_stopped)) return false;
     mappings_each(claim_mapping, census, are_stopped);
     size_t count;
     const struct range *regions = os_regions(&count);
@@ -78,6 +78,7 @@ static void collect_claims(struct census *census, bool are_stopped) {
     if (own) add_claim(census, own->span, HOST_OWN);
     os_sort(census->claims.items, census->claims.count, sizeof(struct claim));
     drop_overlaps(census);
+    return true;
 }
 
 static uint64_t smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
@@ -201,8 +202,7 @@ static bool read_areas(struct census *census) {
 static void measure(bool are_stopped) {
     struct census *census = os_map(sizeof *census);
     if (!census) return;
-    collect_claims(census, are_stopped);
-    if (read_areas(census)) {
+    if (collect_claims(census, are_stopped) && read_areas(census)) {
         memcpy(ledger->part_bytes, census->bytes, sizeof census->bytes);
         STORE(ledger->parts_ns, os_now_ns());
     }

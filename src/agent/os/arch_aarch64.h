@@ -32,3 +32,6 @@ static inline uintptr_t arch_strip_return_address(uintptr_t address) {
     ".pushsection .text\n.p2align 2\n.globl " symbol "\n.type " symbol ",%function\n" symbol                 \
     ":\n" ARCH_LANDING_PAD "mov w9,#" number "\nb arch_enter_cuda_hook\n.size " symbol ",.-" symbol          \
     "\n.popsection\n"
+
+/* The ABI has the thread pointer's first word point to the thread's vector of thread-local blocks. */
+static inline const uintptr_t *arch_thread_vector_slot(void) { return __builtin_thread_pointer(); }

@@ -23,3 +23,10 @@ static inline uintptr_t arch_strip_return_address(uintptr_t address) { return ad
     ".pushsection .text\n.globl " symbol "\n.type " symbol ",@function\n" symbol ":\n"                       \
     "endbr64\nmovl $" number ", %r11d\njmp arch_enter_cuda_hook\n.size " symbol ",.-" symbol                 \
     "\n.popsection\n"
+
+/* The ABI has the thread pointer's second word point to the thread's vector of thread-local blocks. */
+static inline const uintptr_t *arch_thread_vector_slot(void) {
+    const uintptr_t *thread;
+    __asm__("mov %%fs:0,%0" : "=r"(thread));
+    return thread + 1;
+}

@@ -1,6 +1,5 @@
 /* The agent's own memory. Every mapping is listed, so that the scan never takes it for a root. */
 #include <errno.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -93,6 +92,16 @@ const struct range *os_regions(size_t *count) {
 
 unsigned os_regions_generation(void) { return LOAD(generation); }
 
+void os_move_words(void *to, const void *from, size_t size_bytes) {
+    volatile uintptr_t *target = to; /* Or the compiler would call memmove after all. */
+    const uintptr_t *source = from;
+    size_t count = size_bytes / sizeof *source;
+    if (to < from)
+        for (size_t i = 0; i < count; i++) target[i] = source[i];
+    else
+        while (count-- > 0) target[count] = source[count];
+}
+
 bool vector_reserve(struct vector *vector, size_t size_bytes) {
     if (size_bytes <= vector->capacity_bytes) return true;
     size_t capacity_bytes = whole_pages(size_bytes < 32768 ? 65536 : size_bytes * 2);
@@ -100,10 +109,8 @@ bool vector_reserve(struct vector *vector, size_t size_bytes) {
     if (!items) return false;
     void *old = vector->items;
     /* Pages that were never written stay uncommitted. */
-    static const char zeros[4096];
-    for (size_t at = 0; at < vector->capacity_bytes; at += sizeof zeros)
-        if (memcmp((char *)old + at, zeros, sizeof zeros) != 0)
-            memcpy(items + at, (char *)old + at, sizeof zeros);
+    for (size_t i = 0; i < vector->capacity_bytes / sizeof(uintptr_t); i++)
+        if (((const uintptr_t *)old)[i]) ((uintptr_t *)items)[i] = ((const uintptr_t *)old)[i];
     /* In this order, a fork at any moment leaves the child a valid vector. */
     STORE(vector->items, (void *)items);
     STORE(vector->capacity_bytes, capacity_bytes);

@@ -83,6 +83,9 @@ ALWAYS_INLINE void *vector_push(struct vector *vector, size_t item_bytes) {
     return (char *)vector->items + vector->count++ * item_bytes;
 }
 
+/* memmove for whole words. ThreadSanitizer watches libc's, and can't see the agent's locks. */
+void os_move_words(void *to, const void *from, size_t size_bytes);
+
 /* Sorts items that begin with a uintptr_t key. qsort may allocate. */
 void os_sort(void *items, size_t count, size_t item_bytes);
 

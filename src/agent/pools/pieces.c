@@ -25,27 +25,49 @@ static void mark_segments(struct range piece) {
     lock_release(&resources_lock);
 }
 
-static void take(uintptr_t address) {
-    struct resource piece;
-    if (resources_take(KIND_TENSOR, address, 0, &piece)) resources_count(&piece, -1);
+static bool take(enum kind kind, uintptr_t address, struct resource *piece) {
+    bool is_known = resources_take(kind, address, 0, piece);
+    if (is_known) resources_count(piece, -1);
+    return is_known;
 }
 
-void pieces_add(struct caller caller, struct call *call, uintptr_t address, uint64_t size_bytes, int device) {
-    if (!address || !agent_enter()) return;
-    take(address); /* In case its release went unseen. */
-    if (sites_asked_for_gpu_memory) mark_segments((struct range){address, address + size_bytes});
-    sites_asked_for_gpu_memory = false;
-    resources_add((struct resource){.value = address,
-                                    .family = KIND_TENSOR,
-                                    .bytes = size_bytes,
-                                    .span_bytes = size_bytes,
-                                    .site = sites_of_call(caller, call, KIND_TENSOR, device, 0)});
+void pieces_add(struct caller caller, struct call *call, struct piece piece) {
+    if (!piece.address || !agent_enter()) return;
+    /* A pool that is reset hands out its pieces again without freeing each. */
+    take(piece.kind, piece.address, &(struct resource){0});
+    if (piece.kind == KIND_TENSOR && sites_asked_for_gpu_memory) {
+        mark_segments((struct range){piece.address, piece.address + piece.size_bytes});
+        sites_asked_for_gpu_memory = false;
+    }
+    resources_add((struct resource){.value = piece.address,
+                                    .scope = piece.heap,
+                                    .family = piece.kind,
+                                    .bytes = piece.size_bytes,
+                                    .span_bytes = piece.size_bytes,
+                                    .site = sites_of_call(caller, call, piece.kind, piece.device, 0)});
     arch_clear_scratch_registers();
     agent_leave();
 }
 
-void pieces_remove(uintptr_t address) {
+void pieces_resize(enum kind kind, uintptr_t address, uint64_t size_bytes) {
+    struct resource piece;
     if (!agent_enter()) return;
-    take(address);
+    if (take(kind, address, &piece)) {
+        piece.bytes = piece.span_bytes = size_bytes;
+        resources_add(piece);
+    }
+    arch_clear_scratch_registers();
+    agent_leave();
+}
+
+void pieces_remove_heap(uintptr_t heap) {
+    if (!agent_enter()) return;
+    resources_end_scope(heap, false);
+    agent_leave();
+}
+
+void pieces_remove(enum kind kind, uintptr_t address) {
+    if (!agent_enter()) return;
+    take(kind, address, &(struct resource){0});
     agent_leave();
 }

@@ -1,7 +1,19 @@
-/* The tensors and arrays that a framework's pool hands out. These enter the agent themselves. */
+/* The pieces that pools hand out, however a pool tells of them. Each call enters the agent itself. */
 #pragma once
 
 #include "agent/sites/sites.h"
 
-void pieces_add(struct caller caller, struct call *call, uintptr_t address, uint64_t size_bytes, int device);
-void pieces_remove(uintptr_t address);
+/* A framework's tensor is always in its pool's tables, so only its growth tells. A piece of KIND_POOLED can
+ * be lost as well. */
+struct piece {
+    enum kind kind;
+    uintptr_t address;
+    uint64_t size_bytes;
+    int device;
+    uintptr_t heap; /* That it can be released with, or 0. No context or handle may have this value. */
+};
+
+void pieces_add(struct caller caller, struct call *call, struct piece piece);
+void pieces_resize(enum kind kind, uintptr_t address, uint64_t size_bytes);
+void pieces_remove(enum kind kind, uintptr_t address);
+void pieces_remove_heap(uintptr_t heap);

@@ -20,7 +20,7 @@ EXPORT void culeak_python_shutdown(void) {
 
 EXPORT void culeak_python_array_made(uintptr_t address, size_t size_bytes, int device) {
     static struct call call = {"CuPy's pool", NULL, 0, 0};
-    pieces_add(CALLER, &call, address, size_bytes, device);
+    pieces_add(CALLER, &call, (struct piece){KIND_TENSOR, address, size_bytes, device, 0});
 }
 
-EXPORT void culeak_python_array_freed(uintptr_t address) { pieces_remove(address); }
+EXPORT void culeak_python_array_freed(uintptr_t address) { pieces_remove(KIND_TENSOR, address); }

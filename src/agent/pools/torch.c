@@ -41,9 +41,10 @@ void torch_report(void *address, int64_t change_bytes, size_t allocated_bytes, s
                   struct torch_device device) {
     static struct call call = {"PyTorch's allocator", NULL, 0, 0};
     if (device.type == TORCH_CUDA && change_bytes > 0)
-        pieces_add(CALLER, &call, (uintptr_t)address, (uint64_t)change_bytes, device.index);
+        pieces_add(CALLER, &call,
+                   (struct piece){KIND_TENSOR, (uintptr_t)address, (uint64_t)change_bytes, device.index, 0});
     else if (device.type == TORCH_CUDA)
-        pieces_remove((uintptr_t)address);
+        pieces_remove(KIND_TENSOR, (uintptr_t)address);
     report_function *real = real_report();
     if (real) real(address, change_bytes, allocated_bytes, reserved_bytes, device);
 }

@@ -6,6 +6,7 @@
 #include "agent/cuda/kernel_memory.h"
 #include "agent/growth/shutdown.h"
 #include "agent/os/ledger_writer.h"
+#include "agent/process/gpu_ending.h"
 #include "agent/process/signals.h"
 #include "agent/scan/scan.h"
 
@@ -17,12 +18,15 @@ static int quick_exit_status;
 /* Exit handlers reuse the stack below this, where dead pointers lie. */
 static THREAD_LOCAL uintptr_t exit_sp;
 
-static void begin_exit(uintptr_t live_sp) {
+static void begin_exit(struct caller caller, uintptr_t live_sp, int status) {
     if (!agent_owns_ledger()) return;
     agent_leave_for_good();
     exit_sp = live_sp;
-    if (!shutdown_is_exiting()) kernel_memory_check_heap();
+    if (shutdown_is_exiting()) return;
+    bool may_ask_driver = gpu_ending_can_call_driver(caller);
+    if (may_ask_driver) kernel_memory_check_heap();
     shutdown_begin_exit();
+    gpu_ending_begin((struct scan_request){.live_sp = live_sp, .stack_keeps_no_resources = !(status & 0xff)}, may_ask_driver);
 }
 
 static void end(enum ending ending, int status, struct scan_request request) {
@@ -89,7 +93,7 @@ void endings_init(void) {
 
 static int run_main(int argc, char **argv, char **environment) {
     int status = program_main(argc, argv, environment);
-    begin_exit(SCAN_NO_LIVE_FRAMES);
+    begin_exit(CALLER, SCAN_NO_LIVE_FRAMES, status);
     return status;
 }
 
@@ -102,14 +106,14 @@ EXPORT int __libc_start_main(main_function *main, int argc, char **argv, void *i
 
 EXPORT void exit(int status) {
     SCAN_SAVE_REGISTERS();
-    begin_exit(scan_live_sp());
+    begin_exit(CALLER, scan_live_sp(), status);
     NEXT(exit)(status);
     __builtin_unreachable();
 }
 
 EXPORT void quick_exit(int status) {
     SCAN_SAVE_REGISTERS();
-    begin_exit(scan_live_sp());
+    begin_exit(CALLER, scan_live_sp(), status);
     quick_exit_status = status;
     NEXT(quick_exit)(status);
     __builtin_unreachable();

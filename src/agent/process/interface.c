@@ -3,6 +3,7 @@
 
 #include "agent/growth/cycles.h"
 #include "agent/handles/resources.h"
+#include "agent/pools/pieces.h"
 #include "agent/scan/snapshot.h"
 #include "agent/sites/blocks.h"
 #include "agent/sites/sites.h"
@@ -26,24 +27,11 @@ static void ignore(const void *resource) {
     agent_leave();
 }
 
-static void pool_free(const void *address) {
-    if (!agent_enter()) return;
-    struct resource piece;
-    if (resources_take(KIND_POOLED, (uintptr_t)address, 0, &piece)) resources_count(&piece, -1);
-    agent_leave();
-}
+static void pool_free(const void *address) { pieces_remove(KIND_POOLED, (uintptr_t)address); }
 
 static void pool_alloc(const void *address, size_t size_bytes) {
     static struct call call = {"culeak_pool_alloc", "culeak_pool_free", 0, 0};
-    pool_free(address); /* A pool that is reset hands out its pieces again without freeing each. */
-    if (!address || !agent_enter()) return;
-    resources_add((struct resource){.value = (uintptr_t)address,
-                                    .family = KIND_POOLED,
-                                    .bytes = size_bytes,
-                                    .span_bytes = size_bytes,
-                                    .site = sites_of_call(CALLER, &call, KIND_POOLED, -1, 0)});
-    arch_clear_scratch_registers();
-    agent_leave();
+    pieces_add(CALLER, &call, (struct piece){KIND_POOLED, (uintptr_t)address, size_bytes, -1, 0});
 }
 
 EXPORT long fpathconf(int fd, int name) {

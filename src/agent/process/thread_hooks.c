@@ -12,12 +12,8 @@
 #include "agent/threads/thread_data.h"
 #include "agent/threads/threads.h"
 
-/* Asking for a thread's stack allocates, which crashes a static ThreadSanitizer that has not yet met the
- * thread. */
-static bool under_thread_sanitizer;
-
 void thread_hooks_init(void) {
-    if (!(under_thread_sanitizer = agent_dlsym(RTLD_DEFAULT, "__tsan_init"))) dlerror();
+    if (!(threads_under_sanitizer = agent_dlsym(RTLD_DEFAULT, "__tsan_init"))) dlerror();
 }
 
 /* The program is not told of the agent's signal stack: AddressSanitizer, for one, would unmap it. */
@@ -32,14 +28,7 @@ EXPORT int sigaltstack(const stack_t *stack, stack_t *old) {
 
 static NOINLINE void prepare(struct thread *thread) {
     tls.busy = true;
-    pthread_attr_t attributes;
-    if (!under_thread_sanitizer && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        void *start;
-        size_t size_bytes;
-        if (pthread_attr_getstack(&attributes, &start, &size_bytes) == 0)
-            thread->walk.stack = (struct range){(uintptr_t)start, (uintptr_t)start + size_bytes};
-        pthread_attr_destroy(&attributes);
-    }
+    if (!threads_under_sanitizer) threads_ask_for_stack(thread);
     if (!thread->walk.stack.end) thread->frames_end = 0; /* The scan then reads the whole stack. */
     threads_bind(thread);
     thread_lives_begin(thread);
@@ -73,6 +62,7 @@ static int create(struct caller caller, struct call *call, pthread_t *id, const 
     struct thread *thread = NULL;
     uint32_t outer = tls.under, site = 0;
     if (agent_enter()) {
+        thread_lives_prepare();
         if ((thread = threads_acquire())) {
             describe(thread, attributes, start);
             thread->argument = argument;

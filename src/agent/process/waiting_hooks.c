@@ -1,4 +1,4 @@
-/* Hooks of calls that may wait. They end in a tail call, which only this file is compiled to make. */
+/* Hooks of calls that may wait. Most end in a tail call, which only this file is compiled to make. */
 #include <pthread.h>
 #include <threads.h>
 #include <unistd.h>
@@ -27,22 +27,24 @@ EXPORT int thrd_detach(thrd_t id) {
     return NEXT(thrd_detach)(id);
 }
 
-/* These three may fail and be tried again, so a thread that they have asked for counts as joined. */
+static int after_join(pthread_t id, int error) {
+    if (!error) thread_lives_note_joined(id);
+    return error;
+}
+
+/* These three may give up, so they must see the result. */
 EXPORT int pthread_tryjoin_np(pthread_t id, void **result) {
-    thread_lives_claim(id);
-    return NEXT(pthread_tryjoin_np)(id, result);
+    return after_join(id, NEXT(pthread_tryjoin_np)(id, result));
 }
 
 EXPORT int pthread_timedjoin_np(pthread_t id, void **result, const struct timespec *deadline) {
-    thread_lives_claim(id);
-    return NEXT(pthread_timedjoin_np)(id, result, deadline);
+    return after_join(id, NEXT(pthread_timedjoin_np)(id, result, deadline));
 }
 
 int pthread_clockjoin_np(pthread_t id, void **result, clockid_t clock, const struct timespec *deadline);
 EXPORT int pthread_clockjoin_np(pthread_t id, void **result, clockid_t clock,
                                 const struct timespec *deadline) {
-    thread_lives_claim(id);
-    return NEXT(pthread_clockjoin_np)(id, result, clock, deadline);
+    return after_join(id, NEXT(pthread_clockjoin_np)(id, result, clock, deadline));
 }
 
 /* libc declares it with "...", which is passed as named words are on both processors, but allows no tail
@@ -56,7 +58,8 @@ long any_system_call(long number, long a, long b, long c, long d, long e, long f
         __asm__ volatile("" ::: "memory"); /* The frame that CALLER names must outlast the call. */
         return result;
     }
-    /* An allocator may call this while the agent starts, and then can't wait for a lookup. */
-    if (tls.busy || !agent_is_constructed) return mapping_hooks_errno(OS_CALL(number, a, b, c, d, e, f));
+    /* An allocator may call this before there is anything to look it up with. No thread-local variable may be
+     * read here, since the call may be one that switches them. */
+    if (!agent_is_constructed) return mapping_hooks_errno(OS_CALL(number, a, b, c, d, e, f));
     return ((system_call *)(void *)NEXT(syscall))(number, a, b, c, d, e, f);
 }

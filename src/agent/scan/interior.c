@@ -29,6 +29,7 @@ enum interior interior_meaning(const struct scan *scan, struct block block, uint
     if (offset % WORD ||
         (size >= os_page_bytes() && (!os_is_readable(block.address) || !os_is_readable(value))))
         return INTERIOR_UNKNOWN;
+    if (offset == size) return INTERIOR_NEW_ARRAY;
     if (offset == 3 * (size_t)WORD && start[0] <= start[1] && start[1] == size - offset - 1)
         return INTERIOR_STD_STRING;
     if (offset == WORD && start[0] == size - WORD) return INTERIOR_LENGTH_PREFIX;

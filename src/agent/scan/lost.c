@@ -67,8 +67,17 @@ static void take_block_at(struct claim *claim, uintptr_t value) {
         push_block(claim->scan, block);
 }
 
+struct pushing {
+    struct scan *scan;
+    uint32_t site;
+};
+
+static void push_span(void *state, struct range span) {
+    push(((struct pushing *)state)->scan, span, ((struct pushing *)state)->site);
+}
+
 static void push_resource(struct claim *claim, const struct scanned_resource *resource) {
-    push(claim->scan, resource->contents, resource->site);
+    roots_each_of_resource(claim->scan, resource, push_span, &(struct pushing){claim->scan, resource->site});
     if (!kind_is_memory(ledger_site(resource->site)->kind)) take_block_at(claim, resource->value);
 }
 
@@ -80,7 +89,7 @@ static bool leads_to(enum owner owner, const struct scanned_resource *resource) 
 static void take_resource(void *state, struct scanned_resource *resource, uintptr_t offset,
                           bool any_offset_will_do) {
     struct claim *claim = state;
-    if (!leads_to(claim->reading.owner, resource)) return;
+    if (!leads_to(claim->reading.owner, resource) || resource->running_tid) return;
     if (take(claim, &resource->mark, resource->site, resource->bytes, resource->thread_exited))
         push_resource(claim, resource);
 }
@@ -161,7 +170,7 @@ static void lead_resources(struct scan *scan, bool is_second_pass) {
         if (is_second_pass) {
             row = add_lost(scan, resource->site, 0, resource->bytes, resource->thread_exited);
             claim.leader_site = resource->site;
-            claim.leader_start = resource->contents.end ? resource->value : 0;
+            claim.leader_start = resource->contents.end && !resource->is_mapping ? resource->value : 0;
         }
         push_resource(&claim, resource);
         follow(&claim);

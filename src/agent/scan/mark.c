@@ -2,32 +2,10 @@
 #include <string.h>
 
 #include "agent/os/ledger_writer.h"
-#include "agent/scan/state.h"
+#include "agent/scan/marker.h"
 #include "agent/unwind/modules.h"
 
-enum { PENDING = 16, SPARE_TRAILS = 1 << 16, COMPACT_AFTER = 4096, NEAR_BYTES = 4096 };
-
-/* A word that may be a pointer, and how it was reached. */
-struct pointer {
-    uintptr_t value, slot;
-    const struct root_area *root; /* Or NULL, and then: */
-    uint32_t trail;
-    bool is_certain;
-};
-
-struct marker {
-    struct scan *scan;
-    enum round round;
-    struct pointer from; /* Describes the memory being read. */
-    size_t queue_head;
-    /* Pointers wait here while their table entries and targets are fetched. */
-    struct pointer pending[PENDING];
-    unsigned pending_head, pending_tail;
-    const struct root_area *last_root;
-    uint32_t last_root_trail;
-    bool filter_is_stale;
-    size_t searches; /* For resources, since the filter was built. */
-};
+enum { SPARE_TRAILS = 1 << 16, COMPACT_AFTER = 4096, NEAR_BYTES = 4096 };
 
 static uint32_t trail_of(struct marker *marker, const struct pointer *pointer) {
     const struct root_area *root = pointer->root;
@@ -145,22 +123,51 @@ static bool keeps_resource(const struct marker *marker, const struct pointer *po
     return marker->round == ROUND_NVIDIA && resource->is_librarys && !lies_in_driver(marker->scan, pointer);
 }
 
+void marker_note(struct marker *marker, const struct pointer *pointer, struct ledger_result result) { note(marker, pointer, result); }
+
+struct following {
+    struct marker *marker;
+    const struct pointer *pointer;
+    uint32_t trail;
+    bool is_certain;
+};
+
+static void enqueue_span(void *state, struct range span) {
+    const struct following *following = state;
+    enqueue(following->marker, following->pointer, span, following->trail, following->is_certain);
+}
+
+void marker_mark_resource(struct marker *marker, const struct pointer *pointer,
+                          struct scanned_resource *resource, struct ledger_result result) {
+    bool is_certain = result.reach == REACH_REACHABLE;
+    resource->mark = is_certain ? REACHABLE : POSSIBLE;
+    marker->filter_is_stale |= is_certain;
+    result.site = resource->site;
+    roots_each_of_resource(marker->scan, resource, enqueue_span,
+                           &(struct following){marker, pointer, note(marker, pointer, result), is_certain});
+}
+
 static void reach_resource(void *state, struct scanned_resource *resource, uintptr_t offset,
                            bool any_offset_will_do) {
     struct marker *marker = ((struct resource_reach *)state)->marker;
     const struct pointer *pointer = ((struct resource_reach *)state)->pointer;
     if (!keeps_resource(marker, pointer, resource)) return;
+    /* A running thread has its own handle, and so do the stacks of those that have only just made it. */
+    if (resource->running_tid) {
+        resource->is_claimed |= !pointer->root || pointer->root->root != ROOT_THREAD;
+        return;
+    }
     /* A library aligns and divides its own memory as it likes. */
     any_offset_will_do |= marker->round == ROUND_NVIDIA;
-    bool is_interior = offset && !any_offset_will_do, is_certain = pointer->is_certain && !is_interior;
+    bool is_interior = offset && !any_offset_will_do,
+         may_be_stale = pointer->slot && pointer->slot == resource->stale_slot;
+    bool is_certain = pointer->is_certain && !is_interior && !may_be_stale;
     if (resource->mark >= (is_certain ? REACHABLE : POSSIBLE)) return;
-    resource->mark = is_certain ? REACHABLE : POSSIBLE;
-    marker->filter_is_stale |= is_certain;
-    struct ledger_result result = {.site = resource->site,
-                                   .reach = is_certain ? REACH_REACHABLE : REACH_POSSIBLE,
-                                   .interior = is_interior ? INTERIOR_UNKNOWN : INTERIOR_NONE,
-                                   .interior_offset = is_interior ? offset : 0};
-    enqueue(marker, pointer, resource->contents, note(marker, pointer, result), is_certain);
+    marker_mark_resource(marker, pointer, resource,
+                  (struct ledger_result){.reach = is_certain ? REACH_REACHABLE : REACH_POSSIBLE,
+                                         .flags = may_be_stale ? RESULT_STALE_HOLDER : 0,
+                                         .interior = is_interior ? INTERIOR_UNKNOWN : INTERIOR_NONE,
+                                         .interior_offset = is_interior ? offset : 0});
 }
 
 ALWAYS_INLINE void follow_oldest(struct marker *marker) {
@@ -261,61 +268,6 @@ static void reach_root_blocks(struct marker *marker) {
                 &resources[i], 0, true);
 }
 
-/* NVIDIA holds what is its own, but for a library's resources, and what can't be scanned for is not called
- * lost. A lost library handle's block is barred, so that what only it holds is folded into it even if the
- * library still lists it. */
-static void settle_resources(struct marker *marker) {
-    struct scan *scan = marker->scan;
-    struct scanned_resource *resources = scan->resources.items;
-    for (struct scanned_resource *resource = resources; resource < resources + scan->resources.count;
-         resource++) {
-        if (!resource->site || resource->mark != UNREACHED || resource->is_librarys) continue;
-        const struct ledger_site *site = ledger_site(resource->site);
-        if (site->flags & SITE_UNSCANNABLE || targets_is_nvidias(scan, resource->site)) {
-            resource->mark = REACHABLE;
-            const struct pointer none = {0};
-            enqueue(
-                marker, &none, resource->contents,
-                note(marker, &none, (struct ledger_result){.site = resource->site, .reach = REACH_REACHABLE}),
-                true);
-        } else if (kind_has(site->kind, KIND_LIBRARY_HANDLE) && blocks_entry_at(resource->value)) {
-            *targets_mark_of(resource->value) |= MARK_BARRED;
-        }
-    }
-}
-
-static uint32_t trail_to_wait(const struct scan *scan, int tid) {
-    for (size_t i = 0; i < scan->thread_count; i++) {
-        uintptr_t pc =
-            scan->threads[i].tid == tid ? arch_strip_return_address(scan->saved_registers[i].waiting_at) : 0;
-        const struct module *module = pc ? modules_find_known(pc) : NULL;
-        if (module)
-            return ledger_append(LEDGER_TRAILS, &(struct ledger_trail){.root = ROOT_WAITING,
-                                                                       .module = module->id,
-                                                                       .offset = pc - module->bias});
-    }
-    return 0;
-}
-
-/* A thread that has ended is lost if nothing has its handle. One that still runs is in use, unless it is
- * only the newest of those that its site loses. */
-static void settle_threads(struct marker *marker) {
-    struct scan *scan = marker->scan;
-    struct scanned_resource *all = scan->resources.items, *end = all + scan->resources.count;
-    for (const struct scanned_resource *thread = all; thread < end; thread++)
-        if (thread->site && ledger_site(thread->site)->kind == KIND_THREAD && !thread->running_tid &&
-            thread->mark == UNREACHED)
-            scan->sites[thread->site].has_lost_thread = true;
-    for (struct scanned_resource *thread = all; thread < end; thread++) {
-        const struct site_scan *site = &scan->sites[thread->site];
-        if (!thread->running_tid || (site->has_lost_thread && !thread->is_claimed)) continue;
-        thread->mark = REACHABLE;
-        if (site->rows[true]) continue;
-        note(marker, &(struct pointer){.trail = trail_to_wait(scan, thread->running_tid)},
-             (struct ledger_result){.site = thread->site, .reach = REACH_REACHABLE});
-    }
-}
-
 /* The driver may still be working from a library's pinned memory, so even when lost it keeps host blocks. */
 static void read_lost_pinned(struct marker *marker) {
     struct scan *scan = marker->scan;
@@ -332,15 +284,22 @@ static void read_lost_pinned(struct marker *marker) {
 void mark_reachable(struct scan *scan) {
     struct marker marker = {.scan = scan};
     scan->spare_trails = SPARE_TRAILS;
+    settle_ended_threads(&marker);
     for (; marker.round <= ROUND_LOST_PINNED; marker.round++) {
-        if (marker.round == ROUND_NVIDIA) settle_threads(&marker);
-        if (marker.round == ROUND_NVIDIA) settle_resources(&marker);
+        if (marker.round == ROUND_NVIDIA) {
+            settle_what_was_held(&marker);
+            marker.round = ROUND_PROGRAM;
+            drain(&marker);
+            marker.round = ROUND_NVIDIA;
+            settle_unreached(&marker);
+        }
         if (marker.round == ROUND_LOST_PINNED) read_lost_pinned(&marker);
         /* Named roots first: of two equally short paths, theirs says more. */
-        for (enum root kind = ROOT_GLOBAL; kind <= ROOT_MAPPING; kind++) {
+        static const enum root kinds[] = {ROOT_GLOBAL, ROOT_DEVICE_VARIABLE, ROOT_THREAD, ROOT_MAPPING};
+        for (const enum root *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
             for (size_t i = 0; i < scan->roots.count; i++) {
                 const struct root_area *root = (const struct root_area *)scan->roots.items + i;
-                if (root->round != marker.round || root->root != kind) continue;
+                if (root->round != marker.round || root->root != *kind) continue;
                 marker.from = (struct pointer){.root = root, .is_certain = true};
                 pages_visit(scan, root->span, read_span, &marker);
             }

@@ -1,9 +1,10 @@
-/* The roots are the threads' registers and every writable mapping, less what is heap, dead or the agent's. */
+/* The roots are the threads' registers and every mapping that is or was writable, less what is heap, dead or
+ * the agent's. One that the program made counts only once something leads to it. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "agent/handles/resources.h"
+#include "agent/cuda/contents.h"
 #include "agent/heap/allocator.h"
 #include "agent/heap/mappings.h"
 #include "agent/loader/deep_binding.h"
@@ -13,7 +14,7 @@
 
 struct map_line {
     struct range span;
-    bool is_writable, is_shared, is_image_start;
+    bool is_readable, is_writable, is_shared, is_image_start;
     const char *path;
 };
 
@@ -56,6 +57,7 @@ static void each_map_line(struct scan *scan, void (*visit)(struct scan *, const 
         struct map_line line;
         line.span.start = strtoul(at, &at, 16);
         line.span.end = strtoul(at + 1, &at, 16);
+        line.is_readable = at[1] == 'r';
         line.is_writable = at[1] == 'r' && at[2] == 'w';
         line.is_shared = at[4] == 's';
         line.is_image_start = at[1] == 'r' && !line.is_shared && strtoul(at + 6, NULL, 16) == 0;
@@ -111,8 +113,9 @@ static void exclude_heaps(struct scan *scan, const struct map_line *line) {
 void roots_add(struct scan *scan, struct vector *list, struct root_area area, uintptr_t start,
                uintptr_t end) {
     if (start < end)
-        SCAN_PUSH(scan, list, struct root_area, {start, end}, area.round, area.root, area.module,
-                  area.thread_name, area.is_libcs_frames, area.is_drivers);
+        SCAN_PUSH(scan, area.is_deferred ? &scan->mapping_roots : list, struct root_area, {start, end},
+                  area.round, area.root, area.module, area.thread_name, area.is_libcs_frames, area.is_drivers,
+                  area.is_deferred);
 }
 
 static void exclude_segments(struct scan *scan, const struct module *module) {
@@ -150,6 +153,14 @@ static void exclude_gpu_memory(struct scan *scan) {
             roots_exclude(scan, all[i].value, all[i].value + all[i].span_bytes);
 }
 
+static void add_device_variables(struct scan *scan) {
+    size_t count;
+    const struct resource *all = resources_all(&count);
+    for (size_t i = 0; i < count; i++)
+        if (all[i].family == FAMILY_DEVICE_VARIABLE)
+            roots_add(scan, &scan->roots, (struct root_area){.root = ROOT_DEVICE_VARIABLE}, contents_of(&all[i]).start, contents_of(&all[i]).end);
+}
+
 static void merge_excluded(struct scan *scan) {
     struct range *spans = scan->excluded.items;
     os_sort(spans, scan->excluded.count, sizeof *spans);
@@ -181,32 +192,75 @@ bool roots_is_in_module(const struct scan *scan, uintptr_t address) {
     return CLIP(scan->module_spans, struct root_area, (&(struct range){address, address}));
 }
 
+/* Whether the program has taken the right to write from some of a module's variables. The loader does so only
+ * for what it has relocated. */
+static bool holds_variables(const struct module *module, struct range piece) {
+    bool holds = false;
+    for (const ElfW(Phdr) *header = module->headers; header < module->headers + module->header_count;
+         header++) {
+        struct range segment = {module->bias + header->p_vaddr,
+                                module->bias + header->p_vaddr + header->p_memsz};
+        if (header->p_type == PT_GNU_RELRO && piece.end <= segment.end) return false;
+        holds |= header->p_type == PT_LOAD && header->p_flags & PF_W && piece.end > segment.start &&
+                 piece.start < segment.end;
+    }
+    return holds;
+}
+
+static void touch(void *address) { (void)*(const volatile char *)address; }
+
+/* Shared pages that the process has dropped still have their contents, but look as if never written. */
+static void bring_back(struct range span) {
+    static unsigned char resident[4096];
+    size_t page_bytes = os_page_bytes();
+    for (uintptr_t at = span.start & -page_bytes; at < span.end; at += sizeof resident * page_bytes) {
+        size_t pages = (span.end - at + page_bytes - 1) / page_bytes;
+        if (pages > sizeof resident) pages = sizeof resident;
+        if (OS_CALL(SYS_mincore, at, pages * page_bytes, resident) != 0) return;
+        for (size_t page = 0; page < pages; page++)
+            if (resident[page] & 1) faults_try(touch, (void *)(at + page * page_bytes));
+    }
+}
+
 static void add_piece(struct scan *scan, const struct map_line *line, struct range *piece) {
     if (CLIP(scan->excluded, struct range, piece) || CLIP(scan->large_blocks, struct range, piece)) return;
     const struct root_area *label = CLIP(scan->nvidia_tls, struct root_area, piece);
     if (!label) label = CLIP(scan->labels, struct root_area, piece);
     if (!label) label = CLIP(scan->module_spans, struct root_area, piece);
     struct root_area area = label ? *label : (struct root_area){.root = ROOT_MAPPING};
+    if (label && !line->is_writable && !(label->module && holds_variables(label->module, *piece))) return;
     if (!label) {
         size_t count;
         const struct mapping *mappings = mappings_all(&count),
                              *mapping = clip(mappings, count, sizeof *mappings, piece);
+        if (!line->is_writable && (!mapping || mapping->is_file_view)) return;
         if (mapping && mapping->is_allocators && !agent_missed_blocks()) return;
         if (mapping && targets_is_nvidias(scan, mapping->site)) area.round = ROUND_NVIDIA;
         area.is_drivers = mapping && targets_owner(scan, mapping->site) == OWNER_DRIVER;
+        area.is_deferred = mapping && mapping->site && !mapping->is_reserved && area.round == ROUND_PROGRAM;
+        bool is_shared_memory = line->is_shared && text_starts_with(line->path, "/dev/zero");
         /* The driver's pinned buffers look like this, and are full of GPU addresses. */
-        if (line->is_shared && text_starts_with(line->path, "/dev/zero") &&
-            (!mapping || area.round == ROUND_NVIDIA))
-            return;
+        if (is_shared_memory && (!mapping || area.round == ROUND_NVIDIA)) return;
+        if (is_shared_memory && mapping->site) bring_back(*piece);
     }
     sparse_add_root(scan, area, *piece);
 }
 
 static void add_mapping(struct scan *scan, const struct map_line *line) {
-    if (!line->is_writable || is_device(line->path)) return;
+    if (!line->is_readable || is_device(line->path)) return;
     for (struct range piece = line->span; piece.start < line->span.end;
          piece = (struct range){piece.end, line->span.end})
         add_piece(scan, line, &piece);
+}
+
+void roots_each_of_resource(const struct scan *scan, const struct scanned_resource *resource,
+                            void (*visit)(void *state, struct range span), void *state) {
+    if (!resource->is_mapping) return visit(state, resource->contents);
+    const struct root_area *roots = scan->mapping_roots.items;
+    size_t count = scan->mapping_roots.count;
+    for (size_t i = os_count_up_to(roots, count, sizeof *roots, resource->contents.start - 1);
+         i < count && roots[i].span.start < resource->contents.end; i++)
+        visit(state, roots[i].span);
 }
 
 /* What the program took with sbrk lies amid the heap. */
@@ -215,7 +269,8 @@ static void add_own_break(struct scan *scan) {
     const struct mapping *mappings = mappings_all(&count);
     for (const struct mapping *piece = mappings; piece < mappings + count; piece++)
         if (piece->family == MAPPINGS_BREAK && !piece->is_allocators)
-            roots_add(scan, &scan->roots, (struct root_area){.root = ROOT_MAPPING}, piece->span.start,
+            roots_add(scan, &scan->roots,
+                      (struct root_area){.root = ROOT_MAPPING, .is_deferred = piece->site}, piece->span.start,
                       piece->span.end);
 }
 
@@ -236,18 +291,20 @@ bool roots_collect(struct scan *scan) {
     add_modules(scan);
     roots_add_threads(scan);
     exclude_gpu_memory(scan);
+    add_device_variables(scan);
     merge_excluded(scan);
     struct vector *labelled[] = {&scan->module_spans, &scan->labels, &scan->nvidia_tls};
     for (size_t i = 0; i < COUNT_OF(labelled); i++)
         os_sort(labelled[i]->items, labelled[i]->count, sizeof(struct root_area));
     each_map_line(scan, add_mapping);
+    os_sort(scan->mapping_roots.items, scan->mapping_roots.count, sizeof(struct root_area));
     return !scan->out_of_memory;
 }
 
 void roots_free(struct scan *scan) {
     if (scan->pagemap > 0) os_close(scan->pagemap - 1);
     os_unmap(scan->saved_registers);
-    struct vector *lists[] = {&scan->module_spans, &scan->roots,  &scan->maps_text,
-                              &scan->excluded,     &scan->labels, &scan->nvidia_tls};
+    struct vector *lists[] = {&scan->module_spans, &scan->roots,      &scan->maps_text,    &scan->excluded,
+                              &scan->labels,       &scan->nvidia_tls, &scan->mapping_roots};
     for (size_t i = 0; i < COUNT_OF(lists); i++) vector_free(lists[i]);
 }

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "agent/handles/resources.h"
 #include "agent/heap/emergency_pool.h"
 #include "agent/heap/resident.h"
 #include "agent/os/ledger_writer.h"
@@ -17,6 +18,18 @@ static char *own_stack;
 
 NOINLINE uintptr_t scan_live_sp(void) { return (uintptr_t)__builtin_dwarf_cfa(); }
 
+/* The scan's resources begin with those of the table, in its order. */
+static void look_at_resources(struct scan *scan) {
+    size_t count;
+    struct resource *all = resources_all(&count);
+    const struct scanned_resource *scanned = scan->resources.items;
+    for (size_t i = 0; i < count && !scan->out_of_memory; i++) {
+        if (!scanned[i].site || !kind_is_cudas(ledger_site(scanned[i].site)->kind) || targets_is_nvidias(scan, scanned[i].site)) continue;
+        if (scan->request->notes_held) all[i].was_held = scanned[i].mark == REACHABLE && (scanned[i].slot || !(ledger_site(scanned[i].site)->flags & SITE_UNSCANNABLE));
+        if (scan->request->has_unreached && scanned[i].mark == UNREACHED) *scan->request->has_unreached = true;
+    }
+}
+
 static void examine(void *state) {
     struct scan *scan = state;
     scan->stage = "while listing the blocks";
@@ -28,7 +41,10 @@ static void examine(void *state) {
     scan->stage = "while following pointers";
     mark_reachable(scan);
     scan->stage = "while sorting what is lost";
-    lost_tally(scan);
+    if (scan->request->has_unreached || scan->request->notes_held)
+        look_at_resources(scan);
+    else
+        lost_tally(scan);
     scan->succeeded = !scan->out_of_memory;
 }
 

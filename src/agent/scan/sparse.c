@@ -48,7 +48,8 @@ static bool may_have_swapped(void) {
 static uintptr_t add_by_residence(struct scan *scan, struct root_area area, struct range span) {
     static unsigned char resident[4096];
     static const unsigned char none[sizeof resident];
-    size_t step_bytes = sizeof resident * os_page_bytes(), count_before = scan->roots.count;
+    struct vector *list = area.is_deferred ? &scan->mapping_roots : &scan->roots;
+    size_t step_bytes = sizeof resident * os_page_bytes(), count_before = list->count;
     uintptr_t at = span.start;
     if (span.end - at < step_bytes || may_have_swapped()) return at;
     for (; span.end - at >= step_bytes && OS_CALL(SYS_mincore, at, step_bytes, resident) == 0;
@@ -56,7 +57,7 @@ static uintptr_t add_by_residence(struct scan *scan, struct root_area area, stru
         if (memcmp(resident, none, sizeof none) != 0)
             roots_add(scan, &scan->roots, area, at, at + step_bytes);
     if (!may_have_swapped()) return at;
-    scan->roots.count = count_before;
+    list->count = count_before;
     return span.start;
 }
 

@@ -30,6 +30,7 @@ struct root_area {
     const char *thread_name;
     bool is_libcs_frames; /* See libc_roots.c. */
     bool is_drivers;
+    bool is_deferred; /* It goes into `mapping_roots`. */
 };
 
 /* A thread's callee-saved registers, as they are in each of its innermost frames. */
@@ -46,10 +47,15 @@ struct scanned_resource {
     uint32_t site;
     uint8_t mark;
     bool thread_exited;
-    bool is_librarys;      /* See scan.h. */
-    struct range contents; /* Of pinned memory. */
-    int running_tid;       /* Of a thread that has not ended; -1 before it starts. */
-    bool is_claimed;       /* It is detached, or being joined. */
+    bool is_librarys;  /* See scan.h. */
+    bool is_mapping;   /* Then `contents` is all that was carved from one, and has to be read by its roots. */
+    uint32_t run_rest; /* So many resources that follow were carved from the same, and have no key. */
+    struct range
+        contents; /* What it keeps: the words of pinned or GPU memory, or an ended thread's result. */
+    uintptr_t slot, stale_slot; /* As in struct resource. */
+    bool was_held;
+    int running_tid; /* Of a thread that has not ended; -1 before it starts. */
+    bool is_claimed; /* It is detached, or being joined. */
 };
 
 /* An address range that refers to a resource. Ranges in one layer overlap only if they start together. */
@@ -91,6 +97,7 @@ struct scan {
     size_t filter_cost;        /* Of building it, in searches. */
     struct site_scan *sites;
 
+    struct vector mapping_roots; /* Sorted. They are read only once something leads to their mapping. */
     struct vector module_spans, roots, maps_text, excluded, labels, nvidia_tls;
     struct saved_registers *saved_registers; /* By thread. */
     uintptr_t image_start;                   /* The last file seen mapped from its beginning. */
@@ -178,6 +185,10 @@ void roots_add(struct scan *scan, struct vector *list, struct root_area area, ui
 void roots_exclude(struct scan *scan, uintptr_t start, uintptr_t end);
 void roots_add_threads(struct scan *scan); /* In thread_roots.c. */
 void roots_free(struct scan *scan);
+
+/* Calls `visit` on each span of memory that the resource keeps things by. */
+void roots_each_of_resource(const struct scan *scan, const struct scanned_resource *resource,
+                            void (*visit)(void *state, struct range span), void *state);
 bool roots_is_in_module(const struct scan *scan, uintptr_t address);
 
 /* libc_roots.c: unwinds from by_frame[0]. All is 0 if that is not libc's frame, or leads nowhere. */
@@ -197,6 +208,10 @@ void pages_visit(const struct scan *scan, struct range span, words_visitor *visi
 /* interior.c: why a pointer at `slot` may point into the middle of a block. */
 enum interior interior_meaning(const struct scan *scan, struct block block, uintptr_t value, uintptr_t slot);
 bool interior_is_vtable(const struct scan *scan, uintptr_t address);
+
+/* small_handles.c: where a handle is that is only a small integer. Needs the program's own blocks marked. */
+enum trace { TRACE_UNKNOWN, TRACE_IN_GLOBAL, TRACE_IN_BLOCK, TRACE_LOST };
+enum trace small_handle_trace(const struct scan *scan, const struct scanned_resource *handle);
 
 /* mark.c and lost.c */
 void mark_reachable(struct scan *scan);

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "agent/cuda/pinned.h"
+#include "agent/cuda/contents.h"
 #include "agent/handles/thread_lives.h"
 #include "agent/heap/mappings.h"
 #include "agent/os/ledger_writer.h"
@@ -85,6 +85,15 @@ static void index_window(struct block_window *window, uintptr_t start, void *sca
     }
 }
 
+/* new T[0] gives the address after the count of elements, where its block ends. */
+static bool is_empty_array(struct block block, uintptr_t value) {
+    enum { LARGEST_COOKIE_BYTES = 64 };
+    size_t size_bytes = block.size_bytes;
+    return value == block.address + size_bytes && size_bytes >= sizeof value &&
+           size_bytes <= LARGEST_COOKIE_BYTES && !(size_bytes & (size_bytes - 1)) && block.site &&
+           !((const uintptr_t *)value)[-1] && !*(const uintptr_t *)block.address;
+}
+
 bool targets_find_interior(const struct scan *scan, uintptr_t value, struct block *block) {
     const struct block_window *window = blocks_window(value);
     if (!window) return false;
@@ -93,7 +102,8 @@ bool targets_find_interior(const struct scan *scan, uintptr_t value, struct bloc
     for (size_t back = 0; back <= index && back <= (SMALL_BLOCK_BYTES >> BLOCK_GRANULE_BITS); back++) {
         if (!blocks_is_start(entries[index - back])) continue;
         *block = blocks_decode(&entries[index - back], value - (back << BLOCK_GRANULE_BITS));
-        if (block->address <= value) return value - block->address < block->size_bytes;
+        if (block->address <= value)
+            return value - block->address < block->size_bytes || is_empty_array(*block, value);
     }
     const struct range *large = scan->large_blocks.items;
     size_t at = os_count_up_to(large, scan->large_blocks.count, sizeof *large, value);
@@ -206,10 +216,14 @@ static const struct mapping *index_run(struct scan *scan, const struct mapping *
             all[same].bytes += bytes;
             continue;
         }
-        add_key(scan, LAYER_MAPPINGS, first->span.start, last->span.end - first->span.start, same);
         SCAN_PUSH(scan, &scan->resources, struct scanned_resource, .value = piece->span.start, .bytes = bytes,
-                  .site = piece->site);
+                  .site = piece->site, .is_mapping = true);
     }
+    if (scan->resources.count == known) return last + 1;
+    struct scanned_resource *leader = (struct scanned_resource *)scan->resources.items + known;
+    leader->contents = (struct range){first->span.start, last->span.end};
+    leader->run_rest = (uint32_t)(scan->resources.count - known - 1);
+    add_key(scan, LAYER_MAPPINGS, first->span.start, last->span.end - first->span.start, known);
     return last + 1;
 }
 
@@ -225,11 +239,13 @@ static void index_resources(struct scan *scan) {
                   .bytes = resource->bytes, .site = is_counted ? resource->site : 0,
                   .thread_exited = is_counted && !targets_is_alive(scan, resource->tid),
                   .is_librarys = is_counted && is_librarys_resource(scan, resource->site),
-                  .contents = pinned_contents(resource), .running_tid = running_tid,
-                  .is_claimed = running_tid && thread_lives_is_claimed(resource));
+                  .contents = resource->family == KIND_THREAD ? thread_lives_result(resource)
+                                                              : contents_of(resource),
+                  .slot = resource->slot, .stale_slot = resource->stale_slot, .was_held = resource->was_held,
+                  .running_tid = running_tid, .is_claimed = running_tid && thread_lives_is_claimed(resource));
         if (resource->family == FAMILY_VMM_USE && resource->value)
             add_key(scan, layer_of(resource), resource->value, resource->span_bytes, resource->target);
-        else if (is_counted && resource->family != KIND_VMM && !running_tid &&
+        else if (is_counted && resource->family != KIND_VMM &&
                  !(ledger_site(resource->site)->flags & SITE_UNSCANNABLE))
             add_key(scan, layer_of(resource), resource->value, resource->span_bytes, i);
     }
@@ -253,9 +269,12 @@ void targets_each_resource_at(const struct scan *scan, uintptr_t value, uintptr_
             if (value >= keys[i].span.end || range_holds(keys[i].span, slot)) continue;
             struct scanned_resource *resource =
                 (struct scanned_resource *)scan->resources.items + keys[i].resource;
-            if (resource->site)
-                visit(state, resource, value - keys[i].span.start,
-                      layer != LAYER_DRIVER || ledger_site(resource->site)->kind == KIND_VMM);
+            if (!resource->site) continue;
+            uint8_t mark = resource->mark;
+            bool any_offset_will_do = layer != LAYER_DRIVER || ledger_site(resource->site)->kind == KIND_VMM;
+            visit(state, resource, value - keys[i].span.start, any_offset_will_do);
+            for (uint32_t next = 1; resource->mark != mark && next <= resource->run_rest; next++)
+                visit(state, resource + next, 0, true);
         }
     }
 }

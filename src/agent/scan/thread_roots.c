@@ -59,6 +59,9 @@ static void add_thread_data(struct scan *scan, const struct stopped_thread *stop
     const struct nvidia_thread_data *nvidias = thread_data_of_nvidia(&count);
     area.round = ROUND_NVIDIA;
     for (size_t i = 0; i < count; i++) {
+        const struct module *module =
+            nvidias[i].if_cudart_at ? modules_find_known(nvidias[i].if_cudart_at) : NULL;
+        if (nvidias[i].if_cudart_at && !(module && module->cudart.end)) continue;
         area.is_drivers = nvidias[i].is_drivers;
         roots_add(scan, &scan->nvidia_tls, area, base + nvidias[i].span.start, base + nvidias[i].span.end);
     }

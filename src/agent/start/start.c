@@ -12,7 +12,6 @@
 #include "agent/growth/cycles.h"
 #include "agent/growth/shutdown.h"
 #include "agent/handles/resources.h"
-#include "agent/handles/thread_lives.h"
 #include "agent/heap/allocator.h"
 #include "agent/heap/emergency_pool.h"
 #include "agent/heap/mappings.h"
@@ -109,7 +108,6 @@ __attribute__((constructor(101))) static void agent_construct(void) {
     allocator_check_interposed();
     thread_data_init(other_allocators_span);
     threads_init();
-    thread_lives_init();
     shutdown_on_sample(resident_measure);
     thread_hooks_init();
     endings_init();

@@ -19,5 +19,6 @@ struct range thread_data_of_allocator(void);
 struct nvidia_thread_data {
     struct range span;
     bool is_drivers;
+    uintptr_t if_cudart_at; /* If not 0, it counts only if the module at this address has cudart linked in. */
 };
 const struct nvidia_thread_data *thread_data_of_nvidia(size_t *count);

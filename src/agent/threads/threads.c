@@ -28,13 +28,15 @@ bool threads_stack_is_still_dead(const struct dead_stack *stack) {
     return os_is_readable((uintptr_t)stack->anchor) && *stack->anchor == ~(uintptr_t)stack->anchor;
 }
 
-void threads_each_stack(void (*visit)(struct range stack, void *state), void *state, bool are_stopped) {
+bool threads_each_stack(void (*visit)(struct range stack, void *state), void *state, bool are_stopped) {
+    if (!are_stopped && lock_is_stuck(&lock)) return false;
     if (!are_stopped) lock_acquire(&lock);
     for (const struct thread *thread = threads; thread; thread = thread->next)
         if (thread->tid && !thread->has_users_stack) visit(thread->walk.stack, state);
     for (size_t i = 0; i < dead_stacks.count; i++)
         visit(((struct dead_stack *)dead_stacks.items)[i].span, state);
     if (!are_stopped) lock_release(&lock);
+    return true;
 }
 
 static bool give_counters_locked(struct thread *thread) {
@@ -82,7 +84,8 @@ static void remember_stack_locked(const struct thread *thread) {
     }
     dead_stacks.count = kept;
     struct dead_stack *stack = vector_push(&dead_stacks, sizeof *stack);
-    if (stack) *stack = (struct dead_stack){thread->walk.stack, &tls.anchor, thread->tid};
+    if (stack)
+        *stack = (struct dead_stack){thread->walk.stack, &tls.anchor, arch_thread_vector_slot(), thread->tid};
     tls.anchor = ~(uintptr_t)&tls.anchor;
 }
 
@@ -94,9 +97,27 @@ void threads_retire(struct thread *thread) {
     lock_release(&lock);
 }
 
+bool threads_under_sanitizer;
+
+void threads_ask_for_stack(struct thread *thread) {
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
+    void *start;
+    size_t size_bytes;
+    int state;
+    if (pthread_attr_getstack(&attributes, &start, &size_bytes) == 0)
+        thread->walk.stack = (struct range){(uintptr_t)start, (uintptr_t)start + size_bytes};
+    if (pthread_attr_getdetachstate(&attributes, &state) == 0 && state == PTHREAD_CREATE_DETACHED)
+        thread->starts_detached = true;
+    pthread_attr_destroy(&attributes);
+}
+
 static void on_thread_exit(void *unused) {
     agent_leave_for_good();
     if (!agent_enter()) return;
+    /* One that libc started could not be asked for its stack until now. */
+    if (tls.thread->tid != os_pid() && !tls.thread->walk.stack.end && !threads_under_sanitizer)
+        threads_ask_for_stack(tls.thread);
     if (tls.thread->tid != os_pid()) threads_retire(tls.thread);
     agent_leave();
 }

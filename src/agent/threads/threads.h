@@ -44,6 +44,8 @@ struct thread {
 struct dead_stack {
     struct range span;
     const uintptr_t *anchor;
+    const uintptr_t
+        *variables; /* Where the descriptor points to the vector of its libraries' thread-local blocks. */
     int tid;
 };
 
@@ -56,6 +58,11 @@ struct thread *threads_acquire(void);
 void threads_retire(struct thread *thread);
 void threads_bind(struct thread *thread);
 
+/* Fills in the calling thread's stack, and whether it is detached. That allocates, which crashes a static
+ * ThreadSanitizer that has not yet met the thread. */
+extern bool threads_under_sanitizer;
+void threads_ask_for_stack(struct thread *thread);
+
 /* Installs the calling thread's signal stack, unless the program has one. Safe anywhere. */
 void threads_offer_signal_stack(struct thread *thread);
 
@@ -66,8 +73,9 @@ struct thread *threads_first(void);
 const struct dead_stack *threads_dead_stacks(size_t *count);
 bool threads_stack_is_still_dead(const struct dead_stack *stack);
 
-/* Calls `visit` on the stack of each thread, living or dead. Takes the lock unless threads are stopped. */
-void threads_each_stack(void (*visit)(struct range stack, void *state), void *state, bool are_stopped);
+/* Calls `visit` on the stack of each thread, living or dead. Takes the lock unless threads are stopped, and
+ * fails if a suspended thread has it. */
+bool threads_each_stack(void (*visit)(struct range stack, void *state), void *state, bool are_stopped);
 
 void threads_init(void);
 void threads_reset_in_child(void);

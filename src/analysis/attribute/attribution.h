@@ -24,6 +24,7 @@ struct site_view {
     enum measure measure;
     size_t index_in_pile;
     bool follows_users_pile;
+    bool is_open_plan; /* It stands for plans that no hook saw: see losses.c. */
 
     struct finding *findings[STATE_COUNT];
     struct amount open; /* In all of its findings. */

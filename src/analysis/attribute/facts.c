@@ -144,6 +144,11 @@ void facts_settle(struct attribution *attribution, const struct site_view *view,
         facts->rises = finding->amount.count >= MIN_CYCLES;
     facts->is_pool_of_threads = facts->kind == KIND_THREAD && facts->state == STATE_RELEASED &&
                                 finding->growth.seconds < BRIEF_SECONDS;
+    /* A site that closes handles too and stays level is a cache with a bound. */
+    bool is_cache = view->site->allocations > view->site->count && finding->growth.trend == TREND_BOUNDED;
+    facts->is_untraced_handle = view->site->flags & SITE_UNSCANNABLE && facts->state == STATE_POSSIBLE && !is_cache &&
+                                facts->owner == OWNER_PROGRAM && attribution->process->ending == END_EXIT;
+    facts->is_untraced_handle |= view->is_open_plan;
     set_pile(attribution, view, finding);
     settle_owner(view, finding);
     add_headroom(attribution, finding);

@@ -2,6 +2,7 @@
 #include "analysis/attribute/attribution.h"
 #include "analysis/thresholds.h"
 #include "catalog/makers.h"
+#include "catalog/releases.h"
 
 static bool is_host(const struct site_view *view) {
     return kind_has((enum kind)view->site->kind, KIND_HOST_MEMORY);
@@ -46,6 +47,26 @@ static void hand_out(struct attribution *attribution) {
     }
 }
 
+/* Statically linked cuFFT keeps every plan in a table of its own, so none looks lost. What a line's plans took most
+ * of is their work areas, and if none of those was ever released, the plans are still open. */
+static void find_open_plans(struct attribution *attribution) {
+    struct map largest = {0};
+    for (int pass = 0; pass < 2 && attribution->origins.has_linked_libraries; pass++) {
+        EACH_VIEW(view, attribution) {
+            if (view->site->kind != KIND_DEVICE || view->site->under || !origin_may_be_handed_out(&view->origin, KIND_DEVICE)) continue;
+            const struct creating_call *call = creating_call_named(view->origin.trigger);
+            if (!call || call->kind != KIND_CUFFT) continue;
+            uint64_t *link = map_at(attribution->scratch, &largest, origin_line_key(&view->origin) | 1);
+            if (!*link || view->history->peak.bytes > attribution->views[*link].history->peak.bytes) *link = (uint64_t)(view - attribution->views);
+            if (!pass || view != &attribution->views[*link] || view->site->count < view->site->allocations ||
+                view->site->count < 2 || attribution->process->ending != END_EXIT)
+                continue;
+            view->is_open_plan = true;
+            view->origin = origin_of_handed_out(&view->origin);
+        }
+    }
+}
+
 static enum reach reach_of(const struct attribution *attribution, const struct result *result) {
     const struct site_view *view = &attribution->views[result->site];
     const struct site *site = view->site;
@@ -61,7 +82,9 @@ static enum reach reach_of(const struct attribution *attribution, const struct r
         return REACH_REACHABLE;
     /* A pool knows all of its segments and tensors, if only as integers of an interpreter's. */
     if (site->flags & (SITE_IGNORED | SITE_POOL_SEGMENT) || site->kind == KIND_TENSOR) return REACH_REACHABLE;
-    bool was_left_open = site->flags & SITE_UNSCANNABLE && view->origin.owner == OWNER_PROGRAM &&
+    /* What has no handle at all, such as a library's session, was open to the end or was not. */
+    bool was_left_open = site->flags & SITE_UNSCANNABLE && result->reach == REACH_REACHABLE && !result->trail &&
+                         !(result->flags & RESULT_HELD_AT_SHUTDOWN) && view->origin.owner == OWNER_PROGRAM &&
                          attribution->process->ending == END_EXIT;
     enum reach reach = was_left_open ? REACH_LOST : (enum reach)result->reach;
     /* With fewer late releases than it has open, they may all have been for the ones that are not lost. */
@@ -130,9 +153,10 @@ static void settle_leaders(struct attribution *attribution) {
     ARRAY_EACH(result, attribution->results) {
         struct site_view *view = &attribution->views[result->site];
         struct amount amount = {result->count, result->bytes};
-        if (result->reach == REACH_INDIRECT &&
-            !(leads[result->leader] && can_fold_into(&attribution->views[result->leader], view)))
-            result->reach = REACH_LOST;
+        const struct site_view *leader = &attribution->views[result->leader];
+        /* A runtime may well find its own mapping again, by an address that it has encoded. */
+        if (result->reach == REACH_INDIRECT && !(leads[result->leader] && can_fold_into(leader, view)))
+            result->reach = result->leader && leader->site->kind == KIND_MMAP ? REACH_POSSIBLE : REACH_LOST;
         amount_add(&view->scanned, amount);
         if (result->reach <= REACH_INDIRECT) amount_add(&view->lost, amount);
         if (result->reach == REACH_INDIRECT && !leads[result->site] && 2 * result->count > view->site->count)
@@ -166,6 +190,7 @@ void losses_settle(struct attribution *attribution) {
         if (misuse->mistake == MISTAKE_SHUTDOWN)
             attribution->views[misuse->meant_site].late_releases += misuse->count;
     hand_out(attribution);
+    find_open_plans(attribution);
     ARRAY_EACH(result, attribution->results) {
         result->reach = reach_of(attribution, result);
         amount_add(&attribution->report->totals[ROW(process->sites, result->site)->kind][result->reach],

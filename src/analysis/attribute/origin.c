@@ -2,6 +2,7 @@
  * and a script's take the places of the interpreter's that ran them. */
 #include "analysis/attribute/origin.h"
 
+#include "analysis/attribute/linked_libraries.h"
 #include "analysis/attribute/scripts.h"
 #include "catalog/makers.h"
 #include "catalog/releases.h"
@@ -47,8 +48,9 @@ void origins_init(struct origins *origins, struct report *report, const struct p
                                 .process = process,
                                 .scratch = scratch,
                                 .frames = ARENA_NEW(scratch, struct stack, process->frames.count + 1),
-                                .module_owners = owners,
+                                .module_owners = owners, .linked_libraries = linked_libraries_of(scratch, process),
                                 .node_keys = key_nodes(process, owners, scratch)};
+    for (size_t link = 1; link <= process->modules.count; link++) origins->has_linked_libraries |= origins->linked_libraries[link] != NULL;
 }
 
 /* cuda_runtime.h wraps cudaMalloc and others in inline functions, which land in the user's module. */
@@ -127,6 +129,7 @@ static place_array expand(struct origins *origins, int64_t node, struct arena *a
             if (frame.places[i].maker != MAKER_CULEAK || text_is(frame.places[i].function, "operator new[]"))
                 *ARRAY_ADD(arena, places) = frame.places[i];
     }
+    if (origins->has_linked_libraries) linked_libraries_claim(origins->process, origins->linked_libraries, places.items, places.count);
     /* The program's entry point is libc's code, though it lies in the program. */
     struct place *last = places.count > 1 ? &places.items[places.count - 1] : NULL;
     if (last && text_is_one_of(last[-1].function, runtime_program_starters)) last->is_users = false;

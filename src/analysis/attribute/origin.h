@@ -26,6 +26,8 @@ struct origins {
     struct arena *scratch;
     struct stack *frames;
     enum owner *module_owners;
+    const char **linked_libraries; /* By module. */
+    bool has_linked_libraries;
     uint64_t *node_keys; /* Equal for equal stacks, in whichever process. */
 };
 

@@ -106,6 +106,8 @@ static void add_direct(struct attribution *attribution, const struct result *res
     finding->is_cycle |= (result->flags & RESULT_CYCLE) != 0;
     note_shared_pointers(finding, &attribution->views[result->site].origin);
     finding->is_untraced |= (result->flags & RESULT_UNTRACED) != 0;
+    finding->was_held_at_shutdown |= (result->flags & RESULT_HELD_AT_SHUTDOWN) != 0;
+    finding->facts.has_stale_holder |= result->reach == REACH_POSSIBLE && result->flags & RESULT_STALE_HOLDER;
     if (!result->trail || result->reach < REACH_POSSIBLE) return;
     finding->held_by = path_of(attribution, result->trail);
     finding->interior = (enum interior)result->interior;

@@ -120,6 +120,8 @@ static bool unsure_rise(const struct facts *facts) {
     return facts->may_rise && facts->rise_matters && !is_theirs(facts);
 }
 
+static bool stale_holder(const struct facts *facts) { return facts->has_stale_holder && facts->caller == CALLER_SELF; }
+static bool untraced_handle(const struct facts *facts) { return facts->is_untraced_handle; }
 static bool outlived_interpreter(const struct facts *facts) { return facts->outlived_interpreter; }
 static bool unjudged_pile(const struct facts *facts) { return facts->is_unjudged_pile && !is_theirs(facts); }
 
@@ -168,6 +170,8 @@ static const struct {
     {RULE_BRIEF_RISE, brief_rise, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_GROWTH, grows, VERDICT_GROWING, OUTCOME_FAULT},
     {RULE_UNSURE_RISE, unsure_rise, VERDICT_HELD, OUTCOME_DOUBT},
+    {RULE_STALE_HOLDER, stale_holder, VERDICT_HELD, OUTCOME_DOUBT},
+    {RULE_UNTRACED_HANDLE, untraced_handle, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_OUTLIVED_INTERPRETER, outlived_interpreter, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_UNJUDGED_PILE, unjudged_pile, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_NVIDIA_STATE, nvidia_state, VERDICT_HELD, OUTCOME_CLEAR},

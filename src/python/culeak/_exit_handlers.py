@@ -7,26 +7,40 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def _begin_shutdown() -> None:
-    # A program that runs the handlers itself may go on working afterwards.
-    if sys._getframe().f_back is not None:
-        return
-    try:
-        from culeak import _agent
-    except ImportError:  # This Python has no ctypes. The agent still notices when it finalises.
-        return
-    if _agent.interface is not None:
-        _agent.process.culeak_python_shutdown()
+class _Beginning:
+    def __call__(self) -> None:
+        # A program that runs the handlers itself may go on working afterwards.
+        if sys._getframe().f_back is not None:
+            return
+        try:
+            from culeak import _agent
+        except ImportError:  # This Python has no ctypes. The agent still notices when it finalises.
+            return
+        if _agent.interface is not None:
+            _agent.process.culeak_python_shutdown()
+
+    def __eq__(self, other: object) -> bool:
+        """unregister compares every handler, and the program's own __eq__ may not expect this one."""
+        return self is other
+
+
+class _Register:
+    """Handlers run in reverse order, so ours follows each of the program's.
+
+    Like the built-in function, and unlike one written in Python, this does not become a method in a class.
+    """
+
+    def __init__(self, register: "Any") -> None:
+        self._register, self._beginning = register, _Beginning()
+
+    def __call__(self, /, *arguments: "Any", **keywords: "Any") -> "Any":
+        result = self._register(*arguments, **keywords)
+        self._register(self._beginning)
+        return result
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(object.__getattribute__(self, "_register"), name)
 
 
 def watch(atexit: "Any") -> None:
-    """Handlers run in reverse order, so ours is registered anew after each of the program's."""
-    register, unregister = atexit.register, atexit.unregister
-
-    def register_before_ours(*arguments: "Any", **keywords: "Any") -> "Any":
-        result = register(*arguments, **keywords)
-        unregister(_begin_shutdown)
-        register(_begin_shutdown)
-        return result
-
-    atexit.register = register_before_ours
+    atexit.register = _Register(atexit.register)
