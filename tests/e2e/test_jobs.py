@@ -45,9 +45,25 @@ def test_mpirun_around_culeak(gpu, culeak, program, tmp_path):
 @pytest.mark.parametrize("variable", ["RANK", "PMI_RANK", "SLURM_PROCID"])
 def test_each_launchers_variable(gpu, culeak, program, variable):
     for rank in range(4):
-        gpu.run(program, variable, options=["-o", "%r.db"], env={variable: rank})
+        gpu.run(program, variable, options=["-o", "%r.db"], env={variable: rank, "SLURM_STEP_ID": 0})
     result = culeak.reporting("report", ".")
     check_merged(result, result.stdout)
+
+
+@pytest.mark.parametrize(
+    ("step", "ranks"),
+    [
+        ({}, []),
+        ({"SLURM_STEP_ID": 4294967290}, []),
+        ({"SLURM_STEP_ID": 3, "SLURM_STEP_NUM_TASKS": 1}, []),
+        ({"SLURM_STEP_ID": 3, "SLURM_STEP_NUM_TASKS": 4}, [0]),
+        ({"RANK": 1}, [1]),
+    ],
+    ids=["sbatch", "salloc", "only_task", "srun", "torchrun_in_sbatch"],
+)
+def test_slurm_makes_a_rank_only_of_one_of_sruns_tasks(gpu, program, step, ranks):
+    result = gpu.run(program, "SLURM_PROCID", env={"SLURM_PROCID": 0, **step})
+    assert result.one(verdict="leak")["ranks"] == ranks
 
 
 def test_many_captures_show_progress_and_a_damaged_one_is_a_gap(gpu, culeak, program, tmp_path):

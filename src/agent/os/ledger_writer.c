@@ -135,9 +135,19 @@ void ledger_remove(bool with_folder) {
     if (with_folder) OS_CALL(SYS_unlinkat, AT_FDCWD, folder, AT_REMOVEDIR);
 }
 
+/* Slurm also sets SLURM_PROCID, to 0, for sbatch's script and for an interactive shell. The first is in no
+ * step, and the second is in one with a reserved number, or is its step's only task. */
+static bool is_one_of_sruns_tasks(void) {
+    const unsigned long first_reserved_step = 0xfffffff0;
+    const char *step = getenv("SLURM_STEP_ID");
+    return step && *step >= '0' && *step <= '9' && strtoul(step, NULL, 10) < first_reserved_step &&
+           !text_is(getenv("SLURM_STEP_NUM_TASKS"), "1");
+}
+
 static int rank_in_job(void) {
     static const char *const variables[] = LEDGER_RANK_VARIABLES;
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        if (text_is(variables[i], "SLURM_PROCID") && !is_one_of_sruns_tasks()) continue;
         const char *value = getenv(variables[i]);
         if (value && *value >= '0' && *value <= '9') return (int)strtol(value, NULL, 10);
     }
