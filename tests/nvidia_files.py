@@ -4,12 +4,15 @@ CULEAK_MORE_CUDA lists more folders, separated by colons, that each have an `inc
 wheel's `nvidia/cu13` is one. They come first, so they can also replace the toolkit's older files.
 """
 
+import functools
 import os
+import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
 import pytest
-from harness import CUDA
+from harness import CUDA, ROOT
 
 WHEELS = Path(sysconfig.get_path("purelib"))
 PREFIXES = [
@@ -40,3 +43,19 @@ def link_flags(*libraries):
         # Unlike a RUNPATH, an RPATH serves the libraries' own needs too, and comes before LD_LIBRARY_PATH.
         flags += [path, f"-Wl,--disable-new-dtags,-rpath,{path.parent}:{CUDA}/lib64"]
     return flags
+
+
+@functools.cache
+def runtimes():
+    script = ROOT / "scripts/cuda-runtimes"
+    return Path(
+        subprocess.check_output([script], env={**os.environ, "PYTHON": sys.executable}, text=True).strip()
+    )
+
+
+def runtime_file(release, name):
+    """A file of one of the releases that scripts/cuda-runtimes fetches. Skips the test if it can't be had."""
+    path = runtimes() / release / name
+    if not path.exists():
+        pytest.skip(f"scripts/cuda-runtimes could not fetch {release}/{name}")
+    return path

@@ -16,15 +16,15 @@ static const struct {
     {MAKER_RUNTIME, "libc libm libdl librt libpthread libresolv libnss_* libstdc++ libc++ libc++abi libgcc_s "
                     "libjemalloc libtcmalloc* libmimalloc linux-vdso libffi"},
     {MAKER_INTERPRETER, "python python2 python3 libpython* libR R Rscript"},
-    {MAKER_NVIDIA,
-     "libcuda libcudadebugger libnvidia-* libnvcuvid libnvoptix libcublas libcublasLt libnvblas "
-     "libcudnn libcudnn_* libcufft libcufftw libcufftMp libcurand libcusolver libcusolverMg "
-     "libcusolverMp libcusparse libcusparseLt libcutensor libcutensorMg libcutensorMp "
-     "libcudss libcudss_commlayer_nccl libcudss_commlayer_openmpi libcudss_mtlayer_gomp "
-     "libcufile libcufile_rdma "
-     "libnccl libnvshmem_host libnvrtc libnvJitLink libnvvm libnvfatbin libnvjpeg libnpp* "
-     "libcupti libnvperf_* libnvToolsExt libnvtx3interop libnvinfer libnvinfer_* libnvrm_* "
-     "libGLX_nvidia libEGL_nvidia"},
+    {MAKER_NVIDIA, "libcuda libcuda_loader libnvdxgdmal libcudadebugger libnvidia-* libnvcuvid libnvoptix "
+                   "libcublas libcublasLt libnvblas "
+                   "libcudnn libcudnn_* libcufft libcufftw libcufftMp libcurand libcusolver libcusolverMg "
+                   "libcusolverMp libcusparse libcusparseLt libcutensor libcutensorMg libcutensorMp "
+                   "libcudss libcudss_commlayer_nccl libcudss_commlayer_openmpi libcudss_mtlayer_gomp "
+                   "libcufile libcufile_rdma "
+                   "libnccl libnvshmem_host libnvrtc libnvJitLink libnvvm libnvfatbin libnvjpeg libnpp* "
+                   "libcupti libnvperf_* libnvToolsExt libnvtx3interop libnvinfer libnvinfer_* libnvrm_* "
+                   "libGLX_nvidia libEGL_nvidia"},
 };
 
 enum maker maker_of_module(const char *path) {
@@ -41,12 +41,19 @@ enum maker maker_of_module(const char *path) {
     return strstr(path, "/lib-dynload/") ? MAKER_INTERPRETER : MAKER_OTHER;
 }
 
+bool module_is_libcuda(const char *name) { return text_is_one_of(name, "libcuda.* libcuda_loader.*"); }
+
 bool module_is_driver(const char *name) {
-    return text_is_one_of(name, "libcuda.* libcudadebugger.* libnvidia-* libnvrm_*");
+    return module_is_libcuda(name) ||
+           text_is_one_of(name, "libnvdxgdmal.* libcudadebugger.* libnvidia-* libnvrm_*");
 }
 
 bool module_makes_foreign_calls(const char *name) {
     return text_is_one_of(name, "libffi.* libffi-* _ctypes.* _cffi_backend.*");
+}
+
+bool is_driver_call_name(const char *name) {
+    return text_starts_with(name, "cu") && name[2] >= 'A' && name[2] <= 'Z';
 }
 
 bool is_cudart_entry(const char *name) {

@@ -9,11 +9,12 @@
 #include "agent/cuda/launches.h"
 #include "agent/cuda/newer_calls.h"
 #include "agent/handles/driver.h"
+#include "agent/loader/exports.h"
 
 struct binding {
     struct call_row *row;
     void *real;
-    bool via_cudart;
+    unsigned asker; /* See cudart.h. */
     char name[MAX_CALL_NAME_BYTES];
 };
 
@@ -101,8 +102,7 @@ bool bindings_resolve(unsigned stub, struct hooked *hooked) {
     hooked->row = binding->row;
     hooked->real = binding->real;
     hooked->name = *binding->name ? binding->name : NULL;
-    hooked->via_cudart = binding->via_cudart;
-    if (binding->via_cudart) cudart_note_caller(caller_pc(hooked->caller));
+    hooked->via_cudart = cudart_note_call(binding->asker, caller_pc(hooked->caller));
     return true;
 }
 
@@ -117,16 +117,16 @@ bool bindings_is_nested(const struct hooked *outer, const struct hooked *inner) 
     return caller && (caller->maker == MAKER_CULEAK || range_holds(caller->span, (uintptr_t)outer->real));
 }
 
-static void *bind(struct call_row *row, void *real, bool via_cudart, const char *name) {
+static void *bind(struct call_row *row, void *real, unsigned asker, const char *name) {
     void *counting = row->handler == on_launch ? launches_bind(real, row->handle_argument) : NULL;
     if (counting) return counting;
     unsigned index = 0, count = LOAD(binding_count);
-    while (index < count && index < ARCH_BOUND_STUBS &&
-           (LOAD(bindings[index].real) != real || bindings[index].row != row ||
-            bindings[index].via_cudart != via_cudart))
+    while (
+        index < count && index < ARCH_BOUND_STUBS &&
+        (LOAD(bindings[index].real) != real || bindings[index].row != row || bindings[index].asker != asker))
         index++;
     if (index == count && (index = ADD(binding_count, 1) - 1) < ARCH_BOUND_STUBS) {
-        bindings[index] = (struct binding){.row = row, .via_cudart = via_cudart};
+        bindings[index] = (struct binding){.row = row, .asker = asker};
         if (name) strncpy(bindings[index].name, name, MAX_CALL_NAME_BYTES - 1);
         STORE(bindings[index].real, real);
     }
@@ -135,7 +135,7 @@ static void *bind(struct call_row *row, void *real, bool via_cudart, const char 
     return real;
 }
 
-void *bindings_stub(struct call_row *row, void *real) { return bind(row, real, false, NULL); }
+void *bindings_stub(struct call_row *row, void *real) { return bind(row, real, 0, NULL); }
 
 bool bindings_is_hooked_globally(const char *name) {
     void *found = agent_dlsym(RTLD_NEXT, name);
@@ -162,11 +162,15 @@ bool bindings_look_up(void *handle, const char *name, uintptr_t pc, void **answe
     struct call_row *row = call_names_unexported_row(name);
     if (row) return look_up_unexported(row, handle, name, answer);
     row = call_names_row(name);
-    if (!row && (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !newer_calls_include(name))) return false;
-    if (!agent_enter()) return false;
-    const struct module *caller = modules_find(pc);
-    agent_leave();
     bool is_global = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
+    if ((!row && (is_global || !is_driver_call_name(name))) || !agent_enter()) return false;
+    const struct module *caller = modules_find(pc);
+    /* What a forwarding libcuda passes on has been through a hook already. */
+    bool is_forwarder = caller && module_is_libcuda(path_file_name(module_path(caller)));
+    agent_leave();
+    if (is_forwarder && !is_global) return false;
+    unsigned asker = is_global ? 0 : cudart_note_lookup(name, pc);
+    if (!row && !newer_calls_include(name)) return false;
     void *found = is_global ? NULL : agent_dlsym(handle, name);
     if (!is_global && !found) return false;
     if (is_global || is_ours(found)) {
@@ -175,8 +179,8 @@ bool bindings_look_up(void *handle, const char *name, uintptr_t pc, void **answe
         *answer = agent_dlsym(RTLD_NEXT, name); /* Fails, and leaves the error for dlerror. */
         return true;
     }
-    if (row && row->handler == on_lookup) cudart_note_dlsym(pc);
-    *answer = bind(row ? row : unknown_row(), found, false, row ? NULL : name);
+    if (row && row->handler == on_lookup) cudart_note_opener(pc);
+    *answer = bind(row ? row : unknown_row(), found, asker, row ? NULL : name);
     return true;
 }
 
@@ -195,10 +199,14 @@ static struct call_row *identify(void *function, const char *base, int version, 
                                  const char **name) {
     struct call_row *by_version = NULL;
     bool is_hooked = false;
+    /* Behind a forwarding libcuda.so.1, the answer is an export of the library that it forwards to. */
+    const struct module *owner = module_at((uintptr_t)function);
     for (struct call_row *row = unknown_row() + 1; row < call_rows + call_row_count; row++) {
         if (!newer_calls_has_base(row, base, strlen(base))) continue;
         is_hooked = true;
-        if (find_in("libcuda.so.1", row->call.name) == function) return row;
+        if ((owner && exports_find(owner, row->call.name) == function) ||
+            find_in("libcuda.so.1", row->call.name) == function)
+            return row;
         bool is_per_thread = strstr(row->call.name, "_ptsz");
         if (row->version <= version && (!is_per_thread || flags == DRIVER_LOOKUP_PER_THREAD))
             by_version = row;
@@ -218,12 +226,11 @@ static struct call_row *identify(void *function, const char *base, int version, 
 int on_lookup(struct hooked *hooked) {
     const char *base = (const char *)hooked_word(hooked, 0), *name = NULL;
     void **function = (void **)hooked_word(hooked, 1);
-    uintptr_t pc = caller_pc(hooked->caller);
-    if (base && !*base) cudart_note_first_lookup(pc);
+    unsigned asker = base ? cudart_note_lookup(base, caller_pc(hooked->caller)) : 0;
     int status = hooked_forward(hooked);
     if (status != 0 || !base || !function || !*function || is_ours(*function)) return status;
     struct call_row *row =
         identify(*function, base, (int)hooked_word(hooked, 2), hooked_word(hooked, 3), &name);
-    if (row) *function = bind(row, *function, cudart_is_looking_up(pc), name);
+    if (row) *function = bind(row, *function, asker, name);
     return status;
 }

@@ -1,107 +1,124 @@
 #include "agent/cuda/cudart.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
+#include "agent/cuda/cudart_symbols.h"
+#include "agent/handles/resources.h"
+#include "agent/os/index.h"
+#include "agent/unwind/cfi.h"
 #include "agent/unwind/modules.h"
 
-/* cudart makes all its lookups from one function, of about this size at most. */
-enum { LOOKUP_FUNCTION_BYTES = 32 << 10 };
+/* The driver's private interface, and two calls behind parts of the runtime's own that have nothing to do
+ * with each other. Only a table of the whole driver has all three. */
+static const char *const landmarks[] = {"cuGetExportTable", "cuProfilerStart",
+                                        "cuGraphicsUnregisterResource"};
+enum { LANDMARK_BITS = COUNT_OF(landmarks), ALL_LANDMARKS = (1 << LANDMARK_BITS) - 1 };
 
-static THREAD_LOCAL uintptr_t last_dlsym_pc, first_lookup_pc;
-static bool some_extent_is_guessed;
+/* One of cudaGetErrorName's answers. Bindings of the whole driver, such as cuda-python's, lack it. */
+static const char error_name[] = "cudaErrorCudartUnloading";
 
-/* The symbols show that the lookup came from other code. An empty extent means that they don't say. */
-#define NOT_CUDART ((struct range){1, 1})
+/* From a function's module and offset to its number, above a bit for each landmark that it has asked for. */
+static struct index askers;
 
-/* The functions of one archive member lie together, so the nearest strangers on either side bound it. */
-static struct range extent_in_symbols(const char *file, size_t size_bytes, const ElfW(Shdr) * symbols,
-                                      const ElfW(Shdr) * names, uintptr_t inside) {
-    struct range extent = {0, UINTPTR_MAX};
-    bool is_confirmed = false;
-    if (symbols->sh_offset + symbols->sh_size > size_bytes || names->sh_offset + names->sh_size > size_bytes)
-        return (struct range){0};
-    const ElfW(Sym) *symbol = (const void *)(file + symbols->sh_offset),
-                    *end = symbol + symbols->sh_size / sizeof *symbol;
-    for (; symbol < end; symbol++) {
-        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || !symbol->st_value ||
-            symbol->st_name >= names->sh_size)
-            continue;
-        if (is_cudart_symbol(file + names->sh_offset + symbol->st_name))
-            is_confirmed |= inside - symbol->st_value < symbol->st_size;
-        else if (inside - symbol->st_value < symbol->st_size)
-            return NOT_CUDART;
-        else if (symbol->st_value > inside && symbol->st_value < extent.end)
-            extent.end = symbol->st_value;
-        else if (symbol->st_value <= inside && symbol->st_value + symbol->st_size >= extent.start)
-            extent.start =
-                symbol->st_value + symbol->st_size + 1; /* A return address may be a function's end. */
+/* cudart opens the driver, and finds cuGetProcAddress, in a function of its own. */
+static THREAD_LOCAL uintptr_t opener_pc;
+
+static struct range constants_around(const struct module *module, uintptr_t address) {
+    for (const ElfW(Phdr) *header = module->headers; header < module->headers + module->header_count;
+         header++) {
+        uintptr_t start = module->bias + header->p_vaddr;
+        struct range span = {start, start + header->p_filesz};
+        if (header->p_type == PT_LOAD && !(header->p_flags & PF_W) && range_holds(span, address)) return span;
     }
-    return is_confirmed && extent.end != UINTPTR_MAX ? extent : (struct range){0};
+    return (struct range){0};
 }
 
-static struct range extent_in_file(const char *path, uintptr_t inside) {
-    struct range extent = {0};
-    int fd = os_open(path, O_RDONLY);
-    if (fd < 0) return extent;
-    long size_bytes = OS_CALL(SYS_lseek, fd, 0, SEEK_END);
-    char *file = size_bytes > (long)sizeof(ElfW(Ehdr))
-                     ? os_map_file(fd, (size_t)size_bytes, PROT_READ, MAP_PRIVATE)
-                     : NULL;
-    os_close(fd);
-    const ElfW(Ehdr) *elf = (const void *)file;
-    if (file && elf->e_shoff + elf->e_shnum * sizeof(ElfW(Shdr)) <= (size_t)size_bytes) {
-        const ElfW(Shdr) *sections = (const void *)(file + elf->e_shoff);
-        for (size_t i = 0; i < elf->e_shnum; i++)
-            if (sections[i].sh_type == SHT_SYMTAB && sections[i].sh_link < elf->e_shnum)
-                extent = extent_in_symbols(file, (size_t)size_bytes, &sections[i],
-                                           &sections[sections[i].sh_link], inside);
+/* A linker keeps strings together. The search stays near one, as the segment may hold a gigabyte of kernels.
+ */
+static bool has_error_name_near(struct range constants, uintptr_t text) {
+    enum { FIRST_REACH_BYTES = 32 << 10, LAST_REACH_BYTES = 8 << 20 };
+    for (size_t reach = FIRST_REACH_BYTES; reach <= LAST_REACH_BYTES; reach *= 4) {
+        uintptr_t start = text - constants.start > reach ? text - reach : constants.start;
+        uintptr_t end = constants.end - text > reach ? text + reach : constants.end;
+        if (memmem((const void *)start, end - start, error_name, sizeof error_name)) return true;
     }
-    os_unmap(file);
-    return extent;
+    return false;
+}
+
+/* cudart asks for names of its own, so one that was passed in from elsewhere settles nothing. */
+static bool may_be_cudarts(struct module *module, const char *name) {
+    struct range constants = constants_around(module, (uintptr_t)name);
+    if (LOAD(module->cudart.asker) || !constants.end) return false;
+    if (LOAD(module->cudart.presence) == CUDART_NOT_SOUGHT)
+        STORE(module->cudart.presence,
+              has_error_name_near(constants, (uintptr_t)name) ? CUDART_LIKELY : CUDART_ABSENT);
+    return LOAD(module->cudart.presence) == CUDART_LIKELY;
 }
 
 static void widen(struct module *module, uintptr_t pc) {
-    if (!module->cudart.end || pc < module->cudart.start) module->cudart.start = pc;
-    if (pc >= module->cudart.end) module->cudart.end = pc + 1;
-    module_record(module)->cudart_start = module->cudart.start - module->bias;
-    module_record(module)->cudart_end = module->cudart.end - module->bias;
+    struct range *code = &module->cudart.code;
+    if (!code->end || pc < code->start) code->start = pc;
+    if (pc >= code->end) code->end = pc + 1;
+    modules_publish_cudart(module);
 }
 
-void cudart_note_dlsym(uintptr_t pc) { last_dlsym_pc = pc; }
-
-void cudart_note_first_lookup(uintptr_t pc) {
-    if (!agent_enter()) return;
-    first_lookup_pc = pc;
-    struct module *module = modules_find(pc);
-    if (module && module->maker == MAKER_OTHER && !module->cudart.end) {
-        struct range extent = extent_in_file(module_path(module), pc - module->bias);
-        if (extent.start == NOT_CUDART.start && extent.end == NOT_CUDART.end) {
-            first_lookup_pc = 0;
-            agent_leave();
-            return;
-        }
-        some_extent_is_guessed |= module->cudart_is_guessed = !extent.end;
-        widen(module, extent.end ? module->bias + extent.start : pc);
-        if (extent.end)
-            widen(module, module->bias + extent.end - 1);
-        else if (range_holds(module->span, last_dlsym_pc))
-            widen(module, last_dlsym_pc);
+/* In NVIDIA's own modules, nothing depends on where cudart lies. */
+static void accept(struct module *module, struct range function, unsigned asker) {
+    if (module->maker == MAKER_OTHER) {
+        struct cudart_symbols symbols =
+            cudart_symbols_around(module_path(module), function.start - module->bias);
+        if (symbols.is_other_code) return;
+        module->cudart.is_guessed = !symbols.extent.end;
+        struct range code = symbols.extent.end ? (struct range){module->bias + symbols.extent.start,
+                                                                module->bias + symbols.extent.end}
+                                               : function;
+        widen(module, code.start);
+        widen(module, code.end - 1);
+        if (module->cudart.is_guessed && range_holds(module->span, opener_pc)) widen(module, opener_pc);
     }
-    agent_leave();
+    module->cudart.filler = function;
+    STORE(module->cudart.asker, asker);
 }
 
-bool cudart_is_looking_up(uintptr_t pc) {
-    return first_lookup_pc &&
-           pc - first_lookup_pc + LOOKUP_FUNCTION_BYTES < 2 * (size_t)LOOKUP_FUNCTION_BYTES;
+static unsigned note_asker(struct module *module, const char *name, uintptr_t pc) {
+    struct range function = module->eh_frame_hdr ? cfi_function_at(module->eh_frame_hdr, module->span, pc - 1)
+                                                 : (struct range){0};
+    if (!function.end) return 0;
+    uint64_t key = (uint64_t)module->serial << 40 | (function.start - module->bias);
+    lock_acquire(&resources_lock);
+    uint64_t before = index_get(&askers, key);
+    uint64_t state = before ? before : (uint64_t)++module->cudart.asker_count << LANDMARK_BITS;
+    for (size_t i = 0; i < COUNT_OF(landmarks); i++) state |= (uint64_t)text_is(name, landmarks[i]) << i;
+    index_put_locked(&askers, key, state);
+    lock_release(&resources_lock);
+    unsigned asker = (unsigned)(state >> LANDMARK_BITS);
+    if (state != before && (state & ALL_LANDMARKS) == ALL_LANDMARKS) accept(module, function, asker);
+    return asker;
 }
 
-void cudart_note_caller(uintptr_t pc) {
-    if (!some_extent_is_guessed || !agent_enter()) return;
+static bool is_table_filler(const struct module *module, uintptr_t pc) {
+    return LOAD(module->cudart.asker) && range_holds(module->cudart.filler, pc - 1);
+}
+
+unsigned cudart_note_lookup(const char *name, uintptr_t pc) {
+    if (!is_driver_call_name(name) || !agent_enter()) return 0;
     struct module *module = modules_find(pc);
-    if (module && module->cudart.end && !range_holds(module->cudart, pc) && module->cudart_is_guessed)
-        widen(module, pc);
+    unsigned asker = 0;
+    if (module && is_table_filler(module, pc))
+        asker = module->cudart.asker;
+    else if (module && may_be_cudarts(module, name))
+        asker = note_asker(module, name, pc);
     agent_leave();
+    return asker;
+}
+
+void cudart_note_opener(uintptr_t pc) { opener_pc = pc; }
+
+bool cudart_note_call(unsigned asker, uintptr_t pc) {
+    if (!asker || !agent_enter()) return false;
+    struct module *module = modules_find(pc);
+    bool is_cudarts = module && LOAD(module->cudart.asker) == asker;
+    if (is_cudarts && module->cudart.is_guessed && !range_holds(module->cudart.code, pc)) widen(module, pc);
+    agent_leave();
+    return is_cudarts;
 }

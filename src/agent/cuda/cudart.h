@@ -1,12 +1,20 @@
-/* Finds a CUDA runtime that is linked statically into the program's own module, so that its memory is not
- * blamed on the program. cudart gives itself away by looking up the empty name. Its extent comes from the
- * module's symbols or, if it is stripped, from the addresses that are seen to call the driver.
- * All of these enter the agent themselves. */
+/* Tells the CUDA runtime's calls of the driver from those of the module that it is linked into.
+ *
+ * cudart fills its table of the driver's calls from one function. That function is known by two things that
+ * no release can do without: its module has the runtime's error names, and it asks for the calls in
+ * `landmarks`. The order, versions and addresses of the lookups differ between releases, and play no part.
+ * The landmarks may come last, so each lookup is tagged with its asker, which is judged when the call is
+ * made. All of these enter the agent themselves. */
 #pragma once
 
 #include "agent/agent.h"
 
-void cudart_note_dlsym(uintptr_t pc);
-void cudart_note_first_lookup(uintptr_t pc);
-bool cudart_is_looking_up(uintptr_t pc);
-void cudart_note_caller(uintptr_t pc);
+/* Notes a lookup by dlsym or cuGetProcAddress. Returns the asking function's number within its module, or 0
+ * if it can't be cudart's. Numbers, unlike addresses, let the modules share their stubs. */
+unsigned cudart_note_lookup(const char *name, uintptr_t pc);
+
+/* Notes a dlsym of cuGetProcAddress. */
+void cudart_note_opener(uintptr_t pc);
+
+/* Notes a call through what `asker` looked up, and returns whether cudart is making it. */
+bool cudart_note_call(unsigned asker, uintptr_t pc);

@@ -58,7 +58,7 @@ static bool is_new_creation(const char *symbol) {
 }
 
 bool newer_calls_include(const char *symbol) {
-    if (!text_starts_with(symbol, "cu") || symbol[2] < 'A' || symbol[2] > 'Z') return false;
+    if (!is_driver_call_name(symbol)) return false;
     return is_version_of_hooked_call(symbol) || is_new_creation(symbol);
 }
 

@@ -38,6 +38,11 @@ struct ledger_module *module_record(const struct module *module) {
 }
 const char *module_path(const struct module *module) { return ledger_at(module_record(module)->path); }
 
+void modules_publish_cudart(const struct module *module) {
+    module_record(module)->cudart_start = module->cudart.code.start - module->bias;
+    module_record(module)->cudart_end = module->cudart.code.end - module->bias;
+}
+
 struct module *modules_find_known(uintptr_t address) {
     for (size_t i = 0, count = LOAD(module_count); i < count; i++)
         if (address < LOAD(modules[i].span.end) && address >= modules[i].span.start) return &modules[i];
@@ -275,9 +280,7 @@ void modules_reset_in_child(void) {
         if (!old.loader_name || !os_is_readable((uintptr_t)old.headers) || !os_is_readable(old.span.end - 1))
             continue;
         struct module *again = add_locked(old, old.loader_name);
-        if (!again || !again->cudart.end) continue;
-        module_record(again)->cudart_start = again->cudart.start - again->bias;
-        module_record(again)->cudart_end = again->cudart.end - again->bias;
+        if (again && again->cudart.code.end) modules_publish_cudart(again);
     }
     modules_epoch++;
 }

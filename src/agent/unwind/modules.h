@@ -6,6 +6,16 @@
 #include "agent/agent.h"
 #include "agent/os/os.h"
 
+/* What cuda/cudart.c has found out about a CUDA runtime within a module. */
+struct linked_cudart {
+    enum { CUDART_NOT_SOUGHT, CUDART_ABSENT, CUDART_LIKELY } presence;
+    unsigned asker_count;
+    unsigned asker;      /* The number of the function that fills its table, or 0 until that is known. */
+    struct range filler; /* That function. */
+    struct range code;   /* Empty in NVIDIA's modules. */
+    bool is_guessed;     /* With no symbols, `code` spans the addresses that were seen to call the driver. */
+};
+
 struct module {
     struct range span; /* Empty once unloaded. The loader's leaves out its data. */
     uintptr_t bias;
@@ -18,8 +28,7 @@ struct module {
     uint32_t serial;         /* Differs for each load. */
     enum maker maker;
 
-    struct range cudart;
-    bool cudart_is_guessed;
+    struct linked_cudart cudart;
 };
 
 /* Changes whenever an address may have changed its meaning. */
@@ -47,6 +56,9 @@ void modules_add_mapped(uintptr_t start, const char *path);
 struct module *modules_all(size_t *count);
 struct ledger_module *module_record(const struct module *module);
 const char *module_path(const struct module *module);
+
+/* Copies `cudart.code` into the ledger. */
+void modules_publish_cudart(const struct module *module);
 
 /* To be called with each block that the loader frees. */
 void modules_notice_free(const void *block);
