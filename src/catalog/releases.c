@@ -73,6 +73,9 @@ static const char *const cudart_releases[][2] = {
     {"cuGraphDestroy", "cudaGraphDestroy"},
     {"cuGraphExecDestroy", "cudaGraphExecDestroy"},
     {"cuUserObjectRelease", "cudaUserObjectRelease"},
+    {"cuGreenCtxDestroy", "cudaExecutionCtxDestroy"},
+    {"cuDeviceUnregisterAsyncNotification", "cudaDeviceUnregisterAsyncNotification"},
+    {"cuLogsUnregisterCallback", "cudaLogsUnregisterCallback"},
 };
 
 static const char *const cudart_creations[][2] = {

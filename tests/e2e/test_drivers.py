@@ -2,15 +2,17 @@
 
 import functools
 import re
+import shutil
 import subprocess
 
 import pytest
 from harness import functions
-from standin_driver import LIBRARY_FLAGS, SOURCES, blame
+from standin_driver import LIBRARY_FLAGS, MIB, SOURCES, blame
 from test_gpu_kinds import KINDS, describe
 
 pytest_plugins = ["standin_driver"]
 
+NEWEST = 13050
 FUTURE = 14000
 ROW = re.compile(r"^(CALL|BOTH|INTEROP)\((\w+), (\w*), (\d+),", re.MULTILINE)
 
@@ -108,6 +110,52 @@ def test_a_call_that_the_driver_lacks_stays_absent(gpu, driver, asked):
 @pytest.mark.parametrize("probe", ["init", "context", "reset"])
 def test_probes_on_the_oldest_driver(gpu, driver, probe):
     gpu.probe(probe, env=driver(11000)).assert_clean()
+
+
+@pytest.mark.parametrize("route", ["LINKED", "DLSYM", "LOOKUP"])
+def test_the_calls_of_the_newest_release(gpu, driver, route):
+    expected = {
+        "recapture": ("graph", 0, 0),
+        "graph_after_failed_recapture": ("graph", 0, 0),
+        "node": ("device", MIB, 0),
+        "node_in_domain": ("device", MIB, 1),
+        "pool_in_domain": ("device", MIB, 1),
+        "physical_in_domain": ("vmm", 2 * MIB, 1),
+        "coredump_start": ("callback", 0, 0),
+        "coredump_end": ("callback", 0, 0),
+    }
+    program = gpu.build("newest_calls", f"-DROUTE_{route}")
+    # Without that cache, the stand-in's next graph has the address of its last.
+    env = driver(NEWEST, GLIBC_TUNABLES="glibc.malloc.tcache_count=0")
+    for case, leak in expected.items():
+        result = gpu.twins(program, case, env=env)
+        found = [(f["kind"], f["bytes"], f["device"], f["count"]) for f in result.blamed]
+        assert (case, found, result.gaps) == (case, [(*leak, 1)], [])
+
+
+@pytest.fixture(params=["libcuda.so.1", "libcuda_loader.so"])
+def forwarder(request, gpu, tmp_path):
+    """The environment of WSL2, where a container has the forwarding library under another name."""
+    real = shutil.copy(gpu.standins / "libcuda.so.1", tmp_path / "libcuda.so.1.1")
+    flags = [*LIBRARY_FLAGS, f"-I{SOURCES}/include", f'-DDRIVER="{real}"', "-Wl,-soname,libcuda.so.1"]
+    source = SOURCES / "libraries/forwarder.c"
+    subprocess.run(["cc", *flags, source, "-o", tmp_path / request.param, "-ldl"], check=True)
+    if request.param == "libcuda.so.1":
+        return {"LD_LIBRARY_PATH": tmp_path, "STANDIN_NO_REQUESTS": 1}
+    return {"LD_PRELOAD": tmp_path / request.param, "STANDIN_NO_REQUESTS": 1}
+
+
+@pytest.mark.parametrize("route", ["LINKED", "DLSYM", "LOOKUP"])
+def test_every_kind_through_a_library_that_only_forwards(gpu, forwarder, route):
+    result = gpu.twins(gpu.build("kinds", f"-DROUTE_{route}"), *KINDS, env=forwarder)
+    assert {functions(leak["stack"])[0]: describe(leak) for leak in result.blamed} == KINDS
+    assert not result.gaps
+
+
+def test_static_cudart_through_a_library_that_only_forwards(gpu, forwarder):
+    program = gpu.build("runtime_user", SOURCES / "libraries/cudart.c", "-s")
+    result = gpu.twins(program, "memory", env=forwarder)
+    assert [(leak["bytes"], leak["release"]) for leak in result.blamed] == [(MIB, "cudaFree")]
 
 
 def assert_gap(result, call):

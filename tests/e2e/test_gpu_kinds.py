@@ -139,7 +139,7 @@ def test_threads_that_reuse_each_others_addresses(gpu):
 
 
 @FOREIGN
-@pytest.mark.parametrize("case", ["multicast", "old_opengl", "egl_stream"])
+@pytest.mark.parametrize("case", ["old_opengl", "egl_stream"])
 def test_a_call_that_is_not_followed_is_a_gap(gpu, case):
     result = gpu.run("hooks", case, options=["--error-exitcode", 9], status=9)
     assert len(result.gaps) == 1

@@ -90,7 +90,7 @@ static uintptr_t read_handle(const struct hooked *hooked, bool by_address) {
     return by_address && word ? *(const uintptr_t *)word : word;
 }
 
-static bool succeeded(const struct hooked *hooked, int status) {
+bool hooked_succeeded(const struct hooked *hooked, int status) {
     return status == 0 || (hooked->row->kind == KIND_NCCL && status == DRIVER_NCCL_IN_PROGRESS);
 }
 
@@ -115,7 +115,7 @@ int hooked_create(const struct hooked *hooked, enum kind kind, int device, uint6
     *made = (struct resource){0};
     if (status == DRIVER_OUT_OF_MEMORY && !kind_has(kind, KIND_LIBRARY_HANDLE))
         note_out_of_memory(site, size_bytes);
-    if (!succeeded(hooked, status)) return status;
+    if (!hooked_succeeded(hooked, status)) return status;
     bool has_addresses = kind != KIND_ARRAY && kind != KIND_VMM;
     *made = (struct resource){.value = read_handle(hooked, !(row->flags & GIVEN)),
                               .scope = row->flags & SCOPED       ? hooked_other(hooked)
@@ -151,7 +151,7 @@ int hooked_release(const struct hooked *hooked, struct resource *released) {
     int status = hooked_forward_under(hooked, 0);
     if (!agent_enter()) return status;
     const struct hooked *origin = for_caller_origin(hooked);
-    if (!succeeded(hooked, status)) {
+    if (!hooked_succeeded(hooked, status)) {
         if (known) resources_put_back(*released);
         misuse_note_failure(origin->caller, &origin->row->call, row->kind, value, status,
                             known ? released : NULL);
@@ -196,15 +196,6 @@ int on_extend(struct hooked *hooked) {
 int on_release(struct hooked *hooked) {
     struct resource released;
     return hooked_release(hooked, &released);
-}
-
-int on_release_communicator(struct hooked *hooked) {
-    int status = on_release(hooked);
-    if (succeeded(hooked, status) && hooked_handle(hooked) && agent_enter()) {
-        resources_end_scope(hooked_handle(hooked), false);
-        agent_leave();
-    }
-    return status;
 }
 
 int on_end_session(struct hooked *hooked) {

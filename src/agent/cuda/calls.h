@@ -65,6 +65,9 @@ int hooked_forward(const struct hooked *hooked);
 /* Forwards, and notes that what the call allocates belongs to `site`'s resource. */
 int hooked_forward_under(const struct hooked *hooked, uint32_t site);
 
+/* An NCCL call that is still in progress counts too. */
+bool hooked_succeeded(const struct hooked *hooked, int status);
+
 uint32_t hooked_site(const struct hooked *hooked, enum kind kind, int device);
 
 /* Forwards a creation. On success `made` is filled in, but not yet recorded. `device` may be CURRENT_DEVICE.

@@ -56,8 +56,19 @@ int on_end_capture(struct hooked *hooked) {
     return status;
 }
 
+/* A capture into the graph that failed has left its note, which must not apply to the next at this address.
+ */
+int on_release_graph(struct hooked *hooked) {
+    struct resource target;
+    if (agent_enter()) {
+        while (resources_take(FAMILY_CAPTURE_TARGET, hooked_handle(hooked), 0, &target)) continue;
+        agent_leave();
+    }
+    return on_release(hooked);
+}
+
 static void note_node(const struct hooked *hooked, const struct driver_alloc_node *node) {
-    int device = node->placement.location_type == DRIVER_LOCATION_DEVICE ? node->placement.location_id : -1;
+    int device = driver_device_of(&node->placement);
     graphs_note_allocation((struct resource){
         .value = node->address, .bytes = node->size, .site = hooked_site(hooked, KIND_DEVICE, device)});
 }

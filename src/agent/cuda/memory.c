@@ -38,17 +38,14 @@ int on_create_imported(struct hooked *hooked) {
  * `bytes`. */
 static void note_pool(uintptr_t pool, struct driver_placement place) {
     if (!agent_enter()) return;
-    bool on_device = place.location_type == DRIVER_LOCATION_DEVICE;
+    int device = driver_device_of(&place);
     enum kind kind = place.type == DRIVER_ALLOCATION_MANAGED ? KIND_MANAGED
-                     : on_device                             ? KIND_DEVICE
+                     : device >= 0                           ? KIND_DEVICE
                                                              : KIND_PINNED;
     lock_acquire(&resources_lock);
     if (!resources_find_locked(FAMILY_POOL_PLACE, pool, 0))
-        resources_insert_locked(
-            (struct resource){.value = pool,
-                              .family = FAMILY_POOL_PLACE,
-                              .span_bytes = kind,
-                              .target = on_device ? (uint32_t)place.location_id : UINT32_MAX});
+        resources_insert_locked((struct resource){
+            .value = pool, .family = FAMILY_POOL_PLACE, .span_bytes = kind, .target = (uint32_t)device});
     lock_release(&resources_lock);
     agent_leave();
 }
@@ -92,9 +89,7 @@ static void measure_pool_after(const struct resource *memory) {
 int on_create_pool(struct hooked *hooked) {
     const struct driver_placement *place = (const void *)hooked_other(hooked);
     struct resource made;
-    int status = hooked_create(
-        hooked, KIND_POOL, place && place->location_type == DRIVER_LOCATION_DEVICE ? place->location_id : -1,
-        0, &made);
+    int status = hooked_create(hooked, KIND_POOL, place ? driver_device_of(place) : -1, 0, &made);
     hooked_record(&made);
     if (made.site && place) note_pool(made.value, *place);
     return status;
@@ -118,7 +113,7 @@ int on_borrow_placed_pool(struct hooked *hooked) {
     const int *location = (const int *)hooked_other(hooked);
     if (status == 0)
         note_pool(*(const uintptr_t *)hooked_handle(hooked),
-                  (struct driver_placement){(int)hooked_word(hooked, 2), 0, location[0], location[1]});
+                  (struct driver_placement){(int)hooked_word(hooked, 2), 0, location[0], {location[1]}});
     return status;
 }
 

@@ -5,7 +5,7 @@
 #include "agent/cuda/calls.h"
 #include "agent/unwind/modules.h"
 
-enum { NEWEST_KNOWN_VERSION = 13000, MAX_CALL_NAME_BYTES = 64 };
+enum { NEWEST_KNOWN_VERSION = 13050, MAX_CALL_NAME_BYTES = 64 };
 
 /* Whether the row's symbol is `base` with or without _vN and _ptsz. cuGetProcAddress takes such names. */
 bool newer_calls_has_base(const struct call_row *row, const char *base, size_t length);

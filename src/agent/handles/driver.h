@@ -11,9 +11,11 @@ enum {
     DRIVER_DEINITIALIZED = 4,
     DRIVER_NOT_PERMITTED = 800,
     DRIVER_NCCL_IN_PROGRESS = 7,
+    DRIVER_NCCL_NO_COLOR = -1,
 
     DRIVER_LOOKUP_PER_THREAD = 2,
     DRIVER_LOCATION_DEVICE = 1,
+    DRIVER_LOCATION_DOMAIN = 6,
     DRIVER_ALLOCATION_MANAGED = 2,
     DRIVER_HANDLE_POSIX_FD = 1,
     DRIVER_POOL_RESERVED_NOW = 5,
@@ -36,8 +38,18 @@ enum {
 
 /* How CUmemPoolProps and CUmemAllocationProp begin. */
 struct driver_placement {
-    int type, handle_types, location_type, location_id;
+    int type, handle_types, location_type;
+    union {
+        int location_id;
+        unsigned char domains_device; /* A locality domain is a part of one GPU's memory. */
+    };
 };
+
+/* -1 for a place that is not on a GPU. */
+static inline int driver_device_of(const struct driver_placement *place) {
+    if (place->location_type == DRIVER_LOCATION_DOMAIN) return place->domains_device;
+    return place->location_type == DRIVER_LOCATION_DEVICE ? place->location_id : -1;
+}
 
 struct driver_array {
     size_t width, height;

@@ -9,6 +9,8 @@
  * notes. */
 enum {
     FAMILY_VMM_USE = KIND_COUNT, /* A handle, mapping or descriptor that keeps `target`'s memory alive. */
+    FAMILY_VMM_BINDING,          /* Keeps `target`'s memory alive too. See cuda/multicast.c. */
+    FAMILY_LATE_HANDLE,          /* See cuda/nccl.c. */
     FAMILY_POOL_PLACE,
     FAMILY_GRAPH_ALLOCATION,
     FAMILY_GRAPH_EFFECT,

@@ -213,6 +213,14 @@ static const struct mapping *index_run(struct scan *scan, const struct mapping *
     return last + 1;
 }
 
+/* Whatever leads to a multicast object leads to the memory that is bound to it. */
+static void index_use(struct scan *scan, const struct resource *use) {
+    add_key(scan, layer_of(use), use->value, use->span_bytes, use->target);
+    for (const struct resource *bound = resources_find_locked(FAMILY_VMM_BINDING, use->target, 0); bound;
+         bound = resources_next_locked(bound))
+        add_key(scan, layer_of(use), use->value, use->span_bytes, bound->target);
+}
+
 /* Resources keep their indexes, so that a mapping can refer to the memory behind it. */
 static void index_resources(struct scan *scan) {
     size_t count;
@@ -228,7 +236,7 @@ static void index_resources(struct scan *scan) {
                   .contents = pinned_contents(resource), .running_tid = running_tid,
                   .is_claimed = running_tid && thread_lives_is_claimed(resource));
         if (resource->family == FAMILY_VMM_USE && resource->value)
-            add_key(scan, layer_of(resource), resource->value, resource->span_bytes, resource->target);
+            index_use(scan, resource);
         else if (is_counted && resource->family != KIND_VMM && !running_tid &&
                  !(ledger_site(resource->site)->flags & SITE_UNSCANNABLE))
             add_key(scan, layer_of(resource), resource->value, resource->span_bytes, i);

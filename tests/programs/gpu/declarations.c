@@ -38,6 +38,11 @@ SAME(DRIVER_CHILD_MOVED, CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE);
 FIELD(driver_node, alloc, CUgraphNodeParams, alloc);
 FIELD(driver_node, child.ownership, CUgraphNodeParams, graph.ownership);
 #endif
+#if CUDA_VERSION >= 13040
+SAME(DRIVER_LOCATION_DOMAIN, CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN);
+FIELD(driver_placement, domains_device, CUmemPoolProps, location.localized.deviceId);
+SAME(sizeof((struct driver_placement){0}.domains_device), sizeof((CUmemLocation){0}.localized.deviceId));
+#endif
 
 FIELD(driver_placement, location_id, CUmemPoolProps, location.id);
 FIELD(driver_placement, location_id, CUmemAllocationProp, location.id);

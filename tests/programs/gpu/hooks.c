@@ -73,8 +73,6 @@ CASE(racing_threads) {
 }
 
 /* These need the stand-in, which accepts any arguments. */
-CASE(multicast) { CHECK(cuMulticastBindMem(1, 0, 1, 0, 2 * MIB, 0)); }
-
 CASE(old_opengl) { CHECK(cuGLRegisterBufferObject(1)); }
 
 CASE(egl_stream) {

@@ -25,6 +25,11 @@ CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgra
     return begin(stream, graph_of(graph));
 }
 
+CUresult cuStreamBeginRecaptureToGraph(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+                                       CUgraphRecaptureCallback callback, void *data) {
+    return cuStreamBeginCaptureToGraph(stream, graph, NULL, NULL, 0, mode);
+}
+
 CUresult cuStreamEndCapture(CUstream handle, CUgraph *result) {
     ENTER_CONTEXT();
     struct object *stream;

@@ -32,6 +32,8 @@ enum type {
     REGISTERED_MEMORY,
     PHYSICAL_MEMORY,
     MAPPING,
+    BINDING,
+    ENDPOINT,
     POOL,
     ARRAY,
     MIPMAPPED_ARRAY,
@@ -59,7 +61,7 @@ struct object {
     uint32_t requests;      /* the list of what the kernel module holds for it alone */
     uint64_t handle;        /* what the program sees; the object's own address by default */
     struct object *context; /* the context that takes it along when it ends, if any */
-    struct object *parent;  /* a mapping's physical memory, or an allocation's pool */
+    struct object *parent;  /* the physical memory of a mapping or binding, or an allocation's pool */
     void *state;            /* a second block, so that several stand behind one handle */
     int device;
     uint32_t footprint; /* a context's serial, or that of the context whose granules it shares */
@@ -79,6 +81,10 @@ struct object {
             CUhostFn destroy;
             void *data;
         } user;
+        struct {
+            struct object *group;
+            size_t offset_bytes;
+        } binding;
         uint64_t exported_address;
         uint64_t last_texture;
         long mappings;
@@ -168,6 +174,9 @@ static inline struct object *handle_find(enum type type, struct opaque *handle) 
     return object_find(type, (uintptr_t)handle);
 }
 static inline struct opaque *handle_of(struct object *object) { return (struct opaque *)object; }
+static inline CUdevice device_at(CUmemLocation location) {
+    return location.type == CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN ? location.id & 0xff : location.id;
+}
 static inline size_t round_up(size_t value, size_t step) { return (value + step - 1) / step * step; }
 
 /* context.c */
@@ -175,6 +184,12 @@ CUresult context_current(struct object **context);
 
 /* memory.c */
 CUresult memory_free(CUdeviceptr address);
+
+/* vmm.c: destroys physical memory that has no use left. */
+void vmm_collect(struct object *physical);
+
+/* multicast.c */
+void multicast_unbind(struct object *group, CUdevice device, size_t offset_bytes, size_t size_bytes);
 
 /* pool.c */
 struct object *pool_create(CUdevice device);

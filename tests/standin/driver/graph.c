@@ -79,9 +79,9 @@ void graph_destroy(struct graph *graph) {
 CUresult graph_add(struct graph *graph, CUgraphNodeParams *parameters, CUgraphNode *handle) {
     REQUIRE(graph, INVALID_VALUE);
     if (parameters->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
-        TRY(device_check(parameters->alloc.poolProps.location.id));
+        TRY(device_check(device_at(parameters->alloc.poolProps.location)));
         struct object *memory = object_create(GRAPH_MEMORY, NULL);
-        memory->device = parameters->alloc.poolProps.location.id;
+        memory->device = device_at(parameters->alloc.poolProps.location);
         object_place(memory, parameters->alloc.bytesize, 512);
         parameters->alloc.dptr = memory->handle;
     } else if (parameters->type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
@@ -134,6 +134,11 @@ CUresult cuGraphAddMemFreeNode(CUgraphNode *node, CUgraph graph, const CUgraphNo
                                CUdeviceptr address) {
     CUgraphNodeParams parameters = {.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .free = {address}};
     return cuGraphAddNode(node, graph, after, count, &parameters);
+}
+
+CUresult cuGraphAddNode_v3(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
+                           const CUgraphEdgeData *edges, size_t count, CUgraphNodeParams *parameters) {
+    return cuGraphAddNode_v2(node, graph, after, edges, count, parameters);
 }
 
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {

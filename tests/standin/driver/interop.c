@@ -16,6 +16,24 @@ CUresult cuLogsRegisterCallback(CUlogsCallback function, void *data, CUlogsCallb
 
 CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle handle) { return handle_destroy(CALLBACK, handle); }
 
+CUresult cuCoredumpRegisterStartCallback(CUcoredumpStatusCallback function, void *data,
+                                         CUcoredumpCallbackHandle *handle) {
+    return handle_create_global(CALLBACK, handle);
+}
+
+CUresult cuCoredumpDeregisterStartCallback(CUcoredumpCallbackHandle handle) {
+    return handle_destroy(CALLBACK, handle);
+}
+
+CUresult cuCoredumpRegisterCompleteCallback(CUcoredumpStatusCallback function, void *data,
+                                            CUcoredumpCallbackHandle *handle) {
+    return handle_create_global(CALLBACK, handle);
+}
+
+CUresult cuCoredumpDeregisterCompleteCallback(CUcoredumpCallbackHandle handle) {
+    return handle_destroy(CALLBACK, handle);
+}
+
 CUresult cuImportExternalMemory(CUexternalMemory *memory, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *source) {
     return handle_create(EXTERNAL_MEMORY, memory);
 }
@@ -48,11 +66,5 @@ CUresult cuGLRegisterBufferObject(unsigned buffer) { return driver_ready(); }
 
 CUresult cuEGLStreamConsumerConnect(void **connection, void *stream) {
     *connection = NULL;
-    return driver_ready();
-}
-
-CUresult cuMulticastBindMem(CUmemGenericAllocationHandle group, size_t group_offset,
-                            CUmemGenericAllocationHandle memory, size_t offset, size_t size_bytes,
-                            unsigned long long flags) {
     return driver_ready();
 }

@@ -105,8 +105,8 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
 CUresult cuMemPoolCreate(CUmemoryPool *handle, const CUmemPoolProps *properties) {
     ENTER();
     REQUIRE(properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED, INVALID_VALUE);
-    TRY(device_check(properties->location.id));
-    *handle = handle_of(pool_create(properties->location.id));
+    TRY(device_check(device_at(properties->location)));
+    *handle = handle_of(pool_create(device_at(properties->location)));
     return CUDA_SUCCESS;
 }
 

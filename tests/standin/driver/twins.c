@@ -95,6 +95,11 @@ CUresult cuStreamBeginCaptureToGraph_ptsz(CUstream stream, CUgraph graph, const 
     return cuStreamBeginCaptureToGraph(stream, graph, after, edges, count, mode);
 }
 
+CUresult cuStreamBeginRecaptureToGraph_ptsz(CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+                                            CUgraphRecaptureCallback callback, void *data) {
+    return cuStreamBeginRecaptureToGraph(stream, mode, graph, callback, data);
+}
+
 CUresult cuStreamEndCapture_ptsz(CUstream stream, CUgraph *graph) {
     return cuStreamEndCapture(stream, graph);
 }

@@ -3,8 +3,11 @@
 
 static bool is_granular(size_t size_bytes) { return size_bytes > 0 && size_bytes % GRANULE_BYTES == 0; }
 
-static void collect(struct object *physical) {
-    if (physical->references == 0 && physical->mappings == 0) object_destroy(physical);
+// NOLINTNEXTLINE(misc-no-recursion): nothing is bound to memory that is itself bound.
+void vmm_collect(struct object *physical) {
+    if (physical->references || physical->mappings) return;
+    multicast_unbind(physical, -1, 0, SIZE_MAX);
+    object_destroy(physical);
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *granule_bytes, const CUmemAllocationProp *properties,
@@ -18,9 +21,9 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size_bytes,
                      const CUmemAllocationProp *properties, unsigned long long flags) {
     ENTER();
     REQUIRE(is_granular(size_bytes) && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED, INVALID_VALUE);
-    TRY(device_check(properties->location.id));
+    TRY(device_check(device_at(properties->location)));
     struct object *physical =
-        object_create_charged(PHYSICAL_MEMORY, NULL, properties->location.id, size_bytes);
+        object_create_charged(PHYSICAL_MEMORY, NULL, device_at(properties->location), size_bytes);
     REQUIRE(physical, OUT_OF_MEMORY);
     *handle = physical->handle;
     return CUDA_SUCCESS;
@@ -40,7 +43,7 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
     struct object *physical = object_find(PHYSICAL_MEMORY, handle);
     REQUIRE(physical && physical->references > 0, INVALID_VALUE);
     physical->references--;
-    collect(physical);
+    vmm_collect(physical);
     return CUDA_SUCCESS;
 }
 
@@ -91,7 +94,7 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size_bytes) {
         address += mapping->size_bytes;
         object_destroy(mapping);
         physical->mappings--;
-        collect(physical);
+        vmm_collect(physical);
     }
     return CUDA_SUCCESS;
 }

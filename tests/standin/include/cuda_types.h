@@ -107,6 +107,18 @@ typedef struct {
 } CUmemLocation;
 
 typedef struct {
+    unsigned numDevices;
+    size_t size;
+    unsigned long long handleTypes, flags;
+} CUmulticastObjectProp;
+
+/* Later than CUDA 13.0. In a locality domain's location, the id has the device in its lowest byte. */
+#define CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN 6
+typedef uint32_t CUlogicalEndpointId;
+typedef struct opaque CUlogicalEndpointProp, *CUcoredumpCallbackHandle;
+typedef void (*CUcoredumpStatusCallback)(void), (*CUgraphRecaptureCallback)(void);
+
+typedef struct {
     CUmemLocation location;
     unsigned flags;
 } CUmemAccessDesc;
