@@ -2,6 +2,7 @@
 
 #include "agent/cuda/bindings.h"
 #include "agent/cuda/contents.h"
+#include "agent/cuda/stale_holders.h"
 #include "agent/handles/driver.h"
 #include "agent/handles/misuse.h"
 
@@ -90,7 +91,7 @@ static uintptr_t read_handle(const struct hooked *hooked, bool by_address) {
     return by_address && word ? *(const uintptr_t *)word : word;
 }
 
-static bool succeeded(const struct hooked *hooked, int status) {
+bool hooked_succeeded(const struct hooked *hooked, int status) {
     return status == 0 || (hooked->row->kind == KIND_NCCL && status == DRIVER_NCCL_IN_PROGRESS);
 }
 
@@ -115,7 +116,7 @@ int hooked_create(const struct hooked *hooked, enum kind kind, int device, uint6
     *made = (struct resource){0};
     if (status == DRIVER_OUT_OF_MEMORY && !kind_has(kind, KIND_LIBRARY_HANDLE))
         note_out_of_memory(site, size_bytes);
-    if (!succeeded(hooked, status)) return status;
+    if (!hooked_succeeded(hooked, status)) return status;
     bool has_addresses = kind != KIND_ARRAY && kind != KIND_VMM;
     *made = (struct resource){.value = read_handle(hooked, !(row->flags & GIVEN)),
                               .scope = row->flags & SCOPED       ? hooked_other(hooked)
@@ -127,6 +128,12 @@ int hooked_create(const struct hooked *hooked, enum kind kind, int device, uint6
                               .site = site,
                               .family = resources_family(kind)};
     if (!made->value && !(row->flags & SMALL_INTEGER)) made->site = 0;
+    if (row->flags & GIVEN) return status;
+    if (row->flags & SMALL_INTEGER && !(row->flags & RETURNED)) made->slot = hooked_handle(hooked);
+    if (made->span_bytes && agent_enter()) {
+        made->stale_slot = stale_holders_find(made, hooked_handle(hooked));
+        agent_leave();
+    }
     return status;
 }
 
@@ -144,14 +151,19 @@ int hooked_release(const struct hooked *hooked, struct resource *released) {
                       : row->flags & IN_CONTEXT ? contexts_current(&device)
                                                 : 0;
     *released = (struct resource){0};
-    if ((!value && !(row->flags & SMALL_INTEGER)) || !agent_enter()) return hooked_forward(hooked);
+    if (!agent_enter()) return hooked_forward(hooked);
+    if (!value && !(row->flags & SMALL_INTEGER)) {
+        if (kind_has(row->kind, KIND_GPU_MEMORY)) misuse_note_hint(hooked->caller, &hooked->row->call, row->kind, MISTAKE_NULL, NULL);
+        agent_leave();
+        return hooked_forward(hooked);
+    }
     /* The record goes first: once released, the handle may be another thread's. */
     bool known = resources_take(resources_family(row->kind), value, scope, released);
     agent_leave();
     int status = hooked_forward_under(hooked, 0);
     if (!agent_enter()) return status;
     const struct hooked *origin = for_caller_origin(hooked);
-    if (!succeeded(hooked, status)) {
+    if (!hooked_succeeded(hooked, status)) {
         if (known) resources_put_back(*released);
         misuse_note_failure(origin->caller, &origin->row->call, row->kind, value, status,
                             known ? released : NULL);
@@ -159,6 +171,7 @@ int hooked_release(const struct hooked *hooked, struct resource *released) {
     } else if (known ||
                (kind_has(row->kind, KIND_GPU_MEMORY) && resources_take_any_memory(value, released))) {
         resources_count(released, -1);
+        stale_holders_note_release(released);
         misuse_note_release(released, sites_stack_of(origin->caller));
     }
     agent_leave();
@@ -196,15 +209,6 @@ int on_extend(struct hooked *hooked) {
 int on_release(struct hooked *hooked) {
     struct resource released;
     return hooked_release(hooked, &released);
-}
-
-int on_release_communicator(struct hooked *hooked) {
-    int status = on_release(hooked);
-    if (succeeded(hooked, status) && hooked_handle(hooked) && agent_enter()) {
-        resources_end_scope(hooked_handle(hooked), false);
-        agent_leave();
-    }
-    return status;
 }
 
 int on_end_session(struct hooked *hooked) {

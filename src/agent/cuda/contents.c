@@ -1,12 +1,10 @@
 #include "agent/cuda/contents.h"
 
-#include <string.h>
-
 #include "agent/cuda/bindings.h"
+#include "agent/cuda/callers.h"
 #include "agent/growth/shutdown.h"
 #include "agent/handles/driver.h"
 #include "agent/sites/blocks.h"
-#include "agent/unwind/stacks.h"
 
 enum { MAX_SAVED_WORDS = 32 << 20, STEP_BYTES = 4 << 20, PATIENCE_MS = 3000 };
 
@@ -69,20 +67,8 @@ void contents_save_pinned_if_exiting(void) {
     agent_leave();
 }
 
-static bool find_maker(const struct ledger_frame *frame, void *is_programs) {
-    const struct ledger_module *module = frame->module ? ledger_row(LEDGER_MODULES, frame->module) : NULL;
-    if (module && (module->maker == MAKER_CUDART || module->maker == MAKER_CULEAK)) return true;
-    *(bool *)is_programs = !module || (module->maker == MAKER_OTHER && !strstr(ledger_at(module->path), "-packages/"));
-    return false;
-}
-
 static bool is_programs(const struct resource *resource) {
-    enum kind kind = kind_of(resource);
-    if (!kind_is_cudas(kind) || kind_has(kind, KIND_PIECE)) return false;
-    const struct ledger_site *site = ledger_site(resource->site);
-    bool is_own = false, is_cudarts = site->flags & SITE_VIA_CUDART && (kind == KIND_LIBRARY || kind == KIND_MODULE);
-    if (!is_cudarts) stacks_each_frame(site->stack, find_maker, &is_own);
-    return is_own;
+    return kind_is_cudas(kind_of(resource)) && !kind_has(kind_of(resource), KIND_PIECE) && callers_is_own(resource->site);
 }
 
 bool contents_has_programs(bool only_managed) {

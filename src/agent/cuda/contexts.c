@@ -1,4 +1,6 @@
 /* Contexts, and what ends with them. */
+#include <dlfcn.h>
+
 #include "agent/cuda/bindings.h"
 #include "agent/cuda/idle_contexts.h"
 #include "agent/cuda/kernel_memory.h"
@@ -74,6 +76,11 @@ static void end_primary_if_inactive(int device) {
 
 int on_init(struct hooked *hooked) {
     int status = hooked_forward_under(hooked, 0);
+    /* The sanitizer protects the addresses that the driver wants. */
+    if (status == DRIVER_OUT_OF_MEMORY && agent_dlsym(RTLD_DEFAULT, "__asan_init"))
+        agent_gap(GAP_NO_CUDA_UNDER_ASAN, NULL);
+    else if (status == DRIVER_OUT_OF_MEMORY)
+        dlerror();
     if (status == 0 && !ledger->driver_version)
         DRIVER_CALL("cuDriverGetVersion", (uintptr_t)&ledger->driver_version);
     return status;

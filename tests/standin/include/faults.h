@@ -10,6 +10,8 @@
  *   STANDIN_KEEP_PER_HANDLE    host memory that each cublasCreate keeps until the library's destructor
  *   STANDIN_HIDE_PER_LAUNCH    device memory that each launch takes without a request
  *   STANDIN_VERSION            the release of CUDA that the driver claims, and answers lookups for
+ *   STANDIN_FAILED_COPIES      copies from the GPU fail, as after a sticky error
+ *   STANDIN_NO_ADDRESSES       cuInit runs out of memory, as it does under AddressSanitizer
  *   STANDIN_NO_DEVICE          cuInit finds no GPU
  *   STANDIN_NVML_BROKEN        nvmlInit fails
  *   STANDIN_NVML_FOLDER        where the driver tells NVML its usage; without it NVML sees no process
