@@ -13,6 +13,9 @@
  * this much, in many blocks or at this much for each cycle. Less is a list of results. */
 #define PILING_BYTES (16 << 10)
 #define PILING_BYTES_PER_CYCLE 128
+/* With only processor time to go by, a loop that is over sooner than this has filled a table, and has no
+ * pace. */
+#define PILING_SECONDS 2.0
 
 /* A program may build a table in an instant and keep it. One of this size, in this many blocks, may as well
  * be the start of a pile. */

@@ -60,6 +60,7 @@ bool is_size_of_emergency_pool(long long size_bytes) { return size_bytes == 7270
 bool is_system_header(const char *path) {
     return path && (text_starts_with(path, "/usr/include/") || strstr(path, "/include/c++/") ||
                     strstr(path, "/include/thrust/") || strstr(path, "/include/cccl/") ||
+                    strstr(path, "/include/cub/") || strstr(path, "/nvtx3/") ||
                     text_is_one_of(path, "stl_* new_allocator.h alloc_traits.h allocator.h vector.tcc "
                                          "basic_string.* unique_ptr.h shared_ptr.h shared_ptr_base.h "
                                          "hashtable.h hashtable_policy.h"));

@@ -55,11 +55,16 @@ def test_a_global_that_had_the_address_before_is_no_sure_holder(gpu, program):
 
 @pytest.mark.parametrize(
     ("case", "words", "call"),
-    [("frees_null", "was given NULL 5 times", "cuMemFree_v2(0)"), ("frees_in_callback", "stream callback", "cuLaunchHostFunc")],
+    [
+        ("frees_null", "was given NULL 5 times", "cuMemFree_v2(0)"),
+        ("frees_in_callback", "stream callback", "cuLaunchHostFunc"),
+    ],
 )
 def test_a_call_that_did_not_fail_can_explain_a_leak(gpu, program, case, words, call):
     (leak,) = gpu.twins(program, case).blamed
-    assert words in leak["explanation"] and f"holders.c:{line_of('gpu/holders.c', call)}" in leak["explanation"]
+    assert (
+        words in leak["explanation"] and f"holders.c:{line_of('gpu/holders.c', call)}" in leak["explanation"]
+    )
 
 
 def test_a_plan_that_is_where_it_was_put_is_held(gpu, program):
@@ -116,9 +121,23 @@ def test_a_helper_that_is_named_like_the_librarys_calls_stays_the_users(gpu, lin
 @needs_toolkit("include/nvtx3/nvToolsExtMem.h")
 @pytest.mark.parametrize(
     ("case", "count", "pieces"),
-    [("keep", 10, 10), ("unregister", 8, 8), ("resize", 10, 11), ("reset", 0, 0), ("end", 0, 0), ("reset-other", 10, 10)],
+    [
+        ("keep", 10, 10),
+        ("unregister", 8, 8),
+        ("resize", 10, 11),
+        ("reset", 0, 0),
+        ("end", 0, 0),
+        ("reset-other", 10, 10),
+    ],
 )
 def test_pieces_that_a_pool_announces_through_nvtx(culeak, build, case, count, pieces):
     result = culeak.run(build("gpu/nvtx_pool.c", f"-I{CUDA}/include"), case)
     assert result.report["totals"]["pooled"]["lost"] == {"count": count, "bytes": pieces * 4096}
     assert [entry["function"] for entry in result.entries] == ["hand_out"] * bool(count)
+
+
+@needs_standin("it can fail to start")
+@pytest.mark.parametrize("flags", [["-fsanitize=address"], []], ids=["sanitized", "plain"])
+def test_cuda_that_cannot_start_under_the_sanitizer_gets_its_cure(gpu, flags):
+    result = gpu.run(gpu.build("usage", *flags), "steady", env={"STANDIN_NO_ADDRESSES": 1}, status=70)
+    assert ("protect_shadow_gap=0" in result.stderr) == bool(flags)

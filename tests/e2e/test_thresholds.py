@@ -97,6 +97,10 @@ CASES = {
         (LAUNCHES, [blocks(4 * MIB, kind="driver")], GROWTH),
         (LAUNCHES, [blocks(2 * MIB, kind="driver")], SMALL),
     ],
+    "PILING_SECONDS": [
+        (timed(40, 3), [blocks(10 * KIB)], GROWTH),
+        (timed(40, 1.5), [blocks(10 * KIB)], SMALL),
+    ],
     "MATTERING_HANDLES": [
         (marks(12), [blocks(0, kind="stream")], GROWTH),
         (marks(28), [Site(lambda work: (work // 4 + 1, 0), kind="stream")], SMALL),

@@ -6,6 +6,7 @@
 #include "agent/cuda/kernel_memory.h"
 #include "agent/growth/cycles.h"
 #include "agent/growth/shutdown.h"
+#include "agent/handles/driver.h"
 #include "agent/handles/misuse.h"
 
 /* A device's primary context. Green contexts are views of it, so their resources end with it too. */
@@ -74,13 +75,18 @@ static void end_primary_if_inactive(int device) {
     if (!primary_is_active(device, !shutdown_is_exiting())) end_context(PRIMARY_SCOPE(device));
 }
 
+/* The sanitizer protects the addresses that the driver wants, and the driver calls that a lack of memory. */
+static void note_if_under_asan(int status) {
+    if (status != DRIVER_OUT_OF_MEMORY) return;
+    if (agent_dlsym(RTLD_DEFAULT, "__asan_init"))
+        agent_gap(GAP_NO_CUDA_UNDER_ASAN, NULL);
+    else
+        dlerror();
+}
+
 int on_init(struct hooked *hooked) {
     int status = hooked_forward_under(hooked, 0);
-    /* The sanitizer protects the addresses that the driver wants. */
-    if (status == DRIVER_OUT_OF_MEMORY && agent_dlsym(RTLD_DEFAULT, "__asan_init"))
-        agent_gap(GAP_NO_CUDA_UNDER_ASAN, NULL);
-    else if (status == DRIVER_OUT_OF_MEMORY)
-        dlerror();
+    note_if_under_asan(status);
     if (status == 0 && !ledger->driver_version)
         DRIVER_CALL("cuDriverGetVersion", (uintptr_t)&ledger->driver_version);
     return status;
@@ -89,6 +95,7 @@ int on_init(struct hooked *hooked) {
 int on_create_context(struct hooked *hooked) {
     struct resource made;
     int device = (int)hooked_other(hooked), status = hooked_create(hooked, KIND_CONTEXT, device, 0, &made);
+    note_if_under_asan(status);
     made.target = !text_starts_with(hooked->row->call.name, "cuGreen"); /* It has resources of its own. */
     hooked_record(&made);
     ADD(context_epoch, 1);
@@ -141,6 +148,7 @@ static bool is_programs_reference(const struct hooked *hooked) {
 int on_retain_primary(struct hooked *hooked) {
     struct resource made;
     int device = (int)hooked_other(hooked), status = hooked_create(hooked, KIND_CONTEXT, device, 0, &made);
+    note_if_under_asan(status);
     if (status != 0) return status;
     if (!is_device(device)) {
         agent_gap(GAP_FIXED_LIMIT, "64 devices");

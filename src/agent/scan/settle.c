@@ -13,7 +13,7 @@ static void keep_unread(struct marker *marker, struct block block) {
     if (*mark != UNREACHED) return;
     *mark = REACHABLE;
     marker_note(marker, &(struct pointer){.root = &loader},
-         (struct ledger_result){.site = block.site, .reach = REACH_REACHABLE});
+                (struct ledger_result){.site = block.site, .reach = REACH_REACHABLE});
     scan_count(marker->scan->sites[block.site].rows[true], 1, block.size_bytes, false);
 }
 
@@ -40,7 +40,11 @@ static void settle_small_handle(struct marker *marker, struct scanned_resource *
     struct block block;
     if (trace == TRACE_IN_BLOCK && targets_find_block(marker->scan, handle->slot, &block))
         pointer.trail = marker->scan->sites[block.site].trail;
-    if (trace != TRACE_LOST)
+    if (handle->was_held && (trace == TRACE_UNKNOWN || trace == TRACE_LOST))
+        marker_mark_resource(
+            marker, &pointer, handle,
+            (struct ledger_result){.reach = REACH_REACHABLE, .flags = RESULT_HELD_AT_SHUTDOWN});
+    else if (trace != TRACE_LOST)
         marker_mark_resource(
             marker, &pointer, handle,
             (struct ledger_result){.reach = trace == TRACE_UNKNOWN ? REACH_POSSIBLE : REACH_REACHABLE});
@@ -52,9 +56,10 @@ void settle_what_was_held(struct marker *marker) {
     struct scanned_resource *resources = marker->scan->resources.items;
     for (struct scanned_resource *resource = resources; resource < resources + marker->scan->resources.count;
          resource++)
-        if (resource->site && resource->was_held && resource->mark == UNREACHED)
-            marker_mark_resource(marker, &(struct pointer){0}, resource,
-                          (struct ledger_result){.reach = REACH_REACHABLE, .flags = RESULT_HELD_AT_SHUTDOWN});
+        if (resource->site && resource->was_held && !resource->slot && resource->mark == UNREACHED)
+            marker_mark_resource(
+                marker, &(struct pointer){0}, resource,
+                (struct ledger_result){.reach = REACH_REACHABLE, .flags = RESULT_HELD_AT_SHUTDOWN});
 }
 
 /* NVIDIA holds what is its own, but for a library's resources, and what can't be scanned for is not called
@@ -71,7 +76,7 @@ static void settle_resources(struct marker *marker) {
             settle_small_handle(marker, resource);
         } else if (site->flags & SITE_UNSCANNABLE || targets_is_nvidias(scan, resource->site)) {
             marker_mark_resource(marker, &(struct pointer){0}, resource,
-                          (struct ledger_result){.reach = REACH_REACHABLE});
+                                 (struct ledger_result){.reach = REACH_REACHABLE});
         } else if (kind_has(site->kind, KIND_LIBRARY_HANDLE) && blocks_entry_at(resource->value)) {
             *targets_mark_of(resource->value) |= MARK_BARRED;
         }
@@ -106,7 +111,7 @@ static void settle_threads(struct marker *marker) {
         thread->mark = REACHABLE;
         if (site->rows[true]) continue;
         marker_note(marker, &(struct pointer){.trail = trail_to_wait(scan, thread->running_tid)},
-             (struct ledger_result){.site = thread->site, .reach = REACH_REACHABLE});
+                    (struct ledger_result){.site = thread->site, .reach = REACH_REACHABLE});
     }
 }
 

@@ -84,6 +84,7 @@ static bool pace_matters(const struct group *group, const struct pile_growth *gr
         group->caller == CALLER_SELF || (group->caller != CALLER_NONE && growth->source == SERIES_MARK);
     bool piles_up =
         growth->count_gain >= MATTERING_HANDLES || growth->gain_per_cycle >= PILING_BYTES_PER_CYCLE;
+    piles_up &= growth->clock != CLOCK_PROCESSOR || growth->seconds >= PILING_SECONDS;
     bool is_telling =
         growth->seconds >= BRIEF_SECONDS || (is_users && piles_up && growth->gain >= PILING_BYTES);
     return is_telling && !growth->is_too_short &&

@@ -42,6 +42,7 @@ CUresult cuInit(unsigned flags) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     REQUIRE(flags == 0, INVALID_VALUE);
     REQUIRE(!fault_setting("STANDIN_NO_DEVICE"), NO_DEVICE);
+    REQUIRE(!fault_setting("STANDIN_NO_ADDRESSES"), OUT_OF_MEMORY);
     pthread_once(&once, start);
     return status;
 }

@@ -11,7 +11,7 @@ typedef unsigned CUdeviceptr_v1;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle, CUtexObject, CUsurfObject;
 
 /* Enumerations in the toolkit. */
-typedef unsigned CUresult, CUarray_format, CUdevice_attribute, CUdevResourceType,
+typedef unsigned CUresult, CUarray_format, CUdevice_attribute, CUpointer_attribute, CUdevResourceType,
     CUdriverProcAddressQueryResult, CUgraphNodeType, CUjit_option, CUlibraryOption, CUlimit,
     CUmemAllocationGranularity_flags, CUmemAllocationHandleType, CUmemPool_attribute, CUstreamCaptureMode,
     CUstreamCaptureStatus;
@@ -57,6 +57,7 @@ enum {
     CU_AD_FORMAT_UNSIGNED_INT8 = 1,
     CU_AD_FORMAT_FLOAT = 0x20,
     CU_DEV_RESOURCE_TYPE_SM = 1,
+    CU_POINTER_ATTRIBUTE_CONTEXT = 1,
     CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
     CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR = 39,
     CU_EVENT_DISABLE_TIMING = 2,
