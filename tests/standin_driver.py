@@ -62,6 +62,11 @@ def blame(result):
     return sorted((f["verdict"], f["kind"], f["state"], f["bytes"], f["count"]) for f in result.blamed)
 
 
+def left_open(result):
+    """What is held against the program, and the small-integer handles that are only in doubt."""
+    return result.blamed + result.findings(rule="untraced-handle")
+
+
 def amount(parts, kind):
     """The (bytes, count) of one kind among findings or a finding's `includes`."""
     matching = [part for part in parts if part["kind"] == kind]

@@ -35,6 +35,7 @@ class Site:
     kind: str = "host"
     state: str = "kept"
     in_library: bool = False
+    has_line: bool = True
     left: float = 1  # The share of its last level that it has at shutdown.
     possible: float = 0  # The share of its blocks that only interior pointers reach.
     first_seconds: float = 0
@@ -79,8 +80,8 @@ class Writer:
     def site(self, site, number, end):
         stack = self.frame(0, PROGRAM, "main", "/app.c", 1000 + (0 if site.in_library else number))
         stack = self.frame(stack, PROGRAM, "work", "/app.c", site.line)
-        if site.in_library:
-            stack = self.frame(stack, LIBRARY, "serve", None, 0)
+        if site.in_library or not site.has_line:
+            stack = self.frame(stack if site.has_line else 0, LIBRARY, "serve", None, 0)
             stack = self.frame(stack, LIBRARY, f"inner_{number}", None, 0)
         count, size, allocations = site.at(end.work)
         totals = {"count": round(count * site.left), "bytes": round(size * site.left)}

@@ -12,7 +12,7 @@ static void analyse_process(struct report *report, const struct capture *capture
     summary_add(&attribution);
     attribution_settle(&attribution);
     ARRAY_EACH(finding, attribution.findings) (*finding)->judgement = rules_judge(&(*finding)->facts);
-    entries_adopt_lineless(&attribution);
+    entries_adopt(&attribution);
     ARRAY_EACH(finding, attribution.findings) take(report, *finding);
 }
 

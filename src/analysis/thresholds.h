@@ -13,9 +13,13 @@
  * this much, in many blocks or at this much for each cycle. Less is a list of results. */
 #define PILING_BYTES (16 << 10)
 #define PILING_BYTES_PER_CYCLE 128
-/* With only processor time to go by, a loop that is over sooner than this has filled a table, and has no
+/* With only processor time to go by, a busy loop that is over sooner than this has filled a table, and has no
  * pace. */
-#define PILING_SECONDS 2.0
+#define FILLING_SECONDS 2.0
+/* A framework launches kernels to tune them as it compiles, and its own threads keep up to this much for
+ * that. */
+#define TUNING_BYTES (16 << 20)
+#define TUNING_HANDLES 128
 
 /* A program may build a table in an instant and keep it. One of this size, in this many blocks, may as well
  * be the start of a pile. */
@@ -36,8 +40,8 @@
  */
 #define NVML_SLACK_BYTES (16 << 20)
 #define NVML_SLACK_SHARE 0.05
-/* Memory that is no leak is worth a note from this size on, and if malloc keeps it, from this share of the
- * whole. */
+/* Memory that is no leak is worth a note from this size on, and from this share of the whole if malloc keeps
+ * it or it is more local memory. */
 #define SURPRISING_BYTES (64 << 20)
 #define SURPRISING_SHARE 0.5
 

@@ -54,17 +54,23 @@ const struct hidden_pool *hidden_pool_named(const char *name) {
 }
 
 const struct bounded_record bounded_records[] = {
-    {"c10::cuda::CUDACachingAllocator::*", 3, "the cache's records of its blocks, which follow the tensors"},
-    {"torch::autograd::ReadyQueue::push*", 4,
-     "autograd's queue, which is as long as the widest graph so far"},
+    {"c10::cuda::CUDACachingAllocator::*", 3, "the cache's records of its blocks, which follow the tensors",
+     KIND_HOST},
+    {"torch::autograd::ReadyQueue::push*", 4, "autograd's queue, which is as long as the widest graph so far",
+     KIND_HOST},
     {"c10d::FlightRecorder*", SIZE_MAX,
-     "a ring of the latest collectives, which takes thousands of steps to fill"},
+     "a ring of the latest collectives, which takes thousands of steps to fill", KIND_HOST},
     {"torch::profiler::impl::* torch::autograd::profiler::(anonymous* libkineto::*", 8,
-     "the events that the profiler was asked to keep until it stops"},
+     "the events that the profiler was asked to keep until it stops", KIND_HOST},
     {"at::new_shm_fd_storage THPStorage_newSharedFd", 1,
-     "a DataLoader's weak references to shared storage, which are swept now and then"},
+     "a DataLoader's weak references to shared storage, which are swept now and then", KIND_HOST},
     {"stream_executor::gpu::StreamCallbackRegistry::*", 3,
-     "XLA's spent stream callbacks, which it frees later"},
+     "XLA's spent stream callbacks, which it frees later", KIND_HOST},
+    {"c10d::CUDAEventCache::create", 1,
+     "a process group's cache of events, one for each collective in flight", KIND_HOST},
+    {"c10d::ProcessGroupNCCL::collective*", 2,
+     "a process group's cache of events, one for each collective in flight", KIND_EVENT},
+    {"xla::EventPool::AllocateEvent", 4, "XLA's pool of events, which follow the arrays", KIND_EVENT},
     {0},
 };
 

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "model/kinds.h"
+
 /* A pool whose pieces culeak sees. */
 struct visible_pool {
     const char *title;
@@ -29,6 +31,7 @@ struct bounded_record {
     const char *functions;
     size_t depth; /* How many of the innermost frames to look at. */
     const char *description;
+    enum kind kind;
 };
 extern const struct bounded_record bounded_records[]; /* Null functions end them. */
 

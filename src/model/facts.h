@@ -79,14 +79,16 @@ struct facts {
     bool has_stopped;          /* It happened once, or stayed level while later work ran. */
     bool is_unjudged_pile;     /* Very many blocks, in a run too short for a trend. */
     bool outlived_interpreter; /* Many of Python's objects, made by the user's extension. */
-    bool has_stale_holder; /* Only a global that had its address before it was made still has it. */
-    bool is_untraced_handle; /* The program's, open at its exit, and only a small integer that is no longer where it was put. */
+    bool has_stale_holder;     /* Only a global that had its address before it was made still has it. */
+    bool is_untraced_handle;   /* The program's, open at its exit, and only a small integer that is no longer
+                                  where it was put. */
     bool is_pool_of_threads;   /* They were started within a few seconds, and all joined. */
     bool rises;
     bool may_rise;           /* It rose, but too noisily or for too few cycles to be sure. */
     bool rise_matters;       /* By its gain or its pace. */
     bool rise_is_unmarked;   /* Only processor time measured it. */
     bool rise_is_brief;      /* Only processor time measured it, and for a few seconds. */
+    bool rise_is_slight;     /* Only launches measured it, and it is no more than tuning kernels takes. */
     bool rise_is_peak;       /* Only processor time measured it, and the program itself freed the pile. */
     bool follows_users_pile; /* NVIDIA's records of resources that are piling up. */
 };
@@ -126,8 +128,8 @@ struct facts {
     X(BRIEF_RISE, "brief-rise")                                                                              \
     X(GROWTH, "growth")                                                                                      \
     X(UNSURE_RISE, "unsure-rise")                                                                            \
-    X(STALE_HOLDER, "stale-holder") \
-    X(UNTRACED_HANDLE, "untraced-handle") \
+    X(STALE_HOLDER, "stale-holder")                                                                          \
+    X(UNTRACED_HANDLE, "untraced-handle")                                                                    \
     X(OUTLIVED_INTERPRETER, "outlived-interpreter")                                                          \
     X(UNJUDGED_PILE, "unjudged-pile")                                                                        \
     X(NVIDIA_STATE, "nvidia-state")                                                                          \

@@ -84,7 +84,7 @@ enum result_flags {
     RESULT_CYCLE = 4,             /* Lost, and pointed to by something that it holds itself. */
     RESULT_UNTRACED = 8,          /* Nobody looked for a pointer to it, as in another tool's log. */
     RESULT_STALE_HOLDER = 16,     /* The global that has its address had that before it was made. */
-    RESULT_HELD_AT_SHUTDOWN = 32, /* It was lost only after the CUDA runtime had shut down. */
+    RESULT_HELD_AT_SHUTDOWN = 32, /* It was lost only as the process exited, and CUDA shut down. */
 };
 
 enum root {

@@ -19,7 +19,8 @@ const char *known_description(const struct finding *finding) {
         [KNOWN_LATE_RELEASE] = "releases that failed only because the driver had shut down"};
     for (const struct bounded_record *record = bounded_records;
          finding->judgement.known == KNOWN_FRAMEWORK_RECORDS && record->functions; record++)
-        if (stack_has_function(finding->stack, record->functions)) return record->description;
+        if (record->kind == finding->facts.kind && stack_has_function(finding->stack, record->functions))
+            return record->description;
     return descriptions[finding->judgement.known];
 }
 

@@ -119,10 +119,13 @@ static const char *sentence_of(struct arena *arena, const struct remark *remark,
     case REMARK_LOCAL_MEMORY:
         return arena_format(
             arena,
-            "the launch of %s in %s took %s of local memory, which the context keeps. The driver reserves "
-            "the kernel's arrays and stack for every thread that the GPU can hold",
-            *detail ? detail : "a kernel", phrase_place(arena, remark->place),
-            units_bytes(arena, (double)figures[0]));
+            "%s%s in %s took %s of local memory, which the context keeps. The driver reserves "
+            "a kernel's arrays and stack for every thread that the GPU can hold",
+            figures[1] ? "the launch of " : "",
+            *detail      ? detail
+            : figures[1] ? "a kernel"
+                         : "a call",
+            phrase_place(arena, remark->place), units_bytes(arena, (double)figures[0]));
     case REMARK_IDLE_HEAP:
         return arena_format(arena,
                             "malloc keeps %s that was freed. With glibc's, malloc_trim(0) gives it back",

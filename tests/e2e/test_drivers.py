@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from harness import functions
-from standin_driver import LIBRARY_FLAGS, MIB, SOURCES, blame
+from standin_driver import left_open, LIBRARY_FLAGS, MIB, SOURCES, blame
 from test_gpu_kinds import KINDS, describe
 
 pytest_plugins = ["standin_driver"]
@@ -77,7 +77,7 @@ def test_every_kind_that_a_driver_has(gpu, driver, version, route):
     absent = " ".join(cases for first, cases in FIRST_RELEASES.items() if first > version).split()
     expected = {case: kind for case, kind in KINDS.items() if case not in absent}
     result = gpu.twins(gpu.build("kinds", f"-DROUTE_{route}", libraries=()), *expected, env=driver(version))
-    assert {functions(leak["stack"])[0]: describe(leak) for leak in result.blamed} == expected
+    assert {functions(leak["stack"])[0]: describe(leak) for leak in left_open(result)} == expected
     assert not result.gaps
 
 
@@ -148,7 +148,7 @@ def forwarder(request, gpu, tmp_path):
 @pytest.mark.parametrize("route", ["LINKED", "DLSYM", "LOOKUP"])
 def test_every_kind_through_a_library_that_only_forwards(gpu, forwarder, route):
     result = gpu.twins(gpu.build("kinds", f"-DROUTE_{route}"), *KINDS, env=forwarder)
-    assert {functions(leak["stack"])[0]: describe(leak) for leak in result.blamed} == KINDS
+    assert {functions(leak["stack"])[0]: describe(leak) for leak in left_open(result)} == KINDS
     assert not result.gaps
 
 

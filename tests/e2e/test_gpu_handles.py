@@ -43,7 +43,9 @@ def test_a_cublas_handle(gpu, program):
 
 @pytest.mark.parametrize(("case", "call"), [("fft_plan", "cufftPlan1d"), ("fft_plan_many", "cufftPlanMany")])
 def test_a_cufft_plan(gpu, program, case, call):
-    plan = only_handle(gpu.twins(program, case), "cufft", call, "cufftDestroy")
+    gpu.run(program, "clean", case).assert_clear()
+    plan = gpu.run(program, case).one(rule="untraced-handle")
+    assert (plan["kind"], plan["count"], plan["call"], plan["release"]) == ("cufft", 1, call, "cufftDestroy")
     assert functions(plan["stack"])[0] == case
     # With a single plan, the stand-in's shared table can't be told from the plan's own memory.
     assert amount(plan["includes"], "device") == ((8 * MIB, 1) if REAL_DRIVER else (8 * MIB + 4096, 2))

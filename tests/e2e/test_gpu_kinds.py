@@ -2,7 +2,7 @@
 
 import pytest
 from harness import functions, line_of
-from standin_driver import MIB, REAL_DRIVER, amount, blame, needs_standin
+from standin_driver import MIB, REAL_DRIVER, amount, blame, left_open, needs_standin
 
 pytest_plugins = ["standin_driver"]
 
@@ -79,8 +79,9 @@ def describe(finding):
 def test_one_leak_of_each_kind(gpu, case):
     result = gpu.run("kinds", case)
     kind, size, *_ = KINDS[case]
-    assert blame(result) == [("leak", kind, "lost", size, 1)], result.stderr
-    (leak,) = result.blamed
+    is_untraced = case in ("texture_object", "surface_object")
+    assert blame(result) == ([] if is_untraced else [("leak", kind, "lost", size, 1)]), result.stderr
+    (leak,) = left_open(result)
     assert describe(leak) == KINDS[case]
     assert (leak["owner"], leak["module"]) == ("program", "kinds")
     assert functions(leak["stack"])[:2] == [case, "main"]
@@ -93,8 +94,8 @@ def test_every_kind_and_its_clean_twin_by_each_route(gpu, route):
     program = "kinds" if route == "LINKED" else gpu.build("kinds", f"-DROUTE_{route}", libraries=())
     expected = PORTABLE if REAL_DRIVER else KINDS
     result = gpu.twins(program, *expected)
-    assert {functions(leak["stack"])[0]: describe(leak) for leak in result.blamed} == expected
-    assert len(result.blamed) == len(expected)
+    assert {functions(leak["stack"])[0]: describe(leak) for leak in left_open(result)} == expected
+    assert len(left_open(result)) == len(expected)
     assert not result.gaps
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import functions
-from standin_driver import MIB, blame, leaked, needs_standin
+from standin_driver import amount, MIB, blame, leaked, needs_standin
 
 pytest_plugins = ["standin_driver"]
 
@@ -52,7 +52,6 @@ def test_pool_memory_physical_memory_and_libraries_survive_a_reset(gpu):
         ("contexts", "primary_never_released", "context", "cuDevicePrimaryCtxRetain"),
         ("contexts", "green_context", "context", "cuGreenCtxCreate"),
         ("contexts", "stream_of_green_context", "stream", "cuGreenCtxStreamCreate"),
-        ("contexts", "equal_texture_numbers", "texture", "cuTexObjectCreate"),
         ("counted", "user_object_retained", "user-object", "cuUserObjectCreate"),
         ("counted", "user_object_given_to_graph", "user-object", "cuUserObjectCreate"),
         ("graphs", "captured_into_graph", "graph", "cuGraphCreate"),
@@ -101,8 +100,13 @@ def test_an_address_keeps_the_memory_mapped_there(gpu):
     assert (memory["state"], memory["bytes"]) == ("reachable", 2 * MIB)
 
 
-def test_an_exported_descriptor_is_left_open(gpu):
-    assert leaked(gpu.twins("counted", "exported_memory"), "export") == (0, 1)
+@pytest.mark.parametrize(
+    ("program", "case", "kind"),
+    [("counted", "exported_memory", "export"), ("contexts", "equal_texture_numbers", "texture")],
+)
+def test_a_small_integer_in_a_local_is_left_open(gpu, program, case, kind):
+    assert not gpu.run(program, "clean", case).findings(rule="untraced-handle")
+    assert amount(gpu.run(program, case).findings(rule="untraced-handle"), kind) == (0, 1)
 
 
 def test_an_imported_handle_needs_its_own_release(gpu):

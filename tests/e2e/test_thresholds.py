@@ -97,7 +97,16 @@ CASES = {
         (LAUNCHES, [blocks(4 * MIB, kind="driver")], GROWTH),
         (LAUNCHES, [blocks(2 * MIB, kind="driver")], SMALL),
     ],
-    "PILING_SECONDS": [
+    "TUNING_BYTES": [
+        (LAUNCHES, [blocks(500 * KIB, has_line=False)], GROWTH),
+        (LAUNCHES, [blocks(300 * KIB, has_line=False)], "brief-rise"),
+    ],
+    "TUNING_HANDLES": [
+        (LAUNCHES, [Site(lambda work: (4 * work, 0), kind="stream", has_line=False)], GROWTH),
+        (LAUNCHES, [Site(lambda work: (2 * work, 0), kind="stream", has_line=False)], "brief-rise"),
+    ],
+    "FILLING_SECONDS": [
+        (timed(40, 1.5, busy=0.1), [blocks(10 * KIB)], GROWTH),
         (timed(40, 3), [blocks(10 * KIB)], GROWTH),
         (timed(40, 1.5), [blocks(10 * KIB)], SMALL),
     ],

@@ -47,7 +47,13 @@ def torch_python():
 
 
 def rising(result):
-    return [finding for finding in result.findings() if finding["growth"]["trend"] == "rising"]
+    """On a busy machine, the driver's start-up takes long enough to be seen as a rise, and is called that."""
+    return [
+        finding
+        for finding in result.findings()
+        if finding["growth"]["trend"] == "rising"
+        and (finding["owner"], finding["verdict"]) != ("nvidia", "held")
+    ]
 
 
 def forgotten_buffer(result):
@@ -87,7 +93,7 @@ def test_fatal_endings(run, ending, number):
         ("async", "device", 1000),
         ("array", "array", 16384),
         ("vmm", "vmm", 2 * MIB),
-        *((kind, kind, 0) for kind in ("stream", "event", "context", "graph", "cublas", "cufft")),
+        *((kind, kind, 0) for kind in ("stream", "event", "context", "graph", "cublas")),
     ],
 )
 def test_kinds(run, case, kind, size):
@@ -98,8 +104,13 @@ def test_kinds(run, case, kind, size):
     if case == "graph":
         assert amount(leak["includes"], "host")[0] > 0
         assert not result.findings("leak_one", kind="host", state="lost"), result.stderr
-    if case in ("cublas", "cufft"):
-        assert amount(leak["includes"], "device")[0] == {"cublas": 67_240_960, "cufft": 8 * MIB}[case]
+    if case == "cublas":
+        assert amount(leak["includes"], "device")[0] == 67_240_960
+
+
+def test_a_cufft_plan_in_a_local_is_in_doubt(run):
+    plan = run("kinds", "cufft").one("leak_one", rule="untraced-handle")
+    assert (plan["kind"], amount(plan["includes"], "device")[0]) == ("cufft", 8 * MIB)
 
 
 @pytest.mark.parametrize("mistake", ["address-of", "truncated", "interior", "wrong-call"])

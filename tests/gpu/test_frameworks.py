@@ -28,8 +28,9 @@ def run(culeak, *command, env=None):
 
 
 def only_finding(result, script):
-    """Checks that the only finding is 4 MiB per cycle at the script's append."""
-    findings = [finding for finding in result.blamed if not finding["aside"]]
+    """Checks that the only entry is 4 MiB per cycle at the script's append. It may have handles too."""
+    assert len(result.entries) == 1, result.stderr
+    findings = [finding for finding in result.blamed if finding["bytes"] and not finding["aside"]]
     assert [finding["growth"]["bytes_per_cycle"] for finding in findings] == [4 * MIB], result.stderr
     lines = [frame["line"] for frame in findings[0]["stack"] if frame["file"] == str(script)]
     assert lines[0] == line_of(script, "history.append")

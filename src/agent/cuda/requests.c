@@ -35,13 +35,32 @@ static void remove_tree_locked(uint64_t key, bool may_have_children) {
             remove_tree_locked(all[i].value, false);
 }
 
+/* A context begins with local memory, and the driver replaces that in whichever call first needs more. So a
+ * large request is local memory if the release of the old comes just before it or just after. */
+enum { LEAST_REPLACED_BYTES = 32 << 20 };
+static THREAD_LOCAL struct {
+    bool was_release;
+    uint64_t key; /* Of the request, if it was one. */
+} last_large;
+
+static bool may_be_local_memory(const struct resource *object) {
+    if (object->bytes < LEAST_REPLACED_BYTES) return false;
+    const struct ledger_site *site = ledger_site(object->site);
+    return site->kind == KIND_LOCAL || (site->under && ledger_site(site->under)->kind == KIND_CONTEXT);
+}
+
 /* cudart's exit handler ends the context, and that must not take from what the program has left open. */
 static void note_free(struct object object) {
     shutdown_before_release();
     if (shutdown_is_exiting()) return;
+    uint64_t key = key_of(object.client, object.handle);
     lock_acquire(&resources_lock);
-    remove_tree_locked(key_of(object.client, object.handle), object.handle == object.client);
+    const struct resource *own = resources_find_locked(FAMILY_KERNEL_OBJECT, key, 0);
+    bool has_bytes = own && own->bytes, is_local = has_bytes && may_be_local_memory(own);
+    remove_tree_locked(key, object.handle == object.client);
     lock_release(&resources_lock);
+    if (is_local && last_large.key) requests_change_kind(last_large.key, KIND_LOCAL, 0);
+    if (has_bytes) last_large = (__typeof__(last_large)){.was_release = is_local && !last_large.key};
 }
 
 static uint32_t gpu_of_parent(struct object object) {
@@ -85,7 +104,13 @@ static void note_memory(struct caller caller, struct object object, uint64_t siz
     const struct hooked *hooked = tls.cuda_call;
     struct call *call = requests_purpose.is_launch ? &launch : hooked ? &hooked->row->call : &outside_cuda;
     enum kind kind = kind_for(under);
-    if (requests_purpose.is_launch) tls.under = 0;
+    bool may_replace =
+        size_bytes >= LEAST_REPLACED_BYTES && kind != KIND_BACKING && !(under && under->kind == KIND_CONTEXT);
+    if (may_replace && last_large.was_release) kind = KIND_LOCAL;
+    if (size_bytes >= LEAST_REPLACED_BYTES || !last_large.was_release)
+        last_large = (__typeof__(last_large)){
+            .key = may_replace && kind != KIND_LOCAL ? key_of(object.client, object.handle) : 0};
+    if (requests_purpose.is_launch || kind == KIND_LOCAL) tls.under = 0;
     if (kind == KIND_BACKING && requests_purpose.pool_site) tls.under = requests_purpose.pool_site;
     uint32_t site = sites_of_call(caller, call, kind, device_numbers[gpu] - 1, 0);
     tls.under = outer;

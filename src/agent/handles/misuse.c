@@ -15,7 +15,6 @@ HOT_DATA size_t misuse_registered_count;
 static struct past_release *past;
 static size_t past_count;
 static bool has_shut_down;
-static void (*shutdown_observer)(void);
 
 /* A cache of the registered ranges, since every free is checked against them. */
 static struct vector registered;
@@ -26,11 +25,7 @@ void misuse_count_registration_locked(int change) {
     registered_is_current = false;
 }
 
-void misuse_on_shutdown(void (*observer)(void)) { shutdown_observer = observer; }
-
-void misuse_note_shutdown(void) {
-    if (!__atomic_exchange_n(&has_shut_down, true, __ATOMIC_ACQ_REL) && shutdown_observer) shutdown_observer();
-}
+void misuse_note_shutdown(void) { STORE(has_shut_down, true); }
 
 void misuse_note_release_locked(const struct resource *resource, uint32_t stack) {
     if (past || (past = os_map(REMEMBERED_RELEASES * sizeof *past)))
@@ -139,8 +134,11 @@ void misuse_note_failure(struct caller caller, struct call *call, enum kind kind
     lock_release(&resources_lock);
 }
 
-void misuse_note_hint(struct caller caller, struct call *call, enum kind kind, enum mistake hint, const struct resource *meant) {
-    struct ledger_misuse misuse = {.site = sites_of_call(caller, call, kind, -1, 0), .meant_site = meant ? meant->site : 0, .mistake = hint};
+void misuse_note_hint(struct caller caller, struct call *call, enum kind kind, enum mistake hint,
+                      const struct resource *meant) {
+    struct ledger_misuse misuse = {.site = sites_of_call(caller, call, kind, -1, 0),
+                                   .meant_site = meant ? meant->site : 0,
+                                   .mistake = hint};
     lock_acquire(&resources_lock);
     record_locked(misuse);
     lock_release(&resources_lock);

@@ -22,10 +22,8 @@ void misuse_check_host_release(struct caller caller, struct call *call, struct r
 /* After this, releases fail through no fault of the program's. */
 void misuse_note_shutdown(void);
 
-/* Names what is to be done when that first happens. It is called inside the agent, with no lock held. */
-void misuse_on_shutdown(void (*observer)(void));
-
 /* For what is no mistake by itself, but would explain a leak. `meant` may be NULL. */
-void misuse_note_hint(struct caller caller, struct call *call, enum kind kind, enum mistake hint, const struct resource *meant);
+void misuse_note_hint(struct caller caller, struct call *call, enum kind kind, enum mistake hint,
+                      const struct resource *meant);
 
 void misuse_reset_in_child(void);

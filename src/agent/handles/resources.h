@@ -36,7 +36,7 @@ struct resource {
     int tid;
     unsigned family;
     uint32_t saved; /* See cuda/contents.h. */
-    bool was_held;  /* Something still led to it as the runtime shut down. */
+    bool was_held;  /* Something still led to it as exit began. */
 };
 
 static inline unsigned resources_family(enum kind kind) {

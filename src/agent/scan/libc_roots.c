@@ -40,8 +40,13 @@ static bool is_last_remainder(const struct root_area *root, const uintptr_t *slo
            !is_empty_bin(after_bins);
 }
 
-bool libc_word_is_stale(const struct root_area *root, uintptr_t slot, uint32_t site) {
-    return root->is_libcs_frames ? !libc_allocated(site) : is_last_remainder(root, (const uintptr_t *)slot);
+bool libc_word_is_stale(const struct root_area *root, uintptr_t slot, uintptr_t value, struct block block) {
+    /* To malloc, a block's end is the next chunk. */
+    if (block.size_bytes && value == block.address + block.size_bytes && root->module &&
+        root->module->maker == MAKER_RUNTIME)
+        return true;
+    return root->is_libcs_frames ? !libc_allocated(block.site)
+                                 : is_last_remainder(root, (const uintptr_t *)slot);
 }
 
 static bool read_word(void *unused, uintptr_t address, uintptr_t *word) {

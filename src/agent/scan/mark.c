@@ -70,7 +70,8 @@ ALWAYS_INLINE void reach_block(struct marker *marker, const struct pointer *poin
     struct scan *scan = marker->scan;
     uint8_t *mark = targets_mark_of(block.address);
     if ((*mark & MARK_STATE) == REACHABLE || *mark & MARK_BARRED) return;
-    if (UNLIKELY(pointer->root) && libc_word_is_stale(pointer->root, pointer->slot, block.site)) return;
+    if (UNLIKELY(pointer->root) && libc_word_is_stale(pointer->root, pointer->slot, pointer->value, block))
+        return;
     struct ledger_result result = {.site = block.site, .reach = REACH_REACHABLE};
     bool is_nvidias =
         LIKELY(scan->sites[block.site].owner == OWNER_OTHER) ? false : targets_is_nvidias(scan, block.site);
@@ -123,7 +124,9 @@ static bool keeps_resource(const struct marker *marker, const struct pointer *po
     return marker->round == ROUND_NVIDIA && resource->is_librarys && !lies_in_driver(marker->scan, pointer);
 }
 
-void marker_note(struct marker *marker, const struct pointer *pointer, struct ledger_result result) { note(marker, pointer, result); }
+void marker_note(struct marker *marker, const struct pointer *pointer, struct ledger_result result) {
+    note(marker, pointer, result);
+}
 
 struct following {
     struct marker *marker;
@@ -164,10 +167,10 @@ static void reach_resource(void *state, struct scanned_resource *resource, uintp
     bool is_certain = pointer->is_certain && !is_interior && !may_be_stale;
     if (resource->mark >= (is_certain ? REACHABLE : POSSIBLE)) return;
     marker_mark_resource(marker, pointer, resource,
-                  (struct ledger_result){.reach = is_certain ? REACH_REACHABLE : REACH_POSSIBLE,
-                                         .flags = may_be_stale ? RESULT_STALE_HOLDER : 0,
-                                         .interior = is_interior ? INTERIOR_UNKNOWN : INTERIOR_NONE,
-                                         .interior_offset = is_interior ? offset : 0});
+                         (struct ledger_result){.reach = is_certain ? REACH_REACHABLE : REACH_POSSIBLE,
+                                                .flags = may_be_stale ? RESULT_STALE_HOLDER : 0,
+                                                .interior = is_interior ? INTERIOR_UNKNOWN : INTERIOR_NONE,
+                                                .interior_offset = is_interior ? offset : 0});
 }
 
 ALWAYS_INLINE void follow_oldest(struct marker *marker) {

@@ -24,9 +24,12 @@ static void look_at_resources(struct scan *scan) {
     struct resource *all = resources_all(&count);
     const struct scanned_resource *scanned = scan->resources.items;
     for (size_t i = 0; i < count && !scan->out_of_memory; i++) {
-        if (!scanned[i].site || !kind_is_cudas(ledger_site(scanned[i].site)->kind) || targets_is_nvidias(scan, scanned[i].site)) continue;
-        if (scan->request->notes_held) all[i].was_held = scanned[i].mark == REACHABLE && (scanned[i].slot || !(ledger_site(scanned[i].site)->flags & SITE_UNSCANNABLE));
-        if (scan->request->has_unreached && scanned[i].mark == UNREACHED) *scan->request->has_unreached = true;
+        if (!scanned[i].site || !kind_is_cudas(ledger_site(scanned[i].site)->kind) ||
+            targets_is_nvidias(scan, scanned[i].site))
+            continue;
+        all[i].was_held = scanned[i].mark == REACHABLE &&
+                          (scanned[i].slot || !(ledger_site(scanned[i].site)->flags & SITE_UNSCANNABLE));
+        if (scanned[i].mark == UNREACHED) *scan->request->has_unreached = true;
     }
 }
 
@@ -41,7 +44,7 @@ static void examine(void *state) {
     scan->stage = "while following pointers";
     mark_reachable(scan);
     scan->stage = "while sorting what is lost";
-    if (scan->request->has_unreached || scan->request->notes_held)
+    if (scan->request->has_unreached)
         look_at_resources(scan);
     else
         lost_tally(scan);

@@ -15,8 +15,8 @@
  * handle, as nppiMalloc does: its caller may owe the release. Contexts and code are not among them. All else
  * that NVIDIA made on the GPU counts as reachable.
  *
- * Blind spots: any word that looks like a pointer is one, and pointers that are encoded are not seen. Nor are those in
- * GPU or managed memory, unless they have been saved: see cuda/contents.h. */
+ * Blind spots: any word that looks like a pointer is one, and pointers that are encoded are not seen. Nor are
+ * those in GPU or managed memory, unless they have been saved: see cuda/contents.h. */
 #pragma once
 
 #include <ucontext.h>
@@ -29,9 +29,9 @@ struct scan_request {
     const uintptr_t *registers; /* From arch_read_registers, if libc called the agent. */
     bool stack_keeps_no_resources, leave_stopped, only_if_idle, is_final;
 
-    /* Either makes it a scan that only marks, and leaves no results. */
-    bool *has_unreached; /* Whether one of the program's GPU resources is not reached. */
-    bool notes_held;     /* Sets `was_held` of those that are. */
+    /* Makes it a scan that leaves no results. It sets `was_held` of each of the program's GPU resources that
+     * it reaches, and this if there is one that it does not. */
+    bool *has_unreached;
 };
 
 #define SCAN_NO_LIVE_FRAMES UINTPTR_MAX

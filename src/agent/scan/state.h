@@ -199,7 +199,7 @@ struct libc_frames {
 struct libc_frames libc_frames_leave(struct saved_registers *saved);
 
 /* Whether the word at `slot`, which leads to a block of this site, is to be ignored. */
-bool libc_word_is_stale(const struct root_area *root, uintptr_t slot, uint32_t site);
+bool libc_word_is_stale(const struct root_area *root, uintptr_t slot, uintptr_t value, struct block block);
 
 /* pages.c: calls `visit` on the parts of `span` that can be read and may have been written. */
 typedef void words_visitor(void *state, const uintptr_t *word, const uintptr_t *end);

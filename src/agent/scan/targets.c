@@ -85,13 +85,24 @@ static void index_window(struct block_window *window, uintptr_t start, void *sca
     }
 }
 
-/* new T[0] gives the address after the count of elements, where its block ends. */
+static bool find_runtime(const struct ledger_frame *frame, void *is_found) {
+    const struct ledger_module *module = frame->module ? ledger_row(LEDGER_MODULES, frame->module) : NULL;
+    *(bool *)is_found = module && (module->maker == MAKER_RUNTIME || module->maker == MAKER_CULEAK);
+    return false;
+}
+
+/* new T[0] gives the address after the count of elements, where its block ends. With a padded count, that is
+ * also where malloc's next chunk begins, so such a block must come from the C++ runtime. */
 static bool is_empty_array(struct block block, uintptr_t value) {
     enum { LARGEST_COOKIE_BYTES = 64 };
     size_t size_bytes = block.size_bytes;
-    return value == block.address + size_bytes && size_bytes >= sizeof value &&
-           size_bytes <= LARGEST_COOKIE_BYTES && !(size_bytes & (size_bytes - 1)) && block.site &&
-           !((const uintptr_t *)value)[-1] && !*(const uintptr_t *)block.address;
+    if (value != block.address + size_bytes || size_bytes < sizeof value ||
+        size_bytes > LARGEST_COOKIE_BYTES || size_bytes & (size_bytes - 1) || !block.site ||
+        ((const uintptr_t *)value)[-1] || *(const uintptr_t *)block.address)
+        return false;
+    bool is_runtimes = false;
+    stacks_each_frame(ledger_site(block.site)->stack, find_runtime, &is_runtimes);
+    return is_runtimes || size_bytes == sizeof value;
 }
 
 bool targets_find_interior(const struct scan *scan, uintptr_t value, struct block *block) {
@@ -247,8 +258,8 @@ static void index_resources(struct scan *scan) {
                   .bytes = resource->bytes, .site = is_counted ? resource->site : 0,
                   .thread_exited = is_counted && !targets_is_alive(scan, resource->tid),
                   .is_librarys = is_counted && is_librarys_resource(scan, resource->site),
-                  .contents = resource->family == KIND_THREAD ? thread_lives_result(resource)
-                                                              : contents_of(resource),
+                  .contents =
+                      resource->family == KIND_THREAD ? thread_lives_result(resource) : contents_of(resource),
                   .slot = resource->slot, .stale_slot = resource->stale_slot, .was_held = resource->was_held,
                   .running_tid = running_tid, .is_claimed = running_tid && thread_lives_is_claimed(resource));
         if (resource->family == FAMILY_VMM_USE && resource->value)

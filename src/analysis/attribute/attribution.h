@@ -111,4 +111,4 @@ uint64_t entry_key_of(const struct site_view *view);
 
 /* After the verdicts. Small blocks have no script frames, so what grows without a line joins the largest
  * entry that grows with one: each tensor or executable that a script keeps, keeps many small blocks too. */
-void entries_adopt_lineless(struct attribution *attribution);
+void entries_adopt(struct attribution *attribution);

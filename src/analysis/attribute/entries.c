@@ -1,5 +1,8 @@
 /* Says which findings make one entry. compare/entries.c adds them up, once processes have been merged. */
+#include <stdlib.h>
+
 #include "analysis/attribute/attribution.h"
+#include "analysis/thresholds.h"
 
 uint64_t entry_key_of(const struct site_view *view) {
     const struct origin *origin = &view->origin;
@@ -26,7 +29,40 @@ static bool leads_better(const struct finding *finding, const struct finding *be
     return order ? order > 0 : finding_bytes(finding) > finding_bytes(best);
 }
 
-void entries_adopt_lineless(struct attribution *attribution) {
+static bool is_called_from(const struct finding *finding, const struct place *line) {
+    for (size_t i = 0; line && i < finding->stack.count; i++)
+        if (finding->stack.places[i].key == line->key) return true;
+    return false;
+}
+
+/* A framework that traces a function of the user's keeps a little at each of its lines. */
+static void adopt_beneath(struct attribution *attribution, const struct finding *leader) {
+    const struct place *line = stack_users_place(leader->stack);
+    struct map bytes_by_entry = {0};
+    ARRAY_EACH(link, attribution->findings) {
+        if (!(*link)->facts.rises) continue;
+        bool is_minor = (*link)->facts.kind == KIND_HOST && (*link)->facts.caller == CALLER_SCRIPT &&
+                        is_called_from(*link, line);
+        *map_at(attribution->scratch, &bytes_by_entry, (*link)->entry_key) +=
+            is_minor ? (uint64_t)finding_bytes(*link) : MATTERING_BYTES;
+    }
+    ARRAY_EACH(link, attribution->findings)
+        if ((*link)->facts.rises && map_get(&bytes_by_entry, (*link)->entry_key) < MATTERING_BYTES)
+            (*link)->entry_key = leader->entry_key;
+}
+
+/* A leak of as many things as there are descriptors has those open. */
+static void adopt_descriptors(struct attribution *attribution, struct finding *descriptors) {
+    int64_t count = descriptors->amount.count;
+    ARRAY_EACH(link, attribution->findings)
+        if ((*link)->judgement.outcome == OUTCOME_FAULT && (*link)->amount.count >= REMAINDER_DESCRIPTORS &&
+            llabs((*link)->amount.count - count) < REMAINDER_DESCRIPTORS)
+            descriptors->entry_key = (*link)->entry_key;
+}
+
+void entries_adopt(struct attribution *attribution) {
+    ARRAY_EACH(finding, attribution->findings)
+        if ((*finding)->facts.kind == KIND_DESCRIPTOR) adopt_descriptors(attribution, *finding);
     const struct finding *leader = NULL;
     ARRAY_EACH(link, attribution->findings) {
         const struct finding *finding = *link;
@@ -40,4 +76,5 @@ void entries_adopt_lineless(struct attribution *attribution) {
     ARRAY_EACH(finding, attribution->findings)
         if (is_adoptable(*finding) && ((*finding)->facts.rises || (*finding)->facts.may_rise))
             (*finding)->entry_key = leader->entry_key;
+    adopt_beneath(attribution, leader);
 }

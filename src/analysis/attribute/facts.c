@@ -15,6 +15,8 @@ static void set_rise(struct facts *facts, const struct group *group, enum measur
     facts->rise_matters = group->matters[measure];
     facts->rise_is_unmarked = is_in_processor_time;
     facts->rise_is_brief = is_in_processor_time && growth->seconds < BRIEF_SECONDS;
+    facts->rise_is_slight = growth->clock == CLOCK_LAUNCHES && measure != MEASURE_GPU_BYTES &&
+                            growth->gain < (measure == MEASURE_HANDLES ? TUNING_HANDLES : TUNING_BYTES);
     facts->rise_is_peak = is_in_processor_time && growth->is_freed;
 }
 
@@ -146,8 +148,9 @@ void facts_settle(struct attribution *attribution, const struct site_view *view,
                                 finding->growth.seconds < BRIEF_SECONDS;
     /* A site that closes handles too and stays level is a cache with a bound. */
     bool is_cache = view->site->allocations > view->site->count && finding->growth.trend == TREND_BOUNDED;
-    facts->is_untraced_handle = view->site->flags & SITE_UNSCANNABLE && facts->state == STATE_POSSIBLE && !is_cache &&
-                                facts->owner == OWNER_PROGRAM && attribution->process->ending == END_EXIT;
+    facts->is_untraced_handle = view->site->flags & SITE_UNSCANNABLE && facts->state == STATE_POSSIBLE &&
+                                !is_cache && facts->owner == OWNER_PROGRAM &&
+                                attribution->process->ending == END_EXIT;
     facts->is_untraced_handle |= view->is_open_plan;
     set_pile(attribution, view, finding);
     settle_owner(view, finding);

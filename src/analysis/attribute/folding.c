@@ -5,13 +5,13 @@
 
 enum { MAX_NESTING = 16 };
 
-/* Code and the primary context outlive the call that happened to need them first. */
+/* Code, local memory and the primary context outlive the call that happened to need them first. */
 static struct site_view *users_handle_behind(const struct attribution *attribution,
                                              const struct site_view *view) {
     for (int depth = 0; depth < MAX_NESTING && view->origin.owner == OWNER_NVIDIA && view->site->under;
          depth++) {
         if (view->site->kind == KIND_CONTEXT || view->site->kind == KIND_LIBRARY ||
-            view->site->kind == KIND_MODULE)
+            view->site->kind == KIND_MODULE || view->site->kind == KIND_LOCAL)
             break;
         struct site_view *outer = &attribution->views[view->site->under];
         if (outer->origin.owner < OWNER_NVIDIA) return outer;

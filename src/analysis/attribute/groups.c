@@ -59,8 +59,11 @@ static void add_site(struct grouping *grouping, struct site_view *view) {
     view->measure = measure_of(view);
     if (view->lost.count) {
         view->lost_group = group_of(grouping, view->leader ? view->leader : view, true);
-        if (view->measure != MEASURE_HANDLES) view->lost_group->lost_bytes += view->lost.bytes;
-        if (view->measure == MEASURE_HANDLES) view->lost_group->lost_handles += view->lost.count;
+        /* What may only look lost does not make the loss beside it a large one. */
+        bool is_sure = view->leader || !grouping->attribution->in_interpreter ||
+                       view->origin.caller > CALLER_SCRIPT || !kind_is_cudas((enum kind)view->site->kind);
+        if (is_sure && view->measure != MEASURE_HANDLES) view->lost_group->lost_bytes += view->lost.bytes;
+        if (is_sure && view->measure == MEASURE_HANDLES) view->lost_group->lost_handles += view->lost.count;
     }
     bool is_mostly_lost = view->lost.count && 2 * view->lost.count >= view->scanned.count &&
                           (double)view->scanned.count >= FREED_SHARE * (double)view->history->peak.count;
@@ -84,10 +87,9 @@ static bool pace_matters(const struct group *group, const struct pile_growth *gr
         group->caller == CALLER_SELF || (group->caller != CALLER_NONE && growth->source == SERIES_MARK);
     bool piles_up =
         growth->count_gain >= MATTERING_HANDLES || growth->gain_per_cycle >= PILING_BYTES_PER_CYCLE;
-    piles_up &= growth->clock != CLOCK_PROCESSOR || growth->seconds >= PILING_SECONDS;
     bool is_telling =
         growth->seconds >= BRIEF_SECONDS || (is_users && piles_up && growth->gain >= PILING_BYTES);
-    return is_telling && !growth->is_too_short &&
+    return is_telling && !growth->is_too_short && !growth->is_filling &&
            growth->gain >= MATTERING_BYTES_PER_SECOND * growth->seconds;
 }
 

@@ -26,11 +26,13 @@ static bool looks_like_emergency_pool(const struct site *site, struct stack stac
     return !has_users_frame;
 }
 
-static bool is_framework_record(const struct origin *origin) {
+static bool is_framework_record(const struct site *site, const struct origin *origin) {
     for (const struct bounded_record *record = bounded_records; record->functions; record++) {
         struct stack inner = origin->stack;
         if (inner.count > record->depth) inner.count = record->depth;
-        if (stack_has_function(inner, record->functions)) return true;
+        if (record->kind == site->kind && origin->owner == OWNER_LIBRARY &&
+            stack_has_function(inner, record->functions))
+            return true;
     }
     return false;
 }
@@ -39,6 +41,7 @@ enum known known_pattern_of(const struct process *process, const struct site *si
                             const struct origin *origin) {
     struct stack stack = origin->stack, libc = innermost_run(stack, MAKER_RUNTIME);
     if (site->kind == KIND_FILE_VIEW) return KNOWN_FILE_VIEW;
+    if (is_framework_record(site, origin)) return KNOWN_FRAMEWORK_RECORDS;
     if (site->kind != KIND_HOST || !stack.count) return KNOWN_NONE;
     if (site->flags & SITE_EMERGENCY_POOL ||
         (process->tool != TOOL_CULEAK && looks_like_emergency_pool(site, stack)))
@@ -50,7 +53,5 @@ enum known known_pattern_of(const struct process *process, const struct site *si
         return stack_has_function(runtime, runtime_thread_storage) ? KNOWN_THREAD_TLS : KNOWN_LOADER_STATE;
     }
     if (stack_has_function(libc, runtime_stdio_buffers)) return KNOWN_STDIO_BUFFER;
-    if (stack_has_function(libc, runtime_locale_calls)) return KNOWN_LOCALE_DATA;
-    return origin->owner == OWNER_LIBRARY && is_framework_record(origin) ? KNOWN_FRAMEWORK_RECORDS
-                                                                         : KNOWN_NONE;
+    return stack_has_function(libc, runtime_locale_calls) ? KNOWN_LOCALE_DATA : KNOWN_NONE;
 }

@@ -102,6 +102,17 @@ void origin_find_owner(struct origin *origin, enum kind kind) {
         (place->owner == OWNER_RUNTIME && !kind_has(kind, KIND_HOST_MEMORY)))
         return;
     origin->owner = place->owner;
+    /* A system's library that one of NVIDIA's calls, as NCCL calls libibverbs, works for NVIDIA. */
+    size_t outer = at;
+    while (kind == KIND_HOST && outer + 1 < stack.count && stack.places[outer].owner != OWNER_NVIDIA &&
+           stack.places[outer].owner != OWNER_PROGRAM && stack.places[outer].module_path &&
+           is_system_file(stack.places[outer].module_path))
+        outer++;
+    if (place->owner == OWNER_LIBRARY && stack.places[outer].owner == OWNER_NVIDIA) {
+        at = outer;
+        origin->owner = OWNER_NVIDIA;
+        origin->module = stack.places[at].module;
+    }
     if (origin->owner != OWNER_PROGRAM) origin->trigger = find_trigger(stack, at);
     if (text_is_one_of(origin->trigger, interpreter_plumbing)) origin->trigger = NULL;
 }

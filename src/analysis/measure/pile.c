@@ -10,6 +10,7 @@ struct site_rise {
     enum { RISE_NONE, RISE_TOO_SHORT, RISE_DOUBTFUL, RISE_SURE } sureness;
     struct trend_fit per_reading;
     double gain, readings, seconds;
+    bool is_filling;
     struct level change; /* From the end of warm-up on. */
 };
 
@@ -70,15 +71,22 @@ static bool climbs(const struct curve *curve, size_t start) {
     return levels >= MIN_UNSURE_CYCLES;
 }
 
-/* Light work takes next to no processor time, but it is no wait. If some began as a busy rise ended, that
- * rise may have been the loading for it. */
-static bool may_be_loading(const struct stretch *stretch, const struct curve *curve, size_t start) {
+/* Whether it rose for less than so long, and with the processor busy. The last step's time may include a
+ * wait. */
+static bool is_busy_rise(const struct curve *curve, size_t start, double most_seconds) {
     size_t last = curve_last_step(curve);
     if (start >= last) return false;
     const struct trend_point *from = &curve->points[start], *to = &curve->points[last - 1];
     double seconds = to->seconds - from->seconds;
-    return seconds > 0 && seconds < BRIEF_SECONDS && seconds_of(stretch->newest_work_ns) > to->seconds &&
+    return seconds > 0 && seconds < most_seconds &&
            to->x - from->x >= LOADING_SHARE_OF_A_CORE * 1e9 * seconds;
+}
+
+/* Light work takes next to no processor time, but it is no wait. If some began as a busy rise ended, that
+ * rise may have been the loading for it. */
+static bool may_be_loading(const struct stretch *stretch, const struct curve *curve, size_t start) {
+    return is_busy_rise(curve, start, BRIEF_SECONDS) &&
+           seconds_of(stretch->newest_work_ns) > curve->points[curve_last_step(curve) - 1].seconds;
 }
 
 /* Sets `trend` to what the curve shows if it does not rise. */
@@ -90,6 +98,7 @@ static struct site_rise rise_of(const struct stretch *stretch, const struct curv
         fit = fit_by_wall_clock(curve, start);
     struct site_rise rise = {
         .per_reading = fit,
+        .is_filling = stretch->clock == CLOCK_PROCESSOR && is_busy_rise(curve, start, FILLING_SECONDS),
         .readings = curve->points[curve->count - 1].x - curve->points[start].x,
         .seconds = fmax(curve->points[curve_last_step(curve)].seconds - curve->points[start].seconds, 0),
         .change = change_between(curve, curve_index_at(curve, start, 0.25), curve->count - 1)};
@@ -112,6 +121,7 @@ static struct site_rise rise_of(const struct stretch *stretch, const struct curv
 
 static void set_sureness(struct pile_growth *growth, const struct site_rise *rise) {
     growth->trend = rise->sureness == RISE_SURE ? TREND_RISING : TREND_UNKNOWN;
+    growth->is_filling = rise->is_filling;
     growth->is_doubtful = rise->sureness == RISE_DOUBTFUL;
     growth->is_too_short = rise->sureness == RISE_TOO_SHORT;
 }
@@ -185,7 +195,8 @@ static void look_at_sum(struct attempt *attempt, bool is_own_code) {
     double gain = steady_gain(&sum, start);
     bool is_explained = growth->trend == TREND_RISING && !(is_own_code && summed_sites_rise(attempt));
     if (gain <= (is_explained ? SUM_OVER_STEADY_FACTOR * growth->gain : 0)) return;
-    *growth = (struct pile_growth){.trend = TREND_RISING, .gain = gain, .seconds = whole.seconds};
+    *growth = (struct pile_growth){
+        .trend = TREND_RISING, .gain = gain, .seconds = whole.seconds, .is_filling = whole.is_filling};
     for (size_t i = 0; i < attempt->sites.count; i++) {
         struct curve own = {.count = 0};
         curve_add_site(attempt->process, stretch, attempt->sites.items[i].history, &own);

@@ -30,7 +30,8 @@ struct pile_growth {
     double gain, count_gain;
     double gain_per_cycle; /* Per mark, launch or iteration. */
     double seconds;
-    bool is_freed; /* Before shutdown began. */
+    bool is_filling; /* One short loop made it, and kept the processor busy. */
+    bool is_freed;   /* Before shutdown began. */
 };
 
 static inline bool pile_may_rise(const struct pile_growth *growth) {

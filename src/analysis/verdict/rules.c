@@ -112,15 +112,18 @@ static bool small_growth(const struct facts *facts) { return facts->rises && !fa
 static bool brief_rise(const struct facts *facts) {
     bool may_be_set_up =
         facts->caller == CALLER_NONE || facts->is_in_system_program || facts->kind == KIND_THREAD;
-    return facts->rises &&
-           ((facts->rise_is_brief && may_be_set_up) || (facts->rise_is_unmarked && facts->is_sum));
+    return facts->rises && ((facts->rise_is_brief && may_be_set_up) ||
+                            (facts->rise_is_slight && facts->caller == CALLER_NONE) ||
+                            (facts->rise_is_unmarked && facts->is_sum));
 }
 
 static bool unsure_rise(const struct facts *facts) {
     return facts->may_rise && facts->rise_matters && !is_theirs(facts);
 }
 
-static bool stale_holder(const struct facts *facts) { return facts->has_stale_holder && facts->caller == CALLER_SELF; }
+static bool stale_holder(const struct facts *facts) {
+    return facts->has_stale_holder && facts->caller == CALLER_SELF;
+}
 static bool untraced_handle(const struct facts *facts) { return facts->is_untraced_handle; }
 static bool outlived_interpreter(const struct facts *facts) { return facts->outlived_interpreter; }
 static bool unjudged_pile(const struct facts *facts) { return facts->is_unjudged_pile && !is_theirs(facts); }

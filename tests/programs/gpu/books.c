@@ -130,6 +130,9 @@ CASE(local_memory) {
     CHECK(cuCtxSynchronize());
 }
 
+/* The driver replaces the local memory that the context began with. */
+CASE(stack_limit) { CHECK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, clean ? 1536 : 10000)); }
+
 CASE(device_heap) {
     launch(clean ? "idle" : "calls_malloc", NULL);
     CHECK(cuCtxSynchronize());

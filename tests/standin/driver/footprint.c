@@ -51,8 +51,8 @@ void footprint_start(struct object *context) {
                                     .stack_bytes = DEFAULT_STACK_BYTES,
                                     .heap_bytes = DEFAULT_HEAP_BYTES};
     context->footprint = footprint->serial;
-    request_memory(&context->requests, footprint->subdevice, IN_VIDEO_MEMORY, 384 * MIB);
-    request_memory(NULL, footprint->subdevice, IN_VIDEO_MEMORY, 128 * MIB);
+    request_memory(&footprint->local_memory, footprint->subdevice, IN_VIDEO_MEMORY, 384 * MIB);
+    request_memory(&context->requests, footprint->subdevice, IN_VIDEO_MEMORY, 128 * MIB);
     request_memory(NULL, footprint->subdevice, IN_VIDEO_MEMORY, 6 * MIB);
     request_memory(NULL, footprint->subdevice, IN_SYSTEM_MEMORY, CONTEXT_SYSTEM_BYTES);
 }
@@ -118,15 +118,14 @@ void footprint_remove_nodes(uint32_t serial, size_t count) {
     if (footprint) footprint->graphs.used_bytes -= count * NODE_BYTES;
 }
 
-/* Every thread that the GPU can run at once gets a stack. The default's are part of the context's own memory.
+/* Every thread that the GPU can run at once gets a stack. The context begins with the default's.
  */
 static void resize_stacks(struct footprint *footprint, size_t stack_bytes) {
-    if (stack_bytes == footprint->stack_bytes) return;
+    if (stack_bytes <= footprint->stack_bytes) return;
     footprint->stack_bytes = stack_bytes;
     request_free(&footprint->local_memory);
-    if (stack_bytes > DEFAULT_STACK_BYTES)
-        request_memory(&footprint->local_memory, footprint->subdevice, IN_VIDEO_MEMORY,
-                       stack_bytes * MULTIPROCESSOR_COUNT * THREADS_PER_MULTIPROCESSOR);
+    request_memory(&footprint->local_memory, footprint->subdevice, IN_VIDEO_MEMORY,
+                   stack_bytes * MULTIPROCESSOR_COUNT * THREADS_PER_MULTIPROCESSOR);
 }
 
 void footprint_launch(const struct object *context, int kernel) {
