@@ -40,8 +40,8 @@
  */
 #define NVML_SLACK_BYTES (16 << 20)
 #define NVML_SLACK_SHARE 0.05
-/* Memory that is no leak is worth a note from this size on, and from this share of the whole if malloc keeps
- * it or it is more local memory. */
+/* Memory that is no leak is worth a note from this size on, and if malloc keeps it, from this share of the
+ * whole. */
 #define SURPRISING_BYTES (64 << 20)
 #define SURPRISING_SHARE 0.5
 

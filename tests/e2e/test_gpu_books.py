@@ -153,7 +153,9 @@ def test_local_memory_is_put_down_to_its_kernel(gpu, looked_up):
 
 def test_local_memory_is_known_by_what_it_replaces_and_noted_if_it_is_much_more(gpu):
     slightly = gpu.run("books", "clean", "stack_limit", env=LARGE_CARD)
-    assert notes(slightly) == [] and parts(slightly)["local"] > 384 * MIB
+    assert (
+        notes(slightly) == [] and parts(slightly)["contexts"] > 520 * MIB and "local" not in parts(slightly)
+    )
     (note,) = notes(gpu.run("books", "stack_limit", env=LARGE_CARD))
     assert f"a call in stack_limit at books.c:{line_of('gpu/books.c', 'CASE(stack_limit)')}" in note
 

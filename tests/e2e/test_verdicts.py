@@ -197,7 +197,7 @@ def test_possible_block_is_listed_with_its_place(culeak, build):
     [
         ("global", {"kind": "global", "name": "registry", "module": "reach"}, ["make_head", "make_middle"]),
         ("shortcut", {"kind": "global", "name": "shortcut", "module": "reach"}, ["make_middle"]),
-        ("mapping", {"kind": "mapping"}, ["make_head", "make_middle"]),
+        ("mapping", {"kind": "global"}, ["hold_in_mapping", "make_head", "make_middle"]),
     ],
 )
 def test_shortest_path_from_a_root(culeak, build, case, root, through):

@@ -39,14 +39,30 @@ static void remove_tree_locked(uint64_t key, bool may_have_children) {
  * large request is local memory if the release of the old comes just before it or just after. */
 enum { LEAST_REPLACED_BYTES = 32 << 20 };
 static THREAD_LOCAL struct {
-    bool was_release;
-    uint64_t key; /* Of the request, if it was one. */
-} last_large;
+    struct resource released;
+    uint64_t requested_key;
+} replacement;
 
 static bool may_be_local_memory(const struct resource *object) {
-    if (object->bytes < LEAST_REPLACED_BYTES) return false;
+    if (object->bytes < LEAST_REPLACED_BYTES || !object->site) return false;
     const struct ledger_site *site = ledger_site(object->site);
     return site->kind == KIND_LOCAL || (site->under && ledger_site(site->under)->kind == KIND_CONTEXT);
+}
+
+/* Most programs need a little more than the default, and that stays the context's. */
+static void settle_replacement(void) {
+    if (!replacement.released.site || !replacement.requested_key) return;
+    lock_acquire(&resources_lock);
+    struct resource *object = resources_find_locked(FAMILY_KERNEL_OBJECT, replacement.requested_key, 0);
+    if (object && object->bytes < 2 * replacement.released.bytes) {
+        sites_add(object->site, -1, -(int64_t)object->bytes, 0);
+        sites_add(object->site = replacement.released.site, 1, (int64_t)object->bytes, 0);
+        requests_purpose.largest_bytes = 0;
+    } else if (object) {
+        object->site = sites_move_to_kind(object->site, KIND_LOCAL, 0, object->bytes);
+    }
+    lock_release(&resources_lock);
+    replacement = (__typeof__(replacement)){0};
 }
 
 /* cudart's exit handler ends the context, and that must not take from what the program has left open. */
@@ -56,11 +72,13 @@ static void note_free(struct object object) {
     uint64_t key = key_of(object.client, object.handle);
     lock_acquire(&resources_lock);
     const struct resource *own = resources_find_locked(FAMILY_KERNEL_OBJECT, key, 0);
-    bool has_bytes = own && own->bytes, is_local = has_bytes && may_be_local_memory(own);
+    if (own && may_be_local_memory(own))
+        replacement.released = *own;
+    else if (own && own->bytes)
+        replacement = (__typeof__(replacement)){0};
     remove_tree_locked(key, object.handle == object.client);
     lock_release(&resources_lock);
-    if (is_local && last_large.key) requests_change_kind(last_large.key, KIND_LOCAL, 0);
-    if (has_bytes) last_large = (__typeof__(last_large)){.was_release = is_local && !last_large.key};
+    settle_replacement();
 }
 
 static uint32_t gpu_of_parent(struct object object) {
@@ -104,20 +122,20 @@ static void note_memory(struct caller caller, struct object object, uint64_t siz
     const struct hooked *hooked = tls.cuda_call;
     struct call *call = requests_purpose.is_launch ? &launch : hooked ? &hooked->row->call : &outside_cuda;
     enum kind kind = kind_for(under);
-    bool may_replace =
-        size_bytes >= LEAST_REPLACED_BYTES && kind != KIND_BACKING && !(under && under->kind == KIND_CONTEXT);
-    if (may_replace && last_large.was_release) kind = KIND_LOCAL;
-    if (size_bytes >= LEAST_REPLACED_BYTES || !last_large.was_release)
-        last_large = (__typeof__(last_large)){
-            .key = may_replace && kind != KIND_LOCAL ? key_of(object.client, object.handle) : 0};
-    if (requests_purpose.is_launch || kind == KIND_LOCAL) tls.under = 0;
+    if (requests_purpose.is_launch) tls.under = 0;
     if (kind == KIND_BACKING && requests_purpose.pool_site) tls.under = requests_purpose.pool_site;
     uint32_t site = sites_of_call(caller, call, kind, device_numbers[gpu] - 1, 0);
     tls.under = outer;
     note_object(object, gpu, site, size_bytes);
-    if (!requests_purpose.is_launch || size_bytes <= requests_purpose.largest_bytes) return;
-    requests_purpose.largest_bytes = size_bytes;
-    requests_purpose.largest_key = key_of(object.client, object.handle);
+    if (requests_purpose.is_launch && size_bytes > requests_purpose.largest_bytes) {
+        requests_purpose.largest_bytes = size_bytes;
+        requests_purpose.largest_key = key_of(object.client, object.handle);
+    }
+    bool is_unrelated = kind == KIND_BACKING || (under && under->kind == KIND_CONTEXT);
+    if (is_unrelated) replacement.released.site = 0;
+    replacement.requested_key =
+        size_bytes >= LEAST_REPLACED_BYTES && !is_unrelated ? key_of(object.client, object.handle) : 0;
+    settle_replacement();
 }
 
 /* The module has just read the parameters, so they are there. Their size is not always given. */

@@ -29,22 +29,11 @@ static struct stack from_launch(struct stack stack, const char **kernel) {
 
 static void note_local_memory(struct attribution *attribution, struct process_summary *summary) {
     const struct site_view *largest = NULL;
-    int64_t replaced_bytes = 0; /* The context began with this much. */
-    EACH_VIEW(view, attribution) {
-        const struct site *site = view->site;
-        if (view->is_left_out) continue;
-        if (site->kind == KIND_LOCAL &&
-            (!largest || view->history->peak.bytes > largest->history->peak.bytes))
-            largest = view;
-        if (site->kind == KIND_DRIVER && !site->count && site->under &&
-            attribution->views[site->under].site->kind == KIND_CONTEXT &&
-            view->history->peak.bytes > replaced_bytes)
-            replaced_bytes = view->history->peak.bytes;
-    }
-    int64_t gained_bytes = largest ? largest->history->peak.bytes - replaced_bytes : 0;
-    if (!largest || gained_bytes < SURPRISING_BYTES ||
-        (double)gained_bytes < SURPRISING_SHARE * (double)largest->history->peak.bytes)
-        return;
+    EACH_VIEW(view, attribution)
+    if (view->site->kind == KIND_LOCAL && !view->is_left_out &&
+        (!largest || view->history->peak.bytes > largest->history->peak.bytes))
+        largest = view;
+    if (!largest || largest->history->peak.bytes < SURPRISING_BYTES) return;
     const char *name = largest->site->call;
     /* Setting the stack's limit, or making a library's handle, can take it too. */
     bool is_launch = !text_is(name, "ioctl") && !(largest->site->release && *largest->site->release);
