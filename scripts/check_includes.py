@@ -37,6 +37,7 @@ AGENT_FLOORS = [
     ["cuda"],
     ["scan"],
     ["pools"],
+    ["python"],
     ["process"],
     ["start"],
 ]

@@ -178,6 +178,19 @@ struct ledger_spawn {
     uint64_t time_ns;
 };
 
+/* How a Python variable leads to some of a site's blocks. A site's rows from one look are together. */
+struct ledger_path {
+    uint32_t site, look, ways;
+    ledger_ref texts[PATH_TEXT_COUNT];
+    uint64_t containers, length, count, bytes;
+};
+
+struct ledger_tally {
+    uint32_t site, meaning, occasions, occasion;
+    uint64_t count, bytes;
+    uint64_t latest_count, latest_bytes; /* Of the latest occasion. */
+};
+
 /* X(identifier, row type) */
 #define LEDGER_TABLES(X)                                                                                     \
     X(MODULES, struct ledger_module)                                                                         \
@@ -192,6 +205,9 @@ struct ledger_spawn {
     X(RESULTS, struct ledger_result)                                                                         \
     X(TRAILS, struct ledger_trail)                                                                           \
     X(MISUSES, struct ledger_misuse)                                                                         \
+    X(PATHS, struct ledger_path)                                                                             \
+    X(TALLIES, struct ledger_tally)                                                                          \
+    X(PEAK, struct ledger_change)                                                                            \
     X(HOLDERS, struct ledger_change)
 
 enum ledger_table_id {
@@ -253,6 +269,13 @@ struct ledger_header {
     uint32_t out_of_memory_site; /* HOLDERS has the GPU's memory at that moment. */
     uint64_t out_of_memory_bytes, out_of_memory_used_bytes, out_of_memory_ns;
 
+    uint64_t peak_bytes, peak_ns; /* Of all tensors. PEAK has their sites at about that moment. */
+    uint64_t pinned_in_use_bytes;
+    uint32_t knows_pinned_use;
+
+    /* The processor time that looks for holders took, and where the present one began, or 0. */
+    uint64_t paused_cpu_ns, pause_began_cpu_ns;
+
     uint32_t request_state;
     uint64_t last_request_ns;
     uint64_t parts_ns, part_bytes[HOST_PART_COUNT]; /* Of the resident size. */
@@ -265,6 +288,14 @@ struct ledger_header {
     char snapshot_path[LEDGER_PATH_BYTES];
     uint64_t launches; /* Apart from the fields that every thread reads. */
 };
+
+/* A look is none of the program's work, and must not pass for a time in which nothing grew. */
+static inline uint64_t ledger_own_cpu_ns(const struct ledger_header *header, uint64_t cpu_ns) {
+    uint64_t began_ns = __atomic_load_n(&header->pause_began_cpu_ns, __ATOMIC_ACQUIRE),
+             paused_ns = header->paused_cpu_ns;
+    if (began_ns && began_ns < cpu_ns) cpu_ns = began_ns;
+    return paused_ns < cpu_ns ? cpu_ns - paused_ns : 0;
+}
 
 static inline size_t ledger_row_bytes(enum ledger_table_id table) {
     static const uint8_t sizes[] = {

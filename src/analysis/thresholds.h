@@ -45,6 +45,11 @@
 #define SURPRISING_BYTES (64 << 20)
 #define SURPRISING_SHARE 0.5
 
+/* A peak is worth avoiding if it is surprising, and this share of the highest. */
+#define AVOIDABLE_SHARE 0.25
+/* A pile of Python's small objects is known by samples of 128 KiB each. Fewer than 32 can rise by chance. */
+#define SAMPLED_BYTES (4 << 20)
+
 /* The work clock. */
 
 /* With fewer marks or launches than this, a warm-up can't be told from growth. */

@@ -75,7 +75,14 @@ const char *schema_check(struct arena *arena, const struct process *process) {
     REQUIRE(points, llabs(row->count) < MAX_POINT && llabs(row->bytes) < MAX_POINT, "is impossibly large");
     REQUIRE(holders, row->site, "has no site");
 
-    int64_t sums[4] = {0};
+    REQUIRE(paths, row->site, "has no site");
+    REQUIRE(paths, row->count >= 0 && row->bytes >= 0, "has a negative figure");
+    REQUIRE(tallies, row->site, "has no site");
+    REQUIRE(tallies, row->count >= 0 && row->bytes >= 0, "has a negative figure");
+
+    int64_t sums[6] = {0};
+    REQUIRE(paths, adds_up(&sums[4], row->count, row->bytes), "makes their sum impossibly large");
+    REQUIRE(tallies, adds_up(&sums[5], row->count, row->bytes), "makes their sum impossibly large");
     REQUIRE(sites, adds_up(&sums[0], row->count, row->bytes), "makes their sum impossibly large");
     REQUIRE(results, adds_up(&sums[1], row->count, row->bytes), "makes their sum impossibly large");
     REQUIRE(misuses, adds_up(&sums[2], row->count, row->bytes), "makes their sum impossibly large");

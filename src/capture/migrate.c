@@ -12,7 +12,8 @@ static const struct {
     {"processes", "nvml_state tool", 2, INT_MAX},
     {"processes", "request_state parts_ns out_of_memory_used_bytes commonest_file", 2, INT_MAX},
     {"samples", "nvml_is_current file_bytes copied_bytes descriptors", 2, INT_MAX},
-    {"parts", "part bytes", 2, INT_MAX},
+    {"processes", "peak_bytes peak_ns knows_pinned_use pinned_in_use_bytes", 2, INT_MAX},
+    {"parts paths tallies", "*", 2, INT_MAX},
     {"processes", "ending_gap nvml_problem", 1, 1},
 };
 

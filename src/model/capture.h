@@ -85,6 +85,17 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
 #define PART_COLUMNS(NUMBER, TEXT, LINK) \
     NUMBER(part, HOST_PART_COUNT) NUMBER(bytes, 0)
 
+/* How a Python variable held some of a site when it was last seen, or when memory ran out. See enum path_text. */
+#define PATH_COLUMNS(NUMBER, TEXT, LINK) \
+    LINK(site, sites) NUMBER(ways, WAYS_END) TEXT(holder) TEXT(whole) TEXT(scope) TEXT(container) \
+    TEXT(item) TEXT(shape) TEXT(cycle) NUMBER(containers, 0) NUMBER(length, 0) NUMBER(count, 0) \
+    NUMBER(bytes, 0)
+
+/* The amount is the largest on any one of the occasions. */
+#define TALLY_COLUMNS(NUMBER, TEXT, LINK) \
+    LINK(site, sites) NUMBER(meaning, TALLY_MEANING_COUNT) NUMBER(occasions, 0) NUMBER(count, 0) \
+    NUMBER(bytes, 0)
+
 /* X(array, struct, columns) */
 #define PROCESS_TABLES(X)                                                                                    \
     X(arguments, argument, TEXT_COLUMNS)                                                                     \
@@ -103,12 +114,15 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
     X(points, point, POINT_COLUMNS)                                                                          \
     X(holders, holder, POINT_COLUMNS)                                                                        \
     X(devices, device, DEVICE_COLUMNS)                                                                       \
-    X(parts, part, PART_COLUMNS)
+    X(parts, part, PART_COLUMNS)                                                                             \
+    X(paths, path_row, PATH_COLUMNS)                                                                         \
+    X(tallies, tally, TALLY_COLUMNS)
 
 /* `status` is the exit status or the signal, or -1 if unknown. `rank` is -1 outside a job.
  * `origin_unix_us` is when the run began, by the calendar. Only format 1 has `ending_gap` and
  * `nvml_problem`: see capture/migrate.c. `out_of_memory_used_bytes` is all that the card held then, or 0.
- * `commonest_file` is what most of its descriptors refer to, if it had many. */
+ * `commonest_file` is what most of its descriptors refer to, if it had many. The peak is that of all tensors.
+ * `pinned_in_use_bytes` is of PyTorch's pinned cache. */
 #define PROCESS_COLUMNS(NUMBER, TEXT, LINK) \
     NUMBER(pid, 0) NUMBER(parent_pid, 0) NUMBER(rank, 0) TEXT(program) NUMBER(is_root, 2) \
     NUMBER(is_fork, 2) NUMBER(ending, END_EXEC + 1) NUMBER(status, 0) TEXT(ending_gap) \
@@ -118,7 +132,8 @@ enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, 
     TEXT(system) LINK(out_of_memory_site, sites) NUMBER(out_of_memory_bytes, 0) \
     NUMBER(out_of_memory_ns, 0) NUMBER(origin_unix_us, 0) NUMBER(nvml_state, NVML_STATE_COUNT) \
     NUMBER(tool, TOOL_COUNT) NUMBER(request_state, REQUEST_STATE_COUNT) NUMBER(parts_ns, 0) \
-    NUMBER(out_of_memory_used_bytes, 0) TEXT(commonest_file)
+    NUMBER(out_of_memory_used_bytes, 0) TEXT(commonest_file) NUMBER(peak_bytes, 0) NUMBER(peak_ns, 0) \
+    NUMBER(knows_pinned_use, 2) NUMBER(pinned_in_use_bytes, 0)
 // clang-format on
 
 #define NUMBER_FIELD(name, limit) int64_t name;

@@ -36,6 +36,9 @@ enum caller {
 /* Evidence that a call handed nothing out, so that what it lost is the library's own. */
 enum excuse { EXCUSE_NONE, EXCUSE_SET_UP, EXCUSE_IMPORT, EXCUSE_ONCE, EXCUSE_EXIT, EXCUSE_RAN_AGAIN };
 
+/* Why tensors lived longer than the program needed them. */
+enum peak_cause { PEAK_NOT_AVOIDABLE, PEAK_OF_CYCLES, PEAK_OF_GRAPHS };
+
 /* X(identifier, name in JSON) */
 #define KNOWN_TABLE(X)                                                                                       \
     X(NONE, NULL)                                                                                            \
@@ -65,7 +68,9 @@ struct facts {
     enum caller caller;
     enum excuse excuse;
     enum known known;
-    bool is_ignored; /* By culeak_ignore. */
+    enum peak_cause peak_cause;
+    bool is_hidden_pool; /* The segments of a pool, whose pieces were not seen. */
+    bool is_ignored;     /* By culeak_ignore. */
     bool is_failed_release;
     bool is_remainder; /* A figure that rises though no site holds it. */
     bool in_interpreter;
@@ -119,6 +124,8 @@ struct facts {
     X(SMALL_LOSS, "small-loss")                                                                              \
     X(ONE_TIME_LOSS, "one-time-loss")                                                                        \
     X(LARGE_LOSS, "large-loss")                                                                              \
+    X(AVOIDABLE_PEAK, "avoidable-peak")                                                                      \
+    X(HIDDEN_POOL, "hidden-pool")                                                                            \
     X(START_UP, "start-up")                                                                                  \
     X(LONG_PEAK, "long-peak")                                                                                \
     X(PEAK, "peak")                                                                                          \

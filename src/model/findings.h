@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/stacks.h"
+#include "model/variables.h"
 
 struct amount {
     int64_t count, bytes;
@@ -121,10 +122,12 @@ struct finding {
     ARRAY(struct curve_point) curve;
 
     struct root_path held_by;
+    const struct variable *variable; /* That holds most of it, or NULL. */
     enum interior interior;
     int64_t interior_offset;
     int64_t evidence_offset;    /* Where a module records its emergency pool. */
     const char *commonest_file; /* That open descriptors refer to, if known. */
+    bool is_graph_pool;         /* The private pools of CUDA graphs. */
     bool thread_exited;
     bool only_nvidia_points;
     bool was_held_at_shutdown;
@@ -136,7 +139,8 @@ struct finding {
     struct failed_release failure; /* If facts.is_failed_release. */
 
     bool in_job;               /* Each rank has a GPU of its own, so the device is no part of its identity. */
-    int64_t pool_in_use_bytes; /* Of a framework's cache, whose `amount` is its idle part. */
+    int64_t pool_in_use_bytes; /* Of a framework's cache, whose `amount` is its idle part; but all of a pinned
+                                  one. */
     int64_t summed_sites;      /* Nonzero if it stands for several stacks. */
     bool is_aside;             /* It is found only in helpers. */
 };
@@ -144,6 +148,10 @@ typedef ARRAY(struct finding) finding_array;
 
 static inline bool finding_is_pool(const struct finding *finding) {
     return finding->facts.known == KNOWN_FRAMEWORK_CACHE;
+}
+
+static inline int64_t finding_idle_bytes(const struct finding *pool) {
+    return pool->amount.bytes - (pool->facts.kind == KIND_PINNED ? pool->pool_in_use_bytes : 0);
 }
 
 void finding_include(struct arena *arena, struct finding *finding, struct included included);

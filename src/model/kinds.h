@@ -72,7 +72,8 @@ enum kind_traits {
     X(IDLE_HEAP, "idle-heap", "freed memory that malloc keeps", KIND_HOST_MEMORY)                            \
     X(COPIED, "copied", "copy-on-write pages", KIND_HOST_MEMORY)                                             \
     X(HOST_REST, "host-rest", "unexplained host memory", KIND_HOST_MEMORY)                                   \
-    X(GPU_REST, "gpu-rest", "unexplained GPU memory", KIND_GPU_MEMORY | KIND_ON_DEVICE)
+    X(GPU_REST, "gpu-rest", "unexplained GPU memory", KIND_GPU_MEMORY | KIND_ON_DEVICE)                      \
+    X(OBJECT, "object", "Python objects", KIND_HOST_MEMORY | KIND_PIECE)
 
 enum kind {
 #define X(identifier, name, noun, traits) KIND_##identifier,

@@ -22,6 +22,15 @@ struct memory_holder {
     enum kind handle; /* That it was taken for; or its own kind again. */
     struct amount amount;
     struct stack stack;
+    const struct variable *variable; /* Or NULL. */
+    int64_t largest_bytes;           /* Of one site. */
+};
+typedef ARRAY(struct memory_holder) memory_holder_array;
+
+struct tensor_peak {
+    int64_t bytes; /* 0 if there were no tensors. */
+    double seconds;
+    memory_holder_array holders; /* As they were when it was within 3% of that. */
 };
 
 struct out_of_memory {
@@ -30,7 +39,9 @@ struct out_of_memory {
     int device;
     double seconds;
     struct stack stack;
-    ARRAY(struct memory_holder) holders;
+    bool is_of_pool; /* A framework gave up, whatever the driver did. */
+    memory_holder_array holders;
+    memory_holder_array pins; /* Their bytes are those idle in the segments that they lie in. */
     int64_t cache_bytes, spare_bytes;
     int64_t card_bytes, others_bytes, free_bytes; /* All 0 if the driver did not say. */
 };
@@ -62,6 +73,8 @@ struct process_summary {
 
     struct books books;
     struct out_of_memory out_of_memory;
+    struct tensor_peak tensor_peak;
+    ARRAY(struct variable) variables;
 };
 
 /* The sum of an entry's resources of one kind. */

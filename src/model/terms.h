@@ -46,10 +46,12 @@ enum site_flags {
     SITE_EMERGENCY_POOL = 16, /* Proved to be libstdc++'s. */
     SITE_CONSTRUCTOR = 32,    /* Called directly by a load-time constructor. */
     SITE_LOADER = 64,
-    SITE_IGNORED = 128,   /* Counts what the program passed to culeak_ignore. */
-    SITE_FLAGS_END = 256, /* Of the agent's. */
-    SITE_UNLISTED = 512,  /* Only a log's totals count it. */
-    SITE_UNJUDGED = 256,  /* A log lists it as open, without saying whether it is lost. */
+    SITE_IGNORED = 128,      /* Counts what the program passed to culeak_ignore. */
+    SITE_UNJUDGED = 256,     /* A log lists it as open, without saying whether it is lost. */
+    SITE_UNLISTED = 512,     /* Only a log's totals count it. */
+    SITE_IN_CAPTURE = 1024,  /* It was made while a CUDA graph was being captured. */
+    SITE_HAS_TENSORS = 2048, /* The agent has it on its list for peaks. */
+    SITE_AGENTS_FLAGS = (SITE_UNJUDGED - 1) | SITE_IN_CAPTURE | SITE_HAS_TENSORS,
 };
 
 enum series_source {
@@ -116,6 +118,43 @@ enum mistake {
     MISTAKE_NULL,
     MISTAKE_GIVEN_TO_CALLBACK,
     MISTAKE_COUNT
+};
+
+/* The texts of a path from a Python variable. */
+enum path_text {
+    PATH_HOLDER,    /* As far as the container that piles up: probe.seen[*] */
+    PATH_WHOLE,     /* probe.seen[*][*] */
+    PATH_SCOPE,     /* The function whose local it begins with. */
+    PATH_CONTAINER, /* The types of the longest container on it, and of what that contains. */
+    PATH_ITEM,
+    PATH_SHAPE, /* float32 [8, 128] */
+    PATH_CYCLE, /* Batch.on_done.__self__ */
+    PATH_TEXT_COUNT
+};
+
+/* Python's objects of this size are each recorded. Smaller ones are sampled. */
+enum { EXACT_OBJECT_BYTES = 16 << 10 };
+
+/* What a path goes through. */
+enum path_ways {
+    WAY_VIEW = 1,
+    WAY_GRAPH = 2,
+    WAY_GRADIENT = 4,
+    WAY_CLOSURE = 8,
+    WAY_TRACEBACK = 16,
+    WAY_NATIVE = 32,        /* The native part of its last object; or with no texts, native code alone. */
+    WAY_OUT_OF_MEMORY = 64, /* No way, but the moment of the look. */
+    WAY_LIBRARY = 128,      /* It begins at a library's variable. */
+    WAYS_END = 256
+};
+
+/* What some tensors of a site were seen to do. */
+enum tally_meaning {
+    TALLY_PEAK,         /* They were there at the highest peak. */
+    TALLY_COLLECTED,    /* One run of the cycle collector freed them. */
+    TALLY_UNUSED_GRAPH, /* A graph saved them, and was dropped with no backward() in their life. */
+    TALLY_PINS,         /* When the pool ran out, they kept segments with these idle bytes. */
+    TALLY_MEANING_COUNT
 };
 
 enum ending { END_RUNNING, END_EXIT, END_SIGNAL, END_EXEC };

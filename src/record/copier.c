@@ -7,7 +7,7 @@
 
 enum { NEAREST_STEPS = 12, MAX_NESTING = 16, MAX_RELEASE_BYTES = 256 };
 
-static const char *copy_text(struct copier *copier, ledger_ref ref) {
+const char *copy_text(struct copier *copier, ledger_ref ref) {
     uint64_t *copy = map_at(copier->scratch, &copier->texts, ref);
     if (!*copy) *copy = (uintptr_t)arena_copy(copier->arena, ledger_text(copier->ledger, ref));
     return (const char *)(uintptr_t)*copy;

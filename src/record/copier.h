@@ -15,6 +15,8 @@ struct copier {
     struct map nodes, frames, modules, trails, texts;
 };
 
+const char *copy_text(struct copier *copier, ledger_ref ref);
+
 /* Each returns a link, which is 0 if the id is 0 or bad. */
 int64_t copy_stack(struct copier *copier, uint32_t id);
 int64_t copy_site(struct copier *copier, uint32_t id);

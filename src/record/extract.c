@@ -7,6 +7,7 @@
 #include "record/history.h"
 #include "record/interest.h"
 #include "record/nvml.h"
+#include "record/variables.h"
 
 static void copy_header(struct process *process, struct arena *arena, const struct ledger *ledger,
                         const struct history_input *clock) {
@@ -38,6 +39,10 @@ static void copy_header(struct process *process, struct arena *arena, const stru
         .nvml_state = header->uses_cuda ? nvml_state() : NVML_NOT_ASKED,
         .request_state = header->request_state % REQUEST_STATE_COUNT,
         .parts_ns = history_time(clock, header->parts_ns),
+        .peak_bytes = (int64_t)(header->peak_bytes % (1ull << 50)),
+        .peak_ns = history_time(clock, header->peak_ns),
+        .knows_pinned_use = header->knows_pinned_use != 0,
+        .pinned_in_use_bytes = (int64_t)(header->pinned_in_use_bytes % (1ull << 50)),
         .commonest_file = clock->timeline && clock->timeline->commonest_file.count
                               ? arena_copy(arena, clock->timeline->commonest_file.name)
                               : NULL,
@@ -247,11 +252,13 @@ static void copy_process(struct process *process, struct arena *arena, const str
         .frames = make_room(how.known_frames ? how.known_frames : &own_frames, site_count)};
     if (how.use_scan) read_results(&extractor);
     interest_settle(&extractor);
+    variables_keep_sites(&extractor);
     copy_sites(&extractor);
     copy_results(&extractor);
     copy_misuses(&extractor.copier);
     copy_out_of_memory(&extractor.copier, &input);
     copy_idle_contexts(&extractor.copier);
+    variables_copy(&extractor);
     history_build(process, &input, extractor.rows, arena);
     /* A report names the versions of NVIDIA's libraries, and must know of an interpreter. */
     for (uint32_t id = 1, last = ledger_last(ledger, LEDGER_MODULES); id <= last; id++) {

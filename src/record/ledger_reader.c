@@ -66,7 +66,7 @@ const void *ledger_row(const struct ledger *ledger, enum ledger_table_id table, 
 }
 
 static bool site_is_sound(const struct ledger *ledger, const struct ledger_site *site) {
-    return (site->kind < KIND_COUNT && site->flags < SITE_FLAGS_END && site->call) ||
+    return (site->kind < KIND_COUNT && !(site->flags & ~SITE_AGENTS_FLAGS) && site->call) ||
            ledger_note_damage(ledger, "a site was overwritten");
 }
 

@@ -78,7 +78,7 @@ struct totals {
     /* Here too, since going back to each of a million rows would cost more than the rest of a checkpoint. */
     uint64_t kind : 6, flags : 8;
 };
-_Static_assert(KIND_COUNT <= 1 << 6 && SITE_FLAGS_END <= 1 << 8, "they fit in struct totals");
+_Static_assert(KIND_COUNT <= 1 << 6 && SITE_IGNORED < 1 << 8, "those that are needed fit in struct totals");
 
 /* Fills in totals[1..site_count], with what the threads have not yet added. A damaged row is
  * noted, and its own figures are left out. */

@@ -25,11 +25,12 @@ void timeline_add_figure(struct sample *figures, enum kind kind, unsigned flags,
     if (site_occupies_card(kind, flags)) figures->gpu_bytes += bytes;
 }
 
-static int64_t cpu_ns_of(int pid) {
+static int64_t cpu_ns_of(const struct ledger *ledger) {
     clockid_t clock;
     struct timespec cpu;
-    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &cpu) != 0) return 0;
-    return cpu.tv_sec * (int64_t)SECOND_NS + cpu.tv_nsec;
+    if (clock_getcpuclockid(ledger->pid, &clock) != 0 || clock_gettime(clock, &cpu) != 0) return 0;
+    return (int64_t)ledger_own_cpu_ns(ledger->header,
+                                      (uint64_t)cpu.tv_sec * SECOND_NS + (uint64_t)cpu.tv_nsec);
 }
 
 static int64_t launches_of(const struct ledger *ledger) {
@@ -42,7 +43,7 @@ bool timeline_is_due(const struct timeline *timeline, const struct ledger *ledge
     if (time_ns < timeline->early_ns) return false;
     const struct sample *last = &timeline->samples[timeline->sample_count - 1].figures;
     return launches_of(ledger) > last->launches + last->launches / EARLY_AFTER_ONE_PART_IN ||
-           cpu_ns_of(ledger->pid) > last->cpu_ns + last->cpu_ns / EARLY_AFTER_ONE_PART_IN;
+           cpu_ns_of(ledger) > last->cpu_ns + last->cpu_ns / EARLY_AFTER_ONE_PART_IN;
 }
 
 /* Reading every link is slow, so it is done each time that their number has grown by a quarter. */
@@ -57,7 +58,7 @@ static struct sample measure(struct timeline *timeline, const struct ledger *led
     const struct ledger_header *header = ledger->header;
     SCRATCH_ARENA(arena);
     struct sample figures = {.time_ns = (int64_t)now_ns(),
-                             .cpu_ns = cpu_ns_of(ledger->pid),
+                             .cpu_ns = cpu_ns_of(ledger),
                              .launches = launches_of(ledger),
                              .resident_bytes = -1,
                              .nvml_bytes = -1};

@@ -1,6 +1,7 @@
 #include "report/books.h"
 
 #include "base/units.h"
+#include "report/variables.h"
 
 const char *gpu_part_title(enum gpu_part part) {
     static const char *const titles[GPU_PART_COUNT] = {[GPU_TENSORS] = "tensors",
@@ -36,8 +37,11 @@ const char *gpu_source_problem(const struct books *books) {
 
 static const char *holder_title(struct arena *arena, const struct memory_holder *holder) {
     if (holder->handle != holder->kind) return kind_noun(holder->handle);
-    return arena_format(arena, "%s in %s", kind_noun(holder->kind),
-                        units_of(arena, holder->amount.count, "block"));
+    const char *title = arena_format(arena, "%s in %s", kind_noun(holder->kind),
+                                     units_of(arena, holder->amount.count, "block"));
+    return variable_is_named(holder->variable)
+               ? arena_format(arena, "%s, held by %s", title, variable_name(arena, holder->variable))
+               : title;
 }
 
 card_row_array card_rows(struct arena *arena, const struct process_summary *process, size_t most_holders) {

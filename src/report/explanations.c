@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "catalog/frameworks.h"
 #include "report/phrases.h"
+#include "report/variables.h"
 
 static const char *it(const struct finding *finding) { return finding->amount.count == 1 ? "it" : "them"; }
 
@@ -90,8 +91,12 @@ static const char *describe_remainder(struct arena *arena, const struct finding 
 static const char *describe_holder(struct arena *arena, const struct finding *finding) {
     const char *path = describe_path(arena, &finding->held_by);
     if (finding->facts.is_ignored) return "Kept on purpose, by culeak_ignore.";
+    /* An entry names its variable beforehand. */
+    if (finding->variable && !finding->entry_id) return variable_sentence(arena, finding->variable);
+    if (finding->is_graph_pool) return "It is the private pools of CUDA graphs, which nothing else can use.";
+    if (variable_is_named(finding->variable)) return "";
     /* The scan's path would only lead to the pool's own tables. */
-    if (finding->facts.kind == KIND_TENSOR)
+    if (finding->facts.kind == KIND_TENSOR || finding->facts.kind == KIND_OBJECT)
         return arena_format(arena, "Something still refers to %s.", it(finding));
     if (finding->only_nvidia_points)
         return arena_format(
@@ -100,9 +105,15 @@ static const char *describe_holder(struct arena *arena, const struct finding *fi
             it(finding), it(finding));
     if (finding->was_held_at_shutdown && !path) return "It was still held when the CUDA runtime shut down.";
     if (finding->facts.has_stale_holder && path)
-        return arena_format(arena, "Only %s has its address, and had that from an earlier allocation before this one was made.", path);
+        return arena_format(
+            arena,
+            "Only %s has its address, and had that from an earlier allocation before this one was made.",
+            path);
     if (finding->facts.is_untraced_handle)
-        return arena_format(arena, "Still open at the exit. Its handle is a small integer, so culeak can't tell whether the program still has %s.", it(finding));
+        return arena_format(arena,
+                            "Still open at the exit. Its handle is a small integer, so culeak can't tell "
+                            "whether the program still has %s.",
+                            it(finding));
     if (!path) return finding->is_untraced ? "Still open." : "Still reachable.";
     if (finding->interior == INTERIOR_NONE)
         return arena_format(arena,
@@ -168,10 +179,16 @@ static const char *describe_upstream(struct arena *arena, const struct process_s
 }
 
 static const char *advise_on_growth(struct arena *arena, const struct finding *finding) {
-    if (finding->facts.kind == KIND_TENSOR && stack_has_function(finding->stack, framework_backward_calls))
-        return " They were made by backward(), on a thread that has no Python frames. Look for gradients or "
-               "graphs that are kept.";
-    if (finding->facts.kind == KIND_TENSOR)
+    const char *advice = variable_advice(finding->variable), *cause = framework_cause_in(finding->stack);
+    bool is_users_variable = variable_is_named(finding->variable) && !(finding->variable->ways & WAY_LIBRARY);
+    if (cause && !is_users_variable &&
+        (finding->facts.kind != KIND_TENSOR || stack_has_function(finding->stack, framework_workspace_calls)))
+        return arena_format(arena, " %s", cause);
+    if (advice) return advice;
+    if (finding->is_graph_pool) return " Keep fewer graphs, or let them share a pool.";
+    if (variable_is_named(finding->variable))
+        return " Drop each when its work is done, or limit how many are kept.";
+    if (finding->facts.kind == KIND_TENSOR && !finding->variable && finding->facts.in_interpreter)
         return " Look for a list, a cache or an autograd graph that keeps them.";
     if (finding->release && finding->facts.caller == CALLER_SELF && finding->trigger)
         return arena_format(arena, " Release each with %s when its work is done.", finding->release);
@@ -209,6 +226,23 @@ static const char *advise_on_leak(struct arena *arena, const struct finding *fin
         finding->trigger ? finding->trigger : "");
 }
 
+static const char *advise_on_hidden_pool(struct arena *arena, const struct finding *finding) {
+    const struct hidden_pool *pool = hidden_pool_behind(finding->stack, finding->module);
+    if (!pool)
+        return " It is PyTorch's pinned cache, which also grows with each new size of tensor. No variable "
+               "was seen to hold it.";
+    return arena_format(arena, " It is the pool of %s, whose %s can't be seen. %s.", pool->name,
+                        pool->contents, pool->cure);
+}
+
+static const char *describe_avoidable_peak(const struct finding *finding) {
+    return finding->facts.peak_cause == PEAK_OF_CYCLES
+               ? "The program had dropped them, but they were in a reference cycle, and stayed until the "
+                 "cycle collector ran. Break the cycle, as with weakref."
+               : "Autograd graphs saved them for a backward() that never came. Run that code under "
+                 "torch.no_grad(), or keep .detach().";
+}
+
 /* What the rule adds to the finding's state. */
 static const char *reason_of(struct arena *arena, const struct finding *finding) {
     const char *seconds = units_duration(arena, finding->growth.seconds);
@@ -225,6 +259,7 @@ static const char *reason_of(struct arena *arena, const struct finding *finding)
                             " It rose for %s, and then the program freed it. With culeak_mark, a peak can be "
                             "told from growth.",
                             seconds);
+    case RULE_HIDDEN_POOL: return advise_on_hidden_pool(arena, finding);
     case RULE_SMALL_GROWTH: return " It rose, but by too little to matter.";
     case RULE_BRIEF_RISE:
         return arena_format(
@@ -236,9 +271,12 @@ static const char *reason_of(struct arena *arena, const struct finding *finding)
                    ? " It rose, but by so little more than its noise that it may be chance. Run for longer."
                    : " It rose too briefly to tell growth from a warm-up. Run for longer, or mark the work "
                      "with culeak_mark.";
-    case RULE_STALE_HOLDER: return " Unless that was set again, this is a leak. Clear a pointer when you free it.";
+    case RULE_STALE_HOLDER:
+        return " Unless that was set again, this is a leak. Clear a pointer when you free it.";
     case RULE_UNTRACED_HANDLE:
-        return finding->release ? arena_format(arena, " If not, this is a leak: release each with %s.", finding->release) : " If not, this is a leak.";
+        return finding->release
+                   ? arena_format(arena, " If not, this is a leak: release each with %s.", finding->release)
+                   : " If not, this is a leak.";
     case RULE_OUTLIVED_INTERPRETER:
         return " They outlived the interpreter. Unless the extension means to keep them, a Py_DECREF is "
                "missing.";
@@ -252,6 +290,7 @@ static const char *reason_of(struct arena *arena, const struct finding *finding)
 static const char *explain_as_run(struct arena *arena, const struct process_summary *process,
                                   const struct finding *finding) {
     if (finding->judgement.rule == RULE_SHRANK) return "There is less of it than before.";
+    if (finding->judgement.rule == RULE_AVOIDABLE_PEAK) return describe_avoidable_peak(finding);
     if (finding->facts.is_remainder) return describe_remainder(arena, finding);
     if (finding->judgement.rule == RULE_POOL_PER_LOAD)
         return arena_format(arena,
@@ -264,7 +303,9 @@ static const char *explain_as_run(struct arena *arena, const struct process_summ
     const char *thread = finding->thread_exited
                              ? arena_format(arena, " The thread that created %s has exited.", it(finding))
                              : "";
-    return arena_format(arena, "%s%s%s%s", describe_state(arena, finding), thread, reason_of(arena, finding), hint_explanation(arena, &finding->hint));
+    const char *text = arena_format(arena, "%s%s%s%s", describe_state(arena, finding), thread,
+                                    reason_of(arena, finding), hint_explanation(arena, &finding->hint));
+    return text + (*text == ' ');
 }
 
 const char *finding_explanation(struct arena *arena, const struct report *report,

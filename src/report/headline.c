@@ -28,7 +28,13 @@ static const char *entrys_doubt(struct arena *arena, const struct entry *entry) 
         return kind_is_memory(part->kind)
                    ? arena_format(arena, "%s piled up", amount)
                    : arena_format(arena, "it had %s, and their number was rising", amount);
-    if (entry_lead(entry)->judgement.rule == RULE_STALE_HOLDER || entry_lead(entry)->judgement.rule == RULE_UNTRACED_HANDLE) return arena_format(arena, "%s may be lost", amount);
+    if (entry_lead(entry)->judgement.rule == RULE_STALE_HOLDER ||
+        entry_lead(entry)->judgement.rule == RULE_UNTRACED_HANDLE)
+        return arena_format(arena, "%s may be lost", amount);
+    if (entry_lead(entry)->judgement.rule == RULE_AVOIDABLE_PEAK)
+        return arena_format(arena, "a peak of %s could be avoided", amount);
+    if (entry_lead(entry)->judgement.rule == RULE_HIDDEN_POOL)
+        return arena_format(arena, "a pool that culeak can't see into grew to %s", amount);
     if (entry_lead(entry)->judgement.rule == RULE_LONG_PEAK)
         return arena_format(arena, "%s piled up before it was freed", amount);
     return arena_format(arena, "the run is too short to judge a rise to %s", amount);
@@ -48,7 +54,7 @@ static bool has_used_device_heap(const struct report *report) {
 }
 
 static const char *doubt(struct arena *arena, const struct report *report) {
-    if (ran_out_of_memory(report)) return "it ran out of GPU memory";
+    if (ran_out_of_memory(report)) return "it ran out of memory on the GPU";
     if (report->entries.count) return entrys_doubt(arena, report->entries.items);
     return has_used_device_heap(report) ? "its kernels' device heap was not checked"
                                         : "a limit of culeak's was reached, so growth may be missed";
@@ -100,7 +106,8 @@ const char *phrase_headline(struct arena *arena, const struct report *report) {
     } else if (!answer) {
         answer = "no leaks";
     }
-    if (!*caveat && !report->is_diff && ran_out_of_memory(report)) caveat = ", which ran out of GPU memory";
+    if (!*caveat && !report->is_diff && ran_out_of_memory(report))
+        caveat = ", which ran out of memory on the GPU";
     const struct process_summary *process = process_to_name(report);
     if (!process) return answer;
     const char *others =

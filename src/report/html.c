@@ -7,6 +7,7 @@
 #include "report/listing.h"
 #include "report/phrases.h"
 #include "report/remarks.h"
+#include "report/variables.h"
 
 #define INCLUDE(file) ".incbin \"" PAGE_FOLDER file "\"\n"
 #define EMBED(name, parts) __asm__(".pushsection .rodata\n" #name ":\n" parts ".byte 0\n.popsection")
@@ -15,7 +16,7 @@ extern const char page_markup[], page_style[], page_script[];
 EMBED(page_markup, INCLUDE("page.html"));
 EMBED(page_style, INCLUDE("page.css"));
 EMBED(page_script, INCLUDE("common.js") INCLUDE("chart.js") INCLUDE("overview.js") INCLUDE("flame.js")
-                       INCLUDE("growth.js") INCLUDE("findings.js") INCLUDE("main.js"));
+                       INCLUDE("growth.js") INCLUDE("holders.js") INCLUDE("findings.js") INCLUDE("main.js"));
 
 enum { SHOWN_HOLDERS = 8 };
 
@@ -163,6 +164,7 @@ static json_object *of_out_of_memory(struct writer *writer, const struct process
         json_put_text(entry, "title", row->title);
         json_put(entry, "stack", of_stack(writer, row->stack));
     }
+    json_put(object, "advice", json_of_texts(out_of_memory_advice(writer->arena, &process->out_of_memory)));
     return object;
 }
 
@@ -201,6 +203,16 @@ static json_object *of_process(struct writer *writer, const struct process_summa
         json_put_number(entry, "count", cycle->count);
         json_put(entry, "seconds", of_numbers(cycle->sampled_seconds.items, cycle->sampled_seconds.count));
     }
+    if (process->tensor_peak.holders.count)
+        json_put_text(object, "peak", tensor_peak_sentence(writer->arena, &process->tensor_peak));
+    array = json_put(object, "holders", json_object_new_array());
+    ARRAY_EACH(variable, process->variables) {
+        json_object *entry = json_append(array, json_object_new_object());
+        json_put_text(entry, "path", variable->texts[PATH_WHOLE]);
+        json_put_text(entry, "scope", variable->texts[PATH_SCOPE]);
+        json_put_text(entry, "shape", variable->texts[PATH_SHAPE]);
+        json_put_number(entry, "bytes", variable->bytes);
+    }
     if (process->out_of_memory.call) json_put(object, "outOfMemory", of_out_of_memory(writer, process));
     return object;
 }
@@ -219,10 +231,10 @@ static json_object *of_run(struct writer *writer) {
     json_object *places = json_put(object, "kindPlaces", json_object_new_object());
     for (int kind = 0; kind < KIND_COUNT; kind++)
         json_put_text(places, kind_name(kind),
-                      kind_has(kind, KIND_PIECE)         ? "pool"
-                      : kind_has(kind, KIND_HOST_MEMORY) ? "host"
-                      : kind_has(kind, KIND_GPU_MEMORY)  ? "gpu"
-                                                         : "handle");
+                      kind_has(kind, KIND_HOST_MEMORY)  ? "host"
+                      : kind_has(kind, KIND_PIECE)      ? "pool"
+                      : kind_has(kind, KIND_GPU_MEMORY) ? "gpu"
+                                                        : "handle");
     json_object *titles = json_put(object, "gpuParts", json_object_new_array());
     for (int part = 0; part < GPU_PART_COUNT; part++)
         json_append(titles, json_of_text(gpu_part_title((enum gpu_part)part)));

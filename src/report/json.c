@@ -8,6 +8,7 @@
 #include "report/json_values.h"
 #include "report/phrases.h"
 #include "report/remarks.h"
+#include "report/variables.h"
 
 static json_object *of_id(uint32_t id) {
     char text[16];
@@ -97,6 +98,46 @@ static json_object *of_memory(const struct process_summary *process) {
     return memory;
 }
 
+static json_object *of_variable(const struct variable *variable) {
+    static const char *const ways[] = {"view",    "autograd-graph", "gradient",
+                                       "closure", "traceback",      "native"};
+    if (!variable) return NULL;
+    json_object *object = json_object_new_object();
+    json_put_text(object, "path", variable->texts[PATH_WHOLE]);
+    json_put_text(object, "function", variable->texts[PATH_SCOPE]);
+    json_put_text(object, "container", variable->texts[PATH_CONTAINER]);
+    json_put_figure(object, "containers", variable->texts[PATH_CONTAINER] ? variable->containers : -1);
+    json_put_figure(object, "length", variable->texts[PATH_CONTAINER] ? variable->length : -1);
+    json_put_text(object, "item", variable->texts[PATH_ITEM]);
+    json_put_text(object, "shape", variable->texts[PATH_SHAPE]);
+    json_put_text(object, "cycle", variable->texts[PATH_CYCLE]);
+    json_object *through = json_put(object, "through", json_object_new_array());
+    for (size_t i = 0; i < COUNT_OF(ways); i++)
+        if (variable->ways >> i & 1) json_append(through, json_of_text(ways[i]));
+    return object;
+}
+
+static json_object *of_holders(memory_holder_array holders) {
+    json_object *array = json_object_new_array();
+    ARRAY_EACH(holder, holders) {
+        json_object *entry = json_append(array, with_amount(json_object_new_object(), holder->amount));
+        json_put_text(entry, "kind", kind_name(holder->kind));
+        json_put_text(entry, "handle", holder->handle == holder->kind ? NULL : kind_name(holder->handle));
+        json_put(entry, "holder", of_variable(holder->variable));
+        json_put(entry, "stack", of_stack(holder->stack));
+    }
+    return array;
+}
+
+static json_object *of_tensor_peak(const struct tensor_peak *peak) {
+    if (!peak->bytes) return NULL;
+    json_object *object = json_object_new_object();
+    json_put_number(object, "bytes", peak->bytes);
+    json_put(object, "seconds", json_of_real(peak->seconds));
+    json_put(object, "holders", of_holders(peak->holders));
+    return object;
+}
+
 static json_object *of_out_of_memory(const struct process_summary *process) {
     if (!process->out_of_memory.call) return NULL;
     json_object *object = json_object_new_object();
@@ -104,13 +145,8 @@ static json_object *of_out_of_memory(const struct process_summary *process) {
     json_put_number(object, "requested_bytes", process->out_of_memory.requested_bytes);
     json_put_figure(object, "device", process->out_of_memory.device);
     json_put(object, "stack", of_stack(process->out_of_memory.stack));
-    json_object *holders = json_put(object, "holders", json_object_new_array());
-    ARRAY_EACH(holder, process->out_of_memory.holders) {
-        json_object *entry = json_append(holders, with_amount(json_object_new_object(), holder->amount));
-        json_put_text(entry, "kind", kind_name(holder->kind));
-        json_put_text(entry, "handle", holder->handle == holder->kind ? NULL : kind_name(holder->handle));
-        json_put(entry, "stack", of_stack(holder->stack));
-    }
+    json_put(object, "holders", of_holders(process->out_of_memory.holders));
+    json_put(object, "pins", of_holders(process->out_of_memory.pins));
     const struct out_of_memory *failure = &process->out_of_memory;
     json_put_number(object, "cache_bytes", failure->cache_bytes);
     json_put_number(object, "spare_bytes", failure->spare_bytes);
@@ -146,6 +182,7 @@ static json_object *of_process(const struct report *report, const struct process
     json_put(object, "gpus", json_of_texts(process->gpu_names));
     json_put(object, "nvidia_libraries", json_of_texts(process->nvidia_libraries));
     json_put(object, "memory", of_memory(process));
+    json_put(object, "tensor_peak", of_tensor_peak(&process->tensor_peak));
     json_put(object, "out_of_memory", of_out_of_memory(process));
     return object;
 }
@@ -217,7 +254,7 @@ static json_object *of_pool(const struct finding *finding) {
     if (!finding_is_pool(finding)) return NULL;
     json_object *object = json_object_new_object();
     json_put_number(object, "in_use_bytes", finding->pool_in_use_bytes);
-    json_put_number(object, "idle_bytes", finding->amount.bytes);
+    json_put_number(object, "idle_bytes", finding_idle_bytes(finding));
     return object;
 }
 
@@ -268,6 +305,7 @@ static json_object *of_finding(const struct report *report, const struct finding
     json_put(object, "evidence", json_of_texts(finding_evidence(&arena, report, finding)));
     json_put(object, "growth", of_growth(&finding->growth, growth_seconds_until_full(&finding->growth)));
     json_put(object, "held_by", of_path(&finding->held_by));
+    json_put(object, "holder", of_variable(finding->variable));
     json_put(object, "interior", of_interior(finding));
     json_put(object, "thread_exited", json_object_new_boolean(finding->thread_exited));
     json_put(object, "misuse", of_misuse(finding));
@@ -288,6 +326,7 @@ static json_object *of_entry(const struct report *report, const struct entry *en
     json_put_text(object, "title", phrase_title(&arena, entry, report->is_diff));
     put_source_place(object, line);
     json_put_number(object, "bytes", entry->bytes);
+    json_put(object, "holder", of_variable(entry_variable(entry)));
     json_object *parts = json_put(object, "parts", json_object_new_array());
     ARRAY_EACH(part, entry->parts)
         json_put_text(json_append(parts, with_amount(json_object_new_object(), part->amount)), "kind",

@@ -6,6 +6,7 @@
 #include "compare/entries.h"
 #include "report/explanations.h"
 #include "report/phrases.h"
+#include "report/variables.h"
 
 enum { SHOWN_CALLERS = 3 };
 
@@ -34,6 +35,9 @@ static const char *other_sites(struct arena *arena, const struct entry *entry) {
     text_array callers = {0};
     struct map seen = {0};
     ARRAY_EACH(finding, entry->findings) {
+        /* Python reuses a few dead objects without its allocator, so those keep the line that first made
+         * them. */
+        if ((*finding)->facts.kind == KIND_OBJECT) continue;
         const struct place *place = parting_place((*finding)->stack, entry_lead(entry)->stack);
         if (place && !(*map_at(arena, &seen, place->key))++ && callers.count < SHOWN_CALLERS)
             *ARRAY_ADD(arena, callers) = phrase_place(arena, place);
@@ -57,12 +61,20 @@ static const char *other_fault(struct arena *arena, const struct report *report,
     return NULL;
 }
 
+/* A finding that is in no entry tells of its variable in its explanation. */
+bool entry_has_variable(const struct entry *entry) {
+    return entry_lead(entry)->entry_id && entry_variable(entry);
+}
+
 text_array entry_sentences(struct arena *arena, const struct report *report, const struct entry *entry) {
     const struct finding *lead = entry_lead(entry);
     text_array sentences = {0}, evidence = finding_evidence(arena, report, lead);
+    if (entry_has_variable(entry))
+        *ARRAY_ADD(arena, sentences) = variable_sentence(arena, entry_variable(entry));
     ARRAY_EACH(failure, entry->failed_releases)
         *ARRAY_ADD(arena, sentences) = finding_explanation(arena, report, *failure);
-    if (!sentences.count) *ARRAY_ADD(arena, sentences) = finding_explanation(arena, report, lead);
+    if (!entry->failed_releases.count)
+        *ARRAY_ADD(arena, sentences) = finding_explanation(arena, report, lead);
     ARRAY_EACH(clause, evidence) *ARRAY_ADD(arena, sentences) = arena_format(arena, "Evidence: %s.", *clause);
     const char *more[] = {other_fault(arena, report, entry),
                           entry->findings.count > 1 ? other_sites(arena, entry) : NULL,
@@ -75,9 +87,11 @@ text_array entry_sentences(struct arena *arena, const struct report *report, con
 const char *listed_id(struct arena *arena, uint32_t id) { return arena_format(arena, "%08" PRIx32, id); }
 
 const char *listed_out_of_memory(struct arena *arena, const struct process_summary *process) {
-    return arena_format(arena, "%s of %s failed after %s", process->out_of_memory.call,
-                        units_bytes(arena, (double)process->out_of_memory.requested_bytes),
-                        units_duration(arena, process->out_of_memory.seconds));
+    return arena_format(
+        arena,
+        process->out_of_memory.is_of_pool ? "%s found no room for %s after %s" : "%s of %s failed after %s",
+        process->out_of_memory.call, units_bytes(arena, (double)process->out_of_memory.requested_bytes),
+        units_duration(arena, process->out_of_memory.seconds));
 }
 
 const char *listed_place_name(struct arena *arena, const struct place *place) {

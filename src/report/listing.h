@@ -21,3 +21,6 @@ const char *listed_place_name(struct arena *arena, const struct place *place);
 
 /* The same for places that read the same. */
 uint64_t listed_place_key(const struct place *place);
+
+/* If so, that is its first sentence. */
+bool entry_has_variable(const struct entry *entry);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "catalog/frameworks.h"
 #include "catalog/runtimes.h"
 #include "report/phrases.h"
 
@@ -78,22 +79,47 @@ static struct stack without_templates(struct stack stack) {
     return line ? (struct stack){line, stack.count - (size_t)(line - stack.places)} : stack;
 }
 
-static void put_stack(struct page *page, const char *call, struct stack stack) {
+/* Beneath a script's line, what tells entries apart is the operation, and the layer that called it. The
+ * frames of the allocator, the dispatcher and the framework's own wrappers are the same for all. Returns NULL
+ * for any other stack. */
+static const struct place *find_layer(struct stack stack, const struct place **operation) {
+    const struct place *line = stack_users_place(stack), *layer = line;
+    *operation = NULL;
+    if (!line || !place_is_script(line)) return NULL;
+    for (const struct place *place = line; place-- > stack.places;) {
+        if (place_is_script(place) && !is_framework_plumbing(place->file)) layer = place;
+        if (place_is_script(place) || (place->function && place[1].maker != MAKER_INTERPRETER &&
+                                       place_is_script(place + 1) && place->owner != OWNER_RUNTIME))
+            *operation = place;
+    }
+    return layer;
+}
+
+/* With `is_scripts_own`, it is the script that keeps the memory, and how it was allocated is of no interest.
+ */
+static void put_stack(struct page *page, const char *call, struct stack stack, bool is_scripts_own) {
     if (call) PAGE_LINE(page, TONE_FAINT, "    %s", call);
     if (!stack.count) return;
     if (!page->style->lists_all) stack = without_templates(stack);
-    const struct place *main_place = stack_main_place(stack);
+    const struct place *main_place = stack_main_place(stack), *operation,
+                       *layer = find_layer(stack, &operation);
     size_t count = page->style->lists_all ? stack.count : useful_length(stack), shown = 0, hidden = 0;
     for (size_t i = 0; i < count; i++) {
         const struct place *place = &stack.places[i];
         /* Of other people's frames, the first and the one that the user called say enough. */
-        bool is_worth_showing = place->is_users || i == 0 || (i + 1 < count && place[1].is_users) ||
-                                (!main_place->is_users && place->function);
+        bool is_worth_showing =
+            place->is_users || place == layer ||
+            (is_scripts_own && layer && place < main_place
+                 ? place == operation
+                 : i == 0 || (i + 1 < count && place[1].is_users) ||
+                       (!main_place->is_users && place->function &&
+                        !(is_scripts_own && text_is_one_of(place->function, framework_allocator_calls))));
         if (!page->style->lists_all &&
             (!is_worth_showing || (shown >= SHOWN_FRAMES && place != main_place))) {
             hidden++;
             continue;
         }
+        if (is_scripts_own && layer && !shown) hidden = 0;
         if (hidden == 1) put_frame(page, place - 1);
         if (hidden > 1) PAGE_LINE(page, TONE_FAINT, "    ... %zu frames", hidden);
         hidden = 0;
@@ -110,7 +136,7 @@ static void put_stack(struct page *page, const char *call, struct stack stack) {
 static void put_other_stack(struct page *page, const char *label, struct stack stack) {
     if (!stack.count) return;
     PAGE_LINE(page, TONE_PLAIN, "  %s", label);
-    put_stack(page, NULL, stack);
+    put_stack(page, NULL, stack, false);
 }
 
 void page_stacks(struct page *page, const struct finding *finding) {
@@ -118,7 +144,9 @@ void page_stacks(struct page *page, const struct finding *finding) {
         PAGE_LINE(page, TONE_FAINT, "    %s in %s", units_of(page->arena, finding->summed_sites, "site"),
                   finding->module ? finding->module : "generated code");
     if (!finding->summed_sites || stack_users_place(finding->stack))
-        put_stack(page, finding->call, finding->stack);
+        put_stack(page, finding->call, finding->stack,
+                  finding->facts.kind == KIND_TENSOR || finding->facts.kind == KIND_OBJECT ||
+                      finding->is_graph_pool || variable_is_named(finding->variable));
     put_other_stack(page, "First released at", finding->failure.first_release_stack);
     put_other_stack(page, "Allocated at", finding->failure.allocation_stack);
 }

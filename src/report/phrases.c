@@ -87,7 +87,8 @@ const char *phrase_label(const struct report *report, const struct entry *entry)
     if (entry->verdict != VERDICT_HELD) return labels[entry->verdict];
     if (report->is_diff) return "CHANGE";
     if (entry->outcome == OUTCOME_CLEAR) return labels[VERDICT_HELD];
-    return entry_lead(entry)->judgement.rule == RULE_LONG_PEAK ? "PEAK" : "DOUBT";
+    enum rule_id rule = entry_lead(entry)->judgement.rule;
+    return rule == RULE_LONG_PEAK || rule == RULE_AVOIDABLE_PEAK ? "PEAK" : "DOUBT";
 }
 
 const char *phrase_rate(struct arena *arena, const struct growth *growth) {
@@ -130,11 +131,18 @@ static const char *failed_release_title(struct arena *arena, const struct entry 
                         count > 1 ? arena_format(arena, ", %s", units_of(arena, count, "time")) : "");
 }
 
-/* "cuBLASLt matrix layout" for cublasLtMatrixLayoutCreate; or NULL if the call makes the library's own handle. */
+/* "cuBLASLt matrix layout" for cublasLtMatrixLayoutCreate; or NULL if the call makes the library's own
+ * handle. */
 static const char *noun_of_call(struct arena *arena, enum kind kind, const char *call) {
-    if (!call || !kind_has(kind, KIND_LIBRARY_HANDLE) || kind == KIND_NVRTC || kind == KIND_NVVM || !strcasestr(call, "create")) return NULL;
-    const char *library = kind_noun(kind), *word = call + strspn(call, "abcdefghijklmnopqrstuvwxyz"), *words = "";
-    const char *family = text_is_one_of(word, "Lt* Xt* Dn* Sp* Rf* Mg*") && isupper(word[2]) && kind != KIND_CUSPARSE ? arena_copy_part(arena, word, 2) : "";
+    if (!call || !kind_has(kind, KIND_LIBRARY_HANDLE) || kind == KIND_NVRTC || kind == KIND_NVVM ||
+        !strcasestr(call, "create"))
+        return NULL;
+    const char *library = kind_noun(kind), *word = call + strspn(call, "abcdefghijklmnopqrstuvwxyz"),
+               *words = "";
+    const char *family =
+        text_is_one_of(word, "Lt* Xt* Dn* Sp* Rf* Mg*") && isupper(word[2]) && kind != KIND_CUSPARSE
+            ? arena_copy_part(arena, word, 2)
+            : "";
     for (word += strlen(family); *word;) {
         size_t length = 1;
         while (isupper(word[0]) && isupper(word[length]) && !islower(word[length + 1])) length++;
@@ -144,9 +152,12 @@ static const char *noun_of_call(struct arena *arena, enum kind kind, const char 
         if (!isupper(one[1])) *one = (char)tolower(*one);
         if (text_is_one_of(one, "desc descr")) one = "descriptor";
         if (*one == '_') one++;
-        if (*one && !text_is_one_of(one, "create ex simple")) words = arena_format(arena, "%s %s", words, one);
+        if (*one && !text_is_one_of(one, "create ex simple"))
+            words = arena_format(arena, "%s %s", words, one);
     }
-    return *words || *family ? arena_format(arena, "%.*s%s%s", (int)strcspn(library, " "), library, family, *words ? words : " handle") : NULL;
+    return *words || *family ? arena_format(arena, "%.*s%s%s", (int)strcspn(library, " "), library, family,
+                                            *words ? words : " handle")
+                             : NULL;
 }
 
 static const char *main_amount(struct arena *arena, const struct entry *entry) {
@@ -163,8 +174,11 @@ static const char *main_part_title(struct arena *arena, const struct entry *entr
     enum state state = entry_lead(entry)->facts.state;
     if (state == STATE_UNSCANNED && part->kind == KIND_HOST && !part->amount.bytes)
         return "host memory of unknown size";
-    const char *title = arena_format(arena, "%s%s", is_diff && amount_size(part->amount) > 0 ? "+" : "", main_amount(arena, entry));
-    if (kind_is_memory(part->kind) && part->amount.count > 1)
+    const char *title = arena_format(arena, "%s%s", is_diff && amount_size(part->amount) > 0 ? "+" : "",
+                                     main_amount(arena, entry));
+    if (part->kind == KIND_OBJECT)
+        title = arena_format(arena, "%s%s", is_diff ? "" : "about ", title);
+    else if (kind_is_memory(part->kind) && part->amount.count > 1)
         title = arena_format(arena, "%s in %s", title, units_of(arena, part->amount.count, "block"));
     if (part->device > 0) title = arena_format(arena, "%s on GPU %d", title, part->device);
     if (state == STATE_RELEASED) return arena_format(arena, "%s at its peak", title);

@@ -158,7 +158,7 @@ static void write_sample(struct writer *writer, const struct finding *finding, s
     bool counts[COLUMN_COUNT] = {
         [OBJECTS] = is_in_use,
         [SPACE] = is_in_use && !is_piece,
-        [HOST_SPACE] = is_in_use && kind_has(part.kind, KIND_HOST_MEMORY),
+        [HOST_SPACE] = is_in_use && !is_piece && kind_has(part.kind, KIND_HOST_MEMORY),
         [GPU_SPACE] = is_in_use && !is_piece && kind_has(part.kind, KIND_GPU_MEMORY),
         [POOLED_SPACE] = is_in_use && is_piece,
         [LEAKED_SPACE] = finding->judgement.verdict == VERDICT_LEAK,
@@ -208,7 +208,8 @@ void report_write_pprof(FILE *file, const struct report *report, const struct st
     put_preamble(&writer, report);
     ARRAY_EACH(finding, report->findings) {
         if (finding->facts.is_failed_release || (finding->is_aside && !style->lists_all)) continue;
-        struct amount whole = {finding->amount.count, finding->amount.bytes + finding->pool_in_use_bytes};
+        struct amount whole = {finding->amount.count,
+                               finding_idle_bytes(finding) + finding->pool_in_use_bytes};
         write_sample(
             &writer, finding,
             (struct included){.kind = finding->facts.kind, .device = finding->device, .amount = whole});

@@ -7,6 +7,7 @@
 #include "report/page.h"
 #include "report/phrases.h"
 #include "report/remarks.h"
+#include "report/variables.h"
 
 enum { SHOWN_ENTRIES = 20, SHOWN_REMARKS = 8, SHOWN_PIDS = 8, SHOWN_RUNS = 8 };
 
@@ -91,9 +92,11 @@ static void put_entry(struct page *page, const struct entry *entry, size_t numbe
     page_end_line(page);
     page_put(page, tones[entry->outcome], "%s %zu", phrase_label(page->report, entry), number);
     PAGE_LINE(page, TONE_STRONG, "  %s", phrase_title(page->arena, entry, page->report->is_diff));
-    page_stacks(page, entry_lead(entry));
     text_array sentences = entry_sentences(page->arena, page->report, entry);
-    ARRAY_EACH(sentence, sentences) PAGE_LINE(page, TONE_PLAIN, "  %s", *sentence);
+    size_t first = entry_has_variable(entry);
+    if (first) PAGE_LINE(page, TONE_STRONG, "  %s", sentences.items[0]);
+    page_stacks(page, entry_lead(entry));
+    for (size_t i = first; i < sentences.count; i++) PAGE_LINE(page, TONE_PLAIN, "  %s", sentences.items[i]);
     put_processes(page, entry);
     if (page->style->lists_all) put_other_findings(page, entry);
 }
@@ -111,13 +114,27 @@ static bool put_entries(struct page *page) {
 
 static void put_pools(struct page *page) {
     ARRAY_EACH(pool, page->report->findings) {
-        if (!finding_is_pool(pool)) continue;
-        PAGE_LINE(page, TONE_FAINT, "%s on %s: %s in use + %s idle",
-                  visible_pool_of_module(pool->module)->title,
-                  pool->device < 0 ? "all GPUs" : arena_format(page->arena, "GPU %d", pool->device),
-                  units_bytes(page->arena, (double)pool->pool_in_use_bytes),
-                  units_bytes(page->arena, (double)pool->amount.bytes));
+        if (!finding_is_pool(pool) || pool->is_aside ||
+            (pool->facts.kind == KIND_MMAP && !page->style->lists_all))
+            continue;
+        page_put(page, TONE_FAINT, "%s", visible_pool_of(pool->facts.kind, pool->module)->title);
+        if (kind_has(pool->facts.kind, KIND_ON_DEVICE))
+            page_put(page, TONE_FAINT, " on %s",
+                     pool->device < 0 ? "all GPUs" : arena_format(page->arena, "GPU %d", pool->device));
+        if (pool->is_untraced)
+            PAGE_LINE(page, TONE_FAINT, ": %s", units_bytes(page->arena, (double)pool->amount.bytes));
+        else
+            PAGE_LINE(page, TONE_FAINT, ": %s in use + %s idle",
+                      units_bytes(page->arena, (double)pool->pool_in_use_bytes),
+                      units_bytes(page->arena, (double)finding_idle_bytes(pool)));
     }
+}
+
+static void put_tensor_peak(struct page *page) {
+    const struct process_summary *process = report_main_process(page->report);
+    const struct tensor_peak *peak = process ? &process->tensor_peak : NULL;
+    if (peak && peak->holders.count)
+        PAGE_LINE(page, TONE_FAINT, "%s", tensor_peak_sentence(page->arena, peak));
 }
 
 void report_write_text(FILE *file, const struct report *report, const struct style *style) {
@@ -135,6 +152,7 @@ void report_write_text(FILE *file, const struct report *report, const struct sty
             is_long = true, page_out_of_memory(&page, process);
     if (is_long) page_end_line(&page);
     if (!style->lists_all && !report->is_diff) page_rest(&page);
+    if (!report->is_diff) put_tensor_peak(&page);
     if (!report->is_diff) put_pools(&page);
     if (!report->is_diff) page_memory(&page);
     put_remarks(&page, REMARKS_NOTES);

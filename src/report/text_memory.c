@@ -1,8 +1,10 @@
 /* The part of the text report that says where the memory is. */
 #include "base/units.h"
 #include "report/books.h"
+#include "report/listing.h"
 #include "report/page.h"
 #include "report/phrases.h"
+#include "report/variables.h"
 
 enum { SHOWN_HOLDERS = 5, SHOWN_ONE_PART_IN = 100 };
 
@@ -125,12 +127,13 @@ void page_out_of_memory(struct page *page, const struct process_summary *process
     const struct out_of_memory *failure = &process->out_of_memory;
     page_end_line(page);
     page_put(page, TONE_BAD, "OUT OF MEMORY");
-    PAGE_LINE(page, TONE_STRONG, "  %s of %s failed after %s, at %s", failure->call,
-              units_bytes(arena, (double)failure->requested_bytes), units_duration(arena, failure->seconds),
+    PAGE_LINE(page, TONE_STRONG, "  %s, at %s", listed_out_of_memory(arena, process),
               phrase_location(arena, stack_main_place(failure->stack)));
     card_row_array rows = card_rows(arena, process, page->style->lists_all ? SIZE_MAX : SHOWN_HOLDERS);
     ARRAY_EACH(row, rows) put_row(page, row->bytes, row->title, NULL, row->stack);
     if (failure->card_bytes)
         put_row(page, failure->card_bytes, arena_format(arena, "in all, on GPU %d", failure->device), NULL,
                 (struct stack){0});
+    text_array advice = out_of_memory_advice(arena, failure);
+    ARRAY_EACH(sentence, advice) PAGE_LINE(page, TONE_PLAIN, "  %s", *sentence);
 }

@@ -6,7 +6,7 @@
 #include "report/page.h"
 #include "report/phrases.h"
 
-enum { SHOWN_OPEN = 10, SHOWN_IN_A_LINE = 3, SHOWN_LOG_GROUPS = 8 };
+enum { SHOWN_OPEN = 10, SHOWN_IN_A_LINE = 3, SHOWN_LOG_GROUPS = 8, SHOWN_TENSOR_BYTES = 1 << 20 };
 
 static bool is_rest(const struct finding *finding) { return !finding->entry_id && !finding->is_aside; }
 
@@ -17,6 +17,9 @@ static bool is_users_open(const struct finding *finding) {
         return false;
     if (facts->is_in_system_program && facts->state == STATE_POSSIBLE) return false;
     if (facts->kind == KIND_THREAD) return false;
+    /* A model has hundreds. */
+    if (facts->kind == KIND_TENSOR && finding->amount.bytes < SHOWN_TENSOR_BYTES) return false;
+    if (facts->kind == KIND_OBJECT) return false;
     return kind_is_cudas(facts->kind) || facts->state == STATE_POSSIBLE || facts->state == STATE_UNSCANNED;
 }
 
@@ -84,8 +87,8 @@ static group_array group_the_rest(struct page *page, bool by_call) {
         bool is_gone =
             !facts->is_failed_release && (facts->state == STATE_RELEASED || facts->state == STATE_RECLAIMED);
         if (!is_rest(finding) || is_users_open(finding) || is_gone || facts->kind == KIND_TENSOR ||
-            finding_is_pool(finding) || kind_has(facts->kind, KIND_REQUESTED | KIND_HOST_HANDLE) ||
-            facts->kind == KIND_FILE_VIEW)
+            facts->kind == KIND_OBJECT || finding_is_pool(finding) ||
+            kind_has(facts->kind, KIND_REQUESTED | KIND_HOST_HANDLE) || facts->kind == KIND_FILE_VIEW)
             continue;
         uint64_t key = hash_text((finding->judgement.verdict * 2ull + (facts->state == STATE_LOST)) * 2 +
                                      facts->is_failed_release,

@@ -15,6 +15,12 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 SCRIPT = "import device\n\ndef load_batch():\n    device.allocate(4096)\n\nload_batch()\n"
+# Without the site module, which would make the capture twice as large.
+SCRIPT += """from culeak import _agent, _imports
+_imports.watch()
+_agent.array_made(1 << 40, 512, 0)
+kept = [bytes(1 << 20) for _ in range(16)]
+"""
 RUN = """
     ./kinds plain_memory managed_memory pinned_memory flat_array plain_stream plain_event empty_graph
     ./misuse interior

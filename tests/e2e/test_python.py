@@ -7,25 +7,12 @@ from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, functions, line_of
+from pythons import VERSIONS, find_python
 
 pytest_plugins = ["standin_driver"]
 
 SCRIPTS = PROGRAMS / "scripts"
 QUIET = {"PYTHONDONTWRITEBYTECODE": "1"}
-
-
-def find_python(version):
-    """Looks in CULEAK_PYTHONS, a list of folders like PATH, then among pyenv's versions, then on the PATH."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    folders = [
-        os.environ.get("CULEAK_PYTHONS", ""),
-        *pyenv.glob(f"versions/{version}.*/bin"),
-        *os.get_exec_path(),
-    ]
-    path = os.pathsep.join(str(folder) for folder in folders if folder and Path(folder).name != "shims")
-    return shutil.which(f"python{version}", path=path) or pytest.skip(
-        f"python{version} was not found; add its folder to CULEAK_PYTHONS"
-    )
 
 
 def script_frames(finding):
@@ -36,7 +23,7 @@ def line(text):
     return line_of("scripts/frames.py", text)
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "system"])
+@pytest.mark.parametrize("version", [*VERSIONS, "system"])
 def test_frames(gpu, version):
     # Debian's own is linked statically and stripped, unlike pyenv's.
     python = shutil.which("python3", path=os.defpath) if version == "system" else find_python(version)

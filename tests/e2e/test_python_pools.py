@@ -1,12 +1,12 @@
 """Tensors in a framework's pool, with stand-ins for PyTorch's allocator and for CuPy."""
 
-import os
 import sys
 from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, line_of
 from profiles import pprof
+from pythons import torch_python
 from standin_driver import MIB, amount, blame
 
 pytest_plugins = ["standin_driver"]
@@ -71,8 +71,7 @@ def test_no_pooling(gpu):
 
 
 def test_training_steps_are_cycles(culeak):
-    python = os.environ.get("CULEAK_TORCH_PYTHON") or pytest.skip("CULEAK_TORCH_PYTHON is not set")
-    result = culeak.run(python, SCRIPTS / "steps.py", "history", timeout=300)
+    result = culeak.run(torch_python(), SCRIPTS / "steps.py", "history", timeout=300)
     (kept,) = result.blamed
     assert (kept["growth"]["cycle"], kept["growth"]["bytes_per_cycle"]) == ("step", 64 << 10)
     assert lines_in(kept, "steps.py") == [line_of("scripts/steps.py", "clone()")]

@@ -97,6 +97,10 @@ CASES = {
         (LAUNCHES, [blocks(4 * MIB, kind="driver")], GROWTH),
         (LAUNCHES, [blocks(2 * MIB, kind="driver")], SMALL),
     ],
+    "SAMPLED_BYTES": [
+        (LAUNCHES, [Site(lambda work: (1000 * work, work * 128 * KIB), kind="object")], GROWTH),
+        (LAUNCHES, [Site(lambda work: (1000 * work, work * 80 * KIB), kind="object")], SMALL),
+    ],
     "TUNING_BYTES": [
         (LAUNCHES, [blocks(500 * KIB, has_line=False)], GROWTH),
         (LAUNCHES, [blocks(300 * KIB, has_line=False)], "brief-rise"),

@@ -98,7 +98,7 @@ bool hooked_succeeded(const struct hooked *hooked, int status) {
 /* A library has one session. No context or handle has so small an address. */
 static uintptr_t session_of(const struct call_row *row) { return row->kind; }
 
-static void note_out_of_memory(uint32_t site, uint64_t size_bytes) {
+void calls_note_out_of_memory(uint32_t site, uint64_t size_bytes) {
     size_t free_bytes = 0, total_bytes = 0;
     if (LOAD(ledger->out_of_memory_site)) return;
     bool is_known = DRIVER_CALL("cuMemGetInfo_v2", (uintptr_t)&free_bytes, (uintptr_t)&total_bytes) == 0;
@@ -115,7 +115,7 @@ int hooked_create(const struct hooked *hooked, enum kind kind, int device, uint6
     int status = hooked_forward_under(hooked, site);
     *made = (struct resource){0};
     if (status == DRIVER_OUT_OF_MEMORY && !kind_has(kind, KIND_LIBRARY_HANDLE))
-        note_out_of_memory(site, size_bytes);
+        calls_note_out_of_memory(site, size_bytes);
     if (!hooked_succeeded(hooked, status)) return status;
     bool has_addresses = kind != KIND_ARRAY && kind != KIND_VMM;
     *made = (struct resource){.value = read_handle(hooked, !(row->flags & GIVEN)),
@@ -153,7 +153,8 @@ int hooked_release(const struct hooked *hooked, struct resource *released) {
     *released = (struct resource){0};
     if (!agent_enter()) return hooked_forward(hooked);
     if (!value && !(row->flags & SMALL_INTEGER)) {
-        if (kind_has(row->kind, KIND_GPU_MEMORY)) misuse_note_hint(hooked->caller, &hooked->row->call, row->kind, MISTAKE_NULL, NULL);
+        if (kind_has(row->kind, KIND_GPU_MEMORY))
+            misuse_note_hint(hooked->caller, &hooked->row->call, row->kind, MISTAKE_NULL, NULL);
         agent_leave();
         return hooked_forward(hooked);
     }

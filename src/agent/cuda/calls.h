@@ -94,3 +94,6 @@ void vmm_forget_array(uintptr_t array);
 
 /* The calling thread's context and its device, or 0 and -1. */
 uintptr_t contexts_current(int *device);
+
+/* Asks the driver how full the card is. Enters the agent itself. */
+void calls_note_out_of_memory(uint32_t site, uint64_t size_bytes);

@@ -17,7 +17,9 @@ static enum kind kind_of(const struct resource *resource) {
 
 struct range contents_of(const struct resource *resource) {
     if (!resource->saved)
-        return kind_of(resource) == KIND_PINNED ? (struct range){resource->value, resource->value + resource->bytes} : (struct range){0};
+        return kind_of(resource) == KIND_PINNED
+                   ? (struct range){resource->value, resource->value + resource->bytes}
+                   : (struct range){0};
     const uintptr_t *words = saved.items;
     size_t first = resource->saved - 1, end = first;
     while (end < saved.count && words[end]) end++;
@@ -34,9 +36,11 @@ static struct range span_of_resources_locked(void) {
     size_t count;
     const struct resource *all = resources_all(&count);
     for (const struct resource *resource = all; resource < all + count; resource++) {
-        if (!resource->span_bytes || (resource->family >= KIND_COUNT && resource->family != FAMILY_VMM_USE)) continue;
+        if (!resource->span_bytes || (resource->family >= KIND_COUNT && resource->family != FAMILY_VMM_USE))
+            continue;
         if (resource->value < span.start) span.start = resource->value;
-        if (resource->value + resource->span_bytes > span.end) span.end = resource->value + resource->span_bytes;
+        if (resource->value + resource->span_bytes > span.end)
+            span.end = resource->value + resource->span_bytes;
     }
     return span.end ? span : (struct range){0};
 }
@@ -44,7 +48,7 @@ static struct range span_of_resources_locked(void) {
 /* A handle is a host block's address, or else is known as it is. */
 static void save_if_pointer_locked(uintptr_t word, struct range resources) {
     if (word >> 16 && !(word >> 48) && saved.count < MAX_SAVED_WORDS &&
-        (range_holds(resources, word) || blocks_window(word) || resources_has_locked(word)))
+        (range_holds(resources, word) || blocks_window(word) || resources_find_any_locked(word)))
         save(word);
 }
 
@@ -68,7 +72,8 @@ void contents_save_pinned_if_exiting(void) {
 }
 
 static bool is_programs(const struct resource *resource) {
-    return kind_is_cudas(kind_of(resource)) && !kind_has(kind_of(resource), KIND_PIECE) && callers_is_own(resource->site);
+    return kind_is_cudas(kind_of(resource)) && !kind_has(kind_of(resource), KIND_PIECE) &&
+           callers_is_own(resource->site);
 }
 
 bool contents_has_programs(bool only_managed) {
@@ -76,7 +81,8 @@ bool contents_has_programs(bool only_managed) {
     size_t count;
     lock_acquire(&resources_lock);
     const struct resource *all = resources_all(&count);
-    for (size_t i = 1; i < count && !has_any; i++) has_any = (!only_managed || kind_of(&all[i]) == KIND_MANAGED) && is_programs(&all[i]);
+    for (size_t i = 1; i < count && !has_any; i++)
+        has_any = (!only_managed || kind_of(&all[i]) == KIND_MANAGED) && is_programs(&all[i]);
     lock_release(&resources_lock);
     return has_any;
 }
@@ -98,8 +104,11 @@ static void list_unread(struct reader *reader, bool wants_all) {
     lock_acquire(&resources_lock);
     const struct resource *all = resources_all(&count);
     for (const struct resource *one = all; one < all + count; one++) {
-        bool is_memory = (kind_of(one) == KIND_MANAGED || (wants_all && kind_of(one) == KIND_DEVICE)) && is_programs(one);
-        if (one->span_bytes < sizeof(uintptr_t) || !(is_memory || (wants_all && one->family == FAMILY_DEVICE_VARIABLE))) continue;
+        bool is_memory =
+            (kind_of(one) == KIND_MANAGED || (wants_all && kind_of(one) == KIND_DEVICE)) && is_programs(one);
+        if (one->span_bytes < sizeof(uintptr_t) ||
+            !(is_memory || (wants_all && one->family == FAMILY_DEVICE_VARIABLE)))
+            continue;
         struct unread *added = vector_push(&reader->unread, sizeof *added);
         if (added) *added = (struct unread){one->span_bytes, one->value, one->family};
     }
@@ -108,14 +117,19 @@ static void list_unread(struct reader *reader, bool wants_all) {
     os_sort(reader->unread.items, reader->unread.count, sizeof(struct unread));
 }
 
-/* A copy by the driver leaves managed pages where they are. The stream waits for no other, so a kernel that never
- * ends does not hold it up, and after a sticky error each call fails at once. */
+/* A copy by the driver leaves managed pages where they are. The stream waits for no other, so a kernel that
+ * never ends does not hold it up, and after a sticky error each call fails at once. */
 static bool copy(const struct reader *reader, uintptr_t address, size_t size_bytes) {
     static uintptr_t cache[2];
-    int (*start)(void *, uintptr_t, size_t, uintptr_t) = bindings_driver_function(cache, "cuMemcpyDtoHAsync_v2");
-    if (!start || os_now_ns() > reader->deadline_ns || start(reader->buffer, address, size_bytes, reader->stream) != 0) return false;
+    int (*start)(void *, uintptr_t, size_t, uintptr_t) =
+        bindings_driver_function(cache, "cuMemcpyDtoHAsync_v2");
+    if (!start || os_now_ns() > reader->deadline_ns ||
+        start(reader->buffer, address, size_bytes, reader->stream) != 0)
+        return false;
     int status;
-    while ((status = DRIVER_CALL("cuStreamQuery", reader->stream)) == DRIVER_NOT_READY && os_now_ns() < reader->deadline_ns) os_sleep_us(50);
+    while ((status = DRIVER_CALL("cuStreamQuery", reader->stream)) == DRIVER_NOT_READY &&
+           os_now_ns() < reader->deadline_ns)
+        os_sleep_us(50);
     return status == 0;
 }
 
@@ -126,7 +140,8 @@ static bool read_one(const struct reader *reader, struct unread memory) {
         size_t size_bytes = memory.size_bytes - at < STEP_BYTES ? memory.size_bytes - at : STEP_BYTES;
         if (!(is_whole = copy(reader, memory.address + at, size_bytes) && agent_enter())) break;
         lock_acquire(&resources_lock);
-        for (size_t i = 0; i < size_bytes / sizeof(uintptr_t); i++) save_if_pointer_locked(reader->buffer[i], reader->resources);
+        for (size_t i = 0; i < size_bytes / sizeof(uintptr_t); i++)
+            save_if_pointer_locked(reader->buffer[i], reader->resources);
         lock_release(&resources_lock);
         agent_leave();
     }
@@ -146,16 +161,19 @@ static bool borrow_context(const struct reader *reader) {
     uintptr_t context = 0;
     if (DRIVER_CALL("cuCtxGetCurrent", (uintptr_t)&context) == 0 && context) return false;
     const struct unread *largest = (const struct unread *)reader->unread.items + reader->unread.count - 1;
-    return DRIVER_CALL("cuPointerGetAttribute", (uintptr_t)&context, DRIVER_POINTER_CONTEXT, largest->address) == 0 && context &&
-           DRIVER_CALL("cuCtxPushCurrent_v2", context) == 0;
+    return DRIVER_CALL("cuPointerGetAttribute", (uintptr_t)&context, DRIVER_POINTER_CONTEXT,
+                       largest->address) == 0 &&
+           context && DRIVER_CALL("cuCtxPushCurrent_v2", context) == 0;
 }
 
 static bool read_all(struct reader *reader) {
     uintptr_t context;
     bool has_borrowed = borrow_context(reader);
-    bool is_whole = reader->buffer && DRIVER_CALL("cuStreamCreate", (uintptr_t)&reader->stream, DRIVER_STREAM_NON_BLOCKING) == 0;
+    bool is_whole = reader->buffer && DRIVER_CALL("cuStreamCreate", (uintptr_t)&reader->stream,
+                                                  DRIVER_STREAM_NON_BLOCKING) == 0;
     if (is_whole) {
-        for (size_t i = 0; i < reader->unread.count; i++) is_whole &= read_one(reader, ((const struct unread *)reader->unread.items)[i]);
+        for (size_t i = 0; i < reader->unread.count; i++)
+            is_whole &= read_one(reader, ((const struct unread *)reader->unread.items)[i]);
         DRIVER_CALL("cuStreamDestroy_v2", reader->stream);
     }
     if (has_borrowed) DRIVER_CALL("cuCtxPopCurrent_v2", (uintptr_t)&context);
@@ -177,9 +195,12 @@ void contents_save_gpu(bool all) {
 /* cudaMemcpyToSymbol and its kin ask for a variable's address, and so make it known. */
 int on_find_variable(struct hooked *hooked) {
     int status = hooked_forward(hooked);
-    const uintptr_t *address = (const uintptr_t *)hooked_handle(hooked), *size_bytes = (const uintptr_t *)hooked_other(hooked);
+    const uintptr_t *address = (const uintptr_t *)hooked_handle(hooked),
+                    *size_bytes = (const uintptr_t *)hooked_other(hooked);
     if (status != 0 || !address) return status;
-    struct resource variable = {.value = *address, .span_bytes = size_bytes ? *size_bytes : sizeof(uintptr_t), .family = FAMILY_DEVICE_VARIABLE};
+    struct resource variable = {.value = *address,
+                                .span_bytes = size_bytes ? *size_bytes : sizeof(uintptr_t),
+                                .family = FAMILY_DEVICE_VARIABLE};
     if (!agent_enter()) return status;
     resources_take(FAMILY_DEVICE_VARIABLE, variable.value, 0, &(struct resource){0});
     resources_put_back(variable);

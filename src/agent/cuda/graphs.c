@@ -11,11 +11,10 @@
 
 enum { MAX_NESTING = 16 };
 
-static int captures_open;
 static bool has_memory_nodes;
 
 bool graphs_is_capturing(const struct hooked *hooked, uintptr_t stream) {
-    if (LOAD(captures_open) <= 0) return false;
+    if (LOAD(sites_captures_open) <= 0) return false;
     int state = 0;
     const char *suffix = hooked->row->call.name;
     while (*suffix && *suffix != '_') suffix++;
@@ -37,7 +36,7 @@ void graphs_note_allocation(struct resource allocation) {
 int on_begin_capture(struct hooked *hooked) {
     int status = hooked_forward(hooked);
     if (status != 0) return status;
-    ADD(captures_open, 1);
+    ADD(sites_captures_open, 1);
     if (hooked_other(hooked) && agent_enter()) {
         resources_put_back((struct resource){.value = hooked_other(hooked), .family = FAMILY_CAPTURE_TARGET});
         agent_leave();
@@ -49,7 +48,7 @@ int on_begin_capture(struct hooked *hooked) {
 int on_end_capture(struct hooked *hooked) {
     struct resource made, target;
     int status = hooked_create(hooked, KIND_GRAPH, CURRENT_DEVICE, 0, &made);
-    if (status == 0) ADD(captures_open, -1);
+    if (status == 0) ADD(sites_captures_open, -1);
     if (!made.site || !agent_enter()) return status;
     if (!resources_take(FAMILY_CAPTURE_TARGET, made.value, 0, &target)) resources_add(made);
     agent_leave();

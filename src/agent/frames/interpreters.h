@@ -15,7 +15,14 @@ bool r_attach(const struct module *module);
 size_t python_read_frames(uint32_t *frames);
 size_t r_read_frames(uint32_t *frames);
 
+/* Only once it is attached. These are safe anywhere. */
 bool python_is_finalising(void);
+bool python_is_free_threaded(void);
+size_t python_header_bytes(void);
+void *const *python_locals_of(const char *frame_object); /* Only before 3.13. */
+
+/* PyTorch's backward() allocates as it begins, with this as its innermost frame. */
+void scripts_note_backward_frame(uint32_t id);
 
 /* The id of a frame, or 0 on failure. The texts are copied. `file` may be NULL. */
 uint32_t scripts_frame(const char *language, const char *function, const char *file, uint32_t line,

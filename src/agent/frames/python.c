@@ -4,34 +4,28 @@
 #include <string.h>
 
 #include "agent/frames/interpreters.h"
+#include "agent/frames/python_layout.h"
 #include "agent/loader/exports.h"
 
-enum { OLDEST_MINOR = 9, NAME_BYTES = 128, FILE_BYTES = 512 };
+enum { NAME_BYTES = 128, FILE_BYTES = 512 };
 
-/* Byte offsets in 64-bit builds with the GIL. 0 for `owner`, `is_entry`, `bytecode` and `serial` means none.
- */
-static const struct layout {
-    uint8_t current;   /* In the thread state. */
-    int8_t in_c_frame; /* Or -1, where the thread state points straight at the frame. */
-    uint8_t previous, code, instruction, owner, is_entry; /* In a frame. */
-    uint8_t first_line, file, name, bytecode;             /* In a code object. */
-    uint8_t ascii_text, wide_text;                        /* In a string. */
-    uint8_t serial;                                       /* In a code object. */
-} layouts[] = {
-    {24, -1, 24, 32, 104, 0, 0, 40, 104, 112, 0, 48, 72, 0},   /* 3.9 */
-    {24, -1, 24, 32, 96, 0, 0, 40, 104, 112, 0, 48, 72, 0},    /* 3.10 */
-    {56, 8, 48, 32, 56, 69, 68, 72, 112, 120, 184, 48, 72, 0}, /* 3.11 */
-    {56, 0, 8, 0, 56, 70, 0, 68, 112, 120, 192, 40, 56, 92},   /* 3.12 */
-    {72, -1, 8, 0, 56, 70, 0, 68, 112, 120, 200, 40, 56, 92},  /* 3.13 */
-    {72, -1, 8, 0, 56, 74, 0, 68, 112, 120, 208, 40, 56, 92},  /* 3.14 */
+/* From the end of an object's header. */
+enum {
+    OBJECT_TYPE = -8,
+    STRING_LENGTH = 0,
+    STRING_HASH = 8,
+    STRING_STATE = 16,
+    BYTES_LENGTH = 0,
+    BYTES_DATA = 16
 };
+enum { STATE_COMPACT = 8, STATE_ASCII = 16, FIRST_SHIM_OWNER = 3, TAG_BITS = 3, HASHED_LINE_BYTES = 32 };
 
-enum { OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_HASH = 24, STRING_STATE = 32 };
-enum { BYTES_LENGTH = 16, BYTES_DATA = 32, HASHED_LINE_BYTES = 32 };
-enum { STATE_KIND_SHIFT = 2, STATE_COMPACT = 32, STATE_ASCII = 64, FIRST_SHIM_OWNER = 3, TAG_BITS = 3 };
+static const struct python_layout common_layouts[] = {PYTHON_3_12_LAYOUT, PYTHON_3_13_LAYOUT,
+                                                      PYTHON_3_14_LAYOUT};
 
 static struct {
-    struct layout at;
+    struct python_layout at;
+    size_t common_layout; /* Its index, or their count. */
     unsigned minor;
     const void *code_type;
     const void *(*thread_state)(void);
@@ -39,32 +33,41 @@ static struct {
     int (*line_of)(const void *code, int offset);
 } python;
 
+#define BODY(type, object, offset) FIELD(type, object, python.at.header_bytes + (ptrdiff_t)(offset))
+
 bool python_attach(const struct module *module) {
     const char *(*get_version)(void) = exports_find(module, "Py_GetVersion");
     if (!get_version) return false;
     char version[48] = "Python ", *end = version + strlen(version);
     const char *full = get_version();
     for (; *full && *full != ' ' && end < version + 24; full++) *end++ = *full;
-    unsigned long minor = text_starts_with(version, "Python 3.") ? strtoul(version + 9, NULL, 10) : 0;
-    /* Only these builds have these symbols, and their objects have larger headers. */
-    bool is_free_threaded = exports_find(module, "_Py_DecRefShared"),
-         traces_references = minor < 13 && exports_find(module, "_Py_ForgetReference");
-    if (is_free_threaded) os_put_text(end, ", free-threaded");
+    python.minor = text_starts_with(version, "Python 3.") ? (unsigned)strtoul(version + 9, NULL, 10) : 0;
     python.thread_state = exports_find(module, "PyGILState_GetThisThreadState");
-    python.is_finalising = exports_find(module, minor < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing");
+    python.is_finalising = exports_find(module, python.minor < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing");
     python.line_of = exports_find(module, "PyCode_Addr2Line");
     python.code_type = exports_find(module, "PyCode_Type");
-    if (minor - OLDEST_MINOR >= COUNT_OF(layouts) || is_free_threaded || traces_references ||
-        !python.thread_state || !python.is_finalising || !python.line_of || !python.code_type) {
+    if (!python_layout_find(module, python.minor, &python.at) || !python.thread_state ||
+        !python.is_finalising || !python.line_of || !python.code_type) {
         agent_gap(GAP_SCRIPT_FRAMES, version);
         return false;
     }
-    python.minor = (unsigned)minor;
-    python.at = layouts[minor - OLDEST_MINOR];
+    python.common_layout = 0;
+    while (python.common_layout < COUNT_OF(common_layouts) &&
+           memcmp(&python.at, &common_layouts[python.common_layout], sizeof python.at) != 0)
+        python.common_layout++;
     return true;
 }
 
 bool python_is_finalising(void) { return python.is_finalising(); }
+size_t python_header_bytes(void) { return (size_t)python.at.header_bytes; }
+bool python_is_free_threaded(void) { return python_header_bytes() > 2 * sizeof(void *); }
+
+void *const *python_locals_of(const char *frame_object) {
+    enum { LOCALS_3_9 = 360, LOCALS_3_10 = 352, FRAME_OF_OBJECT = 24, LOCALS = 72 };
+    if (python.minor < 11)
+        return (void *const *)(frame_object + (python.minor == 9 ? LOCALS_3_9 : LOCALS_3_10));
+    return (void *const *)(FIELD(char *, frame_object, FRAME_OF_OBJECT) + LOCALS);
+}
 
 struct string {
     const char *units;
@@ -72,10 +75,11 @@ struct string {
 };
 
 static struct string string_of(const char *object) {
-    unsigned state = FIELD(uint8_t, object, STRING_STATE);
+    /* The bits before these say whether it is interned. Without the GIL, they have had a byte since 3.14. */
+    unsigned state = BODY(uint16_t, object, STRING_STATE) >> (python.at.copies ? 8 : 2);
     if (!(state & STATE_COMPACT)) return (struct string){"?", 1, 1};
     return (struct string){object + (state & STATE_ASCII ? python.at.ascii_text : python.at.wide_text),
-                           FIELD(size_t, object, STRING_LENGTH), state >> STATE_KIND_SHIFT & 7};
+                           BODY(size_t, object, STRING_LENGTH), state & 7};
 }
 
 static char *put_utf8(char *end, uint32_t point) {
@@ -106,7 +110,9 @@ static NOINLINE uint32_t describe(const char *code, int offset, bool is_entry) {
     /* From 3.13 a made-up frame checks what __init__ returns. */
     if (line <= 0 && !is_entry && strcmp(file, "__init__") == 0) return 0;
     if (line <= 0) line = FIELD(int, code, python.at.first_line);
-    return scripts_frame("python", name, file, (uint32_t)line, is_entry);
+    uint32_t id = scripts_frame("python", name, file, (uint32_t)line, is_entry);
+    if (strcmp(name, "_engine_run_backward") == 0) scripts_note_backward_frame(id);
+    return id;
 }
 
 static NOINLINE uint64_t fingerprint_of_content(const char *code, int offset, bool is_entry) {
@@ -116,30 +122,35 @@ static NOINLINE uint64_t fingerprint_of_content(const char *code, int offset, bo
                                      : FIELD(uint8_t, path.units, 0);
     uint64_t place = (uint64_t)FIELD(uint32_t, code, python.at.first_line) << 32 | (uint32_t)offset;
     const char *lines = FIELD(char *, code, python.at.name + (python.minor < 11 ? 8 : 16));
-    for (size_t i = 0; i < FIELD(size_t, lines, BYTES_LENGTH) && i < HASHED_LINE_BYTES; i += 8)
-        tail = scripts_mix(tail, FIELD(uint64_t, lines, BYTES_DATA + i));
+    for (size_t i = 0; i < BODY(size_t, lines, BYTES_LENGTH) && i < HASHED_LINE_BYTES; i += 8)
+        tail = scripts_mix(tail, BODY(uint64_t, lines, BYTES_DATA + i));
     return scripts_mix(
-        scripts_mix((uintptr_t)code ^ (uintptr_t)file << 20, FIELD(uint64_t, name, STRING_HASH)),
+        scripts_mix((uintptr_t)code ^ (uintptr_t)file << 20, BODY(uint64_t, name, STRING_HASH)),
         scripts_mix(place * 2 + is_entry, tail));
 }
 
 /* A dead code object's address is soon another's, so the address alone won't do. */
-ALWAYS_INLINE uint64_t fingerprint(const struct layout *at, const char *code, int offset, bool is_entry) {
+ALWAYS_INLINE uint64_t fingerprint(const struct python_layout *at, const char *code, int offset,
+                                   bool is_entry) {
     uint64_t serial = at->serial ? FIELD(uint32_t, code, at->serial) : 0;
     /* The serial numbers stop at their largest, or at 0. */
     if (UNLIKELY(serial - 1 >= UINT32_MAX - 1)) return fingerprint_of_content(code, offset, is_entry);
     return scripts_mix(((uintptr_t)code + is_entry) * 0x9e3779b97f4a7c15ull, serial << 32 | (uint32_t)offset);
 }
 
-ALWAYS_INLINE bool is_shim(const struct layout *at, const char *frame) {
+ALWAYS_INLINE bool is_shim(const struct python_layout *at, const char *frame) {
     return at->owner && FIELD(int8_t, frame, at->owner) >= FIRST_SHIM_OWNER;
 }
 
-ALWAYS_INLINE uint32_t identify(const struct layout *at, const char *frame) {
+ALWAYS_INLINE uint32_t identify(const struct python_layout *at, const char *frame) {
     const char *code = (const char *)(FIELD(uintptr_t, frame, at->code) & ~(uintptr_t)TAG_BITS),
                *previous = FIELD(char *, frame, at->previous);
-    if (UNLIKELY(!code || FIELD(void *, code, OBJECT_TYPE) != python.code_type)) return 0;
-    int offset = at->bytecode ? (int)(FIELD(char *, frame, at->instruction) - (code + at->bytecode))
+    if (UNLIKELY(!code || FIELD(void *, code, at->header_bytes + OBJECT_TYPE) != python.code_type)) return 0;
+    /* The copies follow their count. */
+    const char *bytecode = at->copies
+                               ? FIELD(char **, code, at->copies)[1 + FIELD(int32_t, frame, at->copy_index)]
+                               : code + at->bytecode;
+    int offset = at->bytecode ? (int)(FIELD(char *, frame, at->instruction) - bytecode)
                               : FIELD(int, frame, at->instruction) * (python.minor == 10 ? 2 : 1);
     bool is_entry =
         at->is_entry ? FIELD(uint8_t, frame, at->is_entry) : !at->owner || !previous || is_shim(at, previous);
@@ -149,7 +160,7 @@ ALWAYS_INLINE uint32_t identify(const struct layout *at, const char *frame) {
     return id;
 }
 
-ALWAYS_INLINE size_t read_frames(const struct layout *at, const char *state, uint32_t *frames) {
+ALWAYS_INLINE size_t read_frames(const struct python_layout *at, const char *state, uint32_t *frames) {
     const char *frame = FIELD(char *, state, at->current);
     /* The state may have been freed and reused since it was asked for, and then that word is no frame. */
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
@@ -166,10 +177,10 @@ size_t python_read_frames(uint32_t *frames) {
     const char *state = python.is_finalising() ? NULL : python.thread_state();
     if (!state) return 0;
     /* Constant offsets halve the loop. Before 3.12 there are no serial numbers, and hashing costs more. */
-    switch (python.minor) {
-    case 12: return read_frames(&layouts[12 - OLDEST_MINOR], state, frames);
-    case 13: return read_frames(&layouts[13 - OLDEST_MINOR], state, frames);
-    case 14: return read_frames(&layouts[14 - OLDEST_MINOR], state, frames);
+    switch (python.common_layout) {
+    case 0: return read_frames(&common_layouts[0], state, frames);
+    case 1: return read_frames(&common_layouts[1], state, frames);
+    case 2: return read_frames(&common_layouts[2], state, frames);
     default: return read_frames(&python.at, state, frames);
     }
 }

@@ -15,6 +15,13 @@ enum { SMALL_BLOCK_BYTES = 512 };
 HOT_DATA size_t scripts_min_block_bytes = SIZE_MAX;
 HOT_DATA bool scripts_await_finalising;
 uint64_t scripts_cache[SCRIPT_CACHE_SLOTS];
+void (*scripts_module_observer)(const struct module *module);
+THREAD_LOCAL bool scripts_are_hidden;
+void (*scripts_errand)(void);
+uint32_t scripts_backward_stack;
+unsigned scripts_backward_count;
+
+static uint32_t backward_frames[4];
 
 struct interpreter {
     const struct module *module;
@@ -47,14 +54,23 @@ void scripts_notice_modules(void) {
     size_t count;
     const struct module *modules = modules_all(&count);
     for (const struct module *module = modules; module < modules + count; module++) {
+        if (!LOAD(module->span.end) || module->id <= seen || module->id > last || !module->loader_name)
+            continue;
+        if (scripts_module_observer) scripts_module_observer(module);
         /* Any other module may be unloaded by another thread while it is being read. */
-        if (!LOAD(module->span.end) || module->id <= seen || !module->loader_name ||
-            (module->maker != MAKER_INTERPRETER && *module->loader_name) ||
+        if ((module->maker != MAKER_INTERPRETER && *module->loader_name) ||
             strstr(module_path(module), "/lib-dynload/"))
             continue;
         if (!is_loaded(&python) && python_attach(module)) adopt(&python, module);
         if (!is_loaded(&r) && r_attach(module)) adopt(&r, module);
     }
+}
+
+const struct module *scripts_python(void) { return is_loaded(&python) ? python.module : NULL; }
+
+void scripts_note_backward_frame(uint32_t id) {
+    static unsigned count;
+    STORE(backward_frames[ADD(count, 1) % COUNT_OF(backward_frames)], id);
 }
 
 bool scripts_is_finalising(void) { return is_loaded(&python) && python_is_finalising(); }
@@ -83,7 +99,9 @@ static uint32_t intern_stack(struct script_path *last, const uint32_t *frames, s
 }
 
 uint32_t scripts_stack(void) {
-    if (LIKELY(scripts_min_block_bytes == SIZE_MAX)) return 0;
+    if (LIKELY(scripts_min_block_bytes == SIZE_MAX) || UNLIKELY(scripts_are_hidden)) return 0;
+    void (*errand)(void) = LOAD(scripts_errand);
+    if (UNLIKELY(errand) && is_loaded(&python)) errand();
     struct script_path *path = &tls.thread->script_path;
     uint32_t *frames = path->fresh;
     STORE(path->is_reading, true);
@@ -91,7 +109,12 @@ uint32_t scripts_stack(void) {
     STORE(path->is_reading, false);
     if (!count && is_loaded(&r)) count = r_read_frames(frames);
     if (UNLIKELY(count == SCRIPT_MAX_FRAMES)) agent_gap(GAP_STACK_DEPTH, "1,024 frames of a script");
-    return count ? intern_stack(path, frames, count) : 0;
+    if (!count) return 0;
+    uint32_t stack = intern_stack(path, frames, count);
+    for (size_t i = 0; i < COUNT_OF(backward_frames); i++)
+        if (UNLIKELY(frames[0] == backward_frames[i]))
+            STORE(scripts_backward_stack, stack), ADD(scripts_backward_count, 1);
+    return stack;
 }
 
 static uint64_t hash_of(const char *text) {
@@ -130,7 +153,12 @@ void scripts_reset_in_child(void) {
     index_free(&texts);
     /* The modules have been listed anew, and may have moved. */
     python = r = (struct interpreter){0};
-    modules_seen = 0;
+    modules_seen = scripts_backward_stack = 0;
+    memset(backward_frames, 0, sizeof backward_frames);
+    /* The child has the hooks that the parent put in. */
+    void (*observer)(const struct module *) = scripts_module_observer;
+    scripts_module_observer = NULL;
     generation++;
     scripts_notice_modules();
+    scripts_module_observer = observer;
 }

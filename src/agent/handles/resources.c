@@ -8,6 +8,7 @@
 struct lock resources_lock;
 static struct vector records, buckets;
 static uint32_t first_free;
+static int refused_tid; /* By the driver, when it first ran out of memory. */
 
 struct resource *resources_all(size_t *count) {
     *count = records.count;
@@ -74,10 +75,10 @@ struct resource *resources_find_locked(unsigned family, uintptr_t value, uintptr
     return buckets.count ? search(*bucket_of(value), family, value, scope) : NULL;
 }
 
-bool resources_has_locked(uintptr_t value) {
+struct resource *resources_find_any_locked(uintptr_t value) {
     uint32_t index = buckets.count ? *bucket_of(value) : 0;
     while (index && at(index)->value != value) index = at(index)->next;
-    return index;
+    return index ? at(index) : NULL;
 }
 
 struct resource *resources_next_locked(const struct resource *match) {
@@ -196,9 +197,22 @@ void resources_note_out_of_memory(uint32_t failed_site, uint64_t size_bytes, uin
         ledger->out_of_memory_used_bytes = card_used_bytes;
         ledger->out_of_memory_ns = os_now_ns();
         STORE(ledger->out_of_memory_site, failed_site);
+        refused_tid = failed_site && ledger_site(failed_site)->kind != KIND_TENSOR ? tls.thread->tid : 0;
     }
     lock_release(&resources_lock);
     agent_leave();
+}
+
+void resources_forget_out_of_memory(void) {
+    const uint64_t retry_ns = 2000000000;
+    if (LOAD(refused_tid) != tls.thread->tid) return;
+    lock_acquire(&resources_lock);
+    if (os_now_ns() - ledger->out_of_memory_ns < retry_ns) {
+        STORE(ledger->out_of_memory_site, 0);
+        STORE(ledger->tables[LEDGER_HOLDERS].last, 0);
+    }
+    refused_tid = 0;
+    lock_release(&resources_lock);
 }
 
 void resources_reset_in_child(void) {

@@ -19,6 +19,7 @@ enum {
     FAMILY_LIVE_CONTEXT,
     FAMILY_EARLY_CLAIM,
     FAMILY_DEVICE_VARIABLE,
+    FAMILY_SAMPLED_OBJECT, /* It stands for `target` of them. */
     FAMILY_FREE
 };
 
@@ -36,7 +37,9 @@ struct resource {
     int tid;
     unsigned family;
     uint32_t saved; /* See cuda/contents.h. */
-    bool was_held;  /* Something still led to it as exit began. */
+    bool is_saved; /* An autograd graph was seen to hold this tensor. `target` has scripts_backward_count from
+                      its birth. */
+    bool was_held; /* Something still led to it as exit began. */
 };
 
 static inline unsigned resources_family(enum kind kind) {
@@ -58,11 +61,15 @@ void resources_end_scope(uintptr_t scope, bool as_reclaimed);
 /* Records who holds the GPU's memory, the first time. Enters the agent itself. */
 void resources_note_out_of_memory(uint32_t site, uint64_t size_bytes, uint64_t card_used_bytes);
 
+/* A pool that the driver refuses gives back what it can, and asks again. This forgets a refusal that the
+ * thread has just had. */
+void resources_forget_out_of_memory(void);
+
 /* For changes of several steps. Index 0 is no resource, and an addition may move them all. */
 extern struct lock resources_lock;
 struct resource *resources_all(size_t *count); /* Also with threads stopped. */
 struct resource *resources_find_locked(unsigned family, uintptr_t value, uintptr_t scope);
-bool resources_has_locked(uintptr_t value);
+struct resource *resources_find_any_locked(uintptr_t value);
 struct resource *resources_next_locked(const struct resource *match);
 uint32_t resources_insert_locked(struct resource resource);
 void resources_remove_locked(struct resource *resource);

@@ -147,9 +147,10 @@ static void *attach(struct caller caller, bool is_raw, int id, const void *hint,
 static int detach(struct caller caller, bool is_raw, const void *start) {
     static struct call call = {"shmdt", NULL, 0, 0};
     if (agent_enter()) {
-        struct range span = {(uintptr_t)start, mappings_end_of((uintptr_t)start)};
+        struct mapping segment;
+        bool is_known = mappings_find((uintptr_t)start, &segment);
         agent_leave();
-        forget(caller, &call, span);
+        if (is_known) forget(caller, &call, segment.span);
     }
     return is_raw ? (int)RAW(SYS_shmdt, start) : NEXT(shmdt)(start);
 }

@@ -147,13 +147,14 @@ void mappings_set_access(struct range span, bool has_access) {
     end(mask);
 }
 
-uintptr_t mappings_end_of(uintptr_t start) {
-    if (!*agent_recording) return start;
+bool mappings_find(uintptr_t start, struct mapping *found) {
+    if (!*agent_recording) return false;
     uint64_t mask = begin();
     size_t index = count_up_to_locked(start);
-    uintptr_t found = index && at(index - 1)->span.start == start ? at(index - 1)->span.end : start;
+    bool is_found = index && at(index - 1)->span.start == start;
+    if (is_found) *found = *at(index - 1);
     end(mask);
-    return found;
+    return is_found;
 }
 
 void mappings_each(void (*visit)(const struct mapping *mapping, void *state), void *state, bool are_stopped) {

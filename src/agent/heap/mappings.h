@@ -27,8 +27,8 @@ struct mapping mappings_erase(struct range span);
 /* Commits what was reserved within `span`, or takes that back. */
 void mappings_set_access(struct range span, bool has_access);
 
-/* The end of the mapping that begins here, or `start` if there is none. */
-uintptr_t mappings_end_of(uintptr_t start);
+/* The mapping that begins here. */
+bool mappings_find(uintptr_t start, struct mapping *found);
 
 /* Takes the lock unless threads are stopped. */
 void mappings_each(void (*visit)(const struct mapping *mapping, void *state), void *state, bool are_stopped);

@@ -61,7 +61,7 @@ static int protection_at(const struct module *module, uintptr_t address) {
     return protection;
 }
 
-static void write_word(const struct module *module, uintptr_t address, uintptr_t word) {
+void rebinding_write(const struct module *module, uintptr_t address, uintptr_t word) {
     uintptr_t page = address & -os_page_bytes();
     int protection = protection_at(module, address);
     lock_acquire(&modules_lock);
@@ -99,7 +99,7 @@ static size_t dynamic_number(const struct module *module, long tag) {
 static void change_slot(const struct module *module, uintptr_t slot, const struct changes *changes) {
     for (size_t i = 0; slot % sizeof slot == 0 && i < changes->count; i++)
         if (*(const uintptr_t *)slot == changes->items[i].from)
-            return write_word(module, slot, changes->items[i].to);
+            return rebinding_write(module, slot, changes->items[i].to);
 }
 
 static int change_imports(struct dl_phdr_info *info, size_t size, void *changes) {
@@ -129,7 +129,7 @@ void rebinding_apply(const struct module *module, rebinding_choice *choose, bool
         uintptr_t from = module->bias + symbols[i].st_value;
         uintptr_t to = (uintptr_t)choose(module, names + symbols[i].st_name, (void *)from);
         if (!to || to == from) continue;
-        write_word(module, (uintptr_t)&symbols[i].st_value, to - module->bias);
+        rebinding_write(module, (uintptr_t)&symbols[i].st_value, to - module->bias);
         if (!also_past) continue;
         changes.items[changes.count].from = from;
         changes.items[changes.count++].to = to;

@@ -8,11 +8,14 @@
 /* Fills in the span, bias and headers of the module that holds `address`. */
 bool rebinding_describe(const void *address, struct module *module);
 
+/* Changes one word of a module, whatever its protection. */
+void rebinding_write(const struct module *module, uintptr_t address, uintptr_t word);
+
 /* Returns the function to use instead, or NULL. */
 typedef void *rebinding_choice(const struct module *module, const char *name, void *function);
 
 /* Makes later lookups that end in `module` give the chosen functions. With `also_past`, it changes what
- * loaded modules have already been given too, which is only safe at start-up. */
+ * loaded modules have already been given too, which is only safe before any of them has called it. */
 void rebinding_apply(const struct module *module, rebinding_choice *choose, bool also_past);
 
 /* Gives the name of each symbol that `module` takes from another, perhaps more than once. This one takes no

@@ -112,7 +112,15 @@ bool ledger_prepare_rows(enum ledger_table_id table, uint32_t id) {
 }
 
 struct ledger_moment ledger_now(void) {
-    return (struct ledger_moment){os_now_ns(), os_cpu_ns(), LOAD(ledger->launches)};
+    return (struct ledger_moment){os_now_ns(), ledger_own_cpu_ns(ledger, os_cpu_ns()),
+                                  LOAD(ledger->launches)};
+}
+
+void ledger_pause_clock(void) { STORE(ledger->pause_began_cpu_ns, os_cpu_ns()); }
+
+void ledger_resume_clock(void) {
+    if (ledger->pause_began_cpu_ns) ledger->paused_cpu_ns += os_cpu_ns() - ledger->pause_began_cpu_ns;
+    STORE(ledger->pause_began_cpu_ns, 0);
 }
 
 /* 0 if nobody holds the folder, or minus an error number. */

@@ -52,3 +52,7 @@ ALWAYS_INLINE struct ledger_site *ledger_site(uint32_t id) { return ledger_row(L
 ALWAYS_INLINE uint32_t ledger_last(enum ledger_table_id table) { return LOAD(ledger->tables[table].last); }
 
 struct ledger_moment ledger_now(void);
+
+/* The processor time between these two is left out of the program's. */
+void ledger_pause_clock(void);
+void ledger_resume_clock(void);

@@ -1,6 +1,6 @@
 #include "agent/pools/pieces.h"
 
-#include "agent/handles/resources.h"
+#include "agent/pools/tensors.h"
 
 static void mark_segment(const struct resource *memory) {
     if (memory->site)
@@ -25,9 +25,27 @@ static void mark_segments(struct range piece) {
     lock_release(&resources_lock);
 }
 
+int pieces_device_at(uintptr_t address) {
+    if (!agent_enter()) return -1;
+    int device = -1;
+    size_t count;
+    lock_acquire(&resources_lock);
+    const struct resource *all = resources_all(&count);
+    for (size_t i = 1; i < count && device < 0; i++) {
+        const struct resource *memory = all[i].family == FAMILY_VMM_USE ? &all[all[i].target] : &all[i];
+        if (address - all[i].value < all[i].span_bytes && memory->site &&
+            (memory->family == KIND_DEVICE || memory->family == KIND_VMM))
+            device = (int)ledger_site(memory->site)->device;
+    }
+    lock_release(&resources_lock);
+    agent_leave();
+    return device;
+}
+
 static bool take(enum kind kind, uintptr_t address, struct resource *piece) {
     bool is_known = resources_take(kind, address, 0, piece);
     if (is_known) resources_count(piece, -1);
+    if (is_known && kind == KIND_TENSOR) tensors_note_freed(piece);
     return is_known;
 }
 
@@ -38,13 +56,17 @@ void pieces_add(struct caller caller, struct call *call, struct piece piece) {
     if (piece.kind == KIND_TENSOR && sites_asked_for_gpu_memory) {
         mark_segments((struct range){piece.address, piece.address + piece.size_bytes});
         sites_asked_for_gpu_memory = false;
+        resources_forget_out_of_memory();
     }
-    resources_add((struct resource){.value = piece.address,
-                                    .scope = piece.heap,
-                                    .family = piece.kind,
-                                    .bytes = piece.size_bytes,
-                                    .span_bytes = piece.size_bytes,
-                                    .site = sites_of_call(caller, call, piece.kind, piece.device, 0)});
+    struct resource made = {.value = piece.address,
+                            .scope = piece.heap,
+                            .family = piece.kind,
+                            .bytes = piece.size_bytes,
+                            .span_bytes = piece.size_bytes,
+                            .site = sites_of_call(caller, call, piece.kind, piece.device, 0)};
+    made.target = LOAD(scripts_backward_count);
+    resources_add(made);
+    if (piece.kind == KIND_TENSOR) tensors_note_made(&made);
     arch_clear_scratch_registers();
     agent_leave();
 }

@@ -4,6 +4,7 @@
 #include "agent/growth/cycles.h"
 #include "agent/handles/resources.h"
 #include "agent/pools/pieces.h"
+#include "agent/python/module.h"
 #include "agent/scan/snapshot.h"
 #include "agent/sites/blocks.h"
 #include "agent/sites/sites.h"
@@ -37,6 +38,8 @@ static void pool_alloc(const void *address, size_t size_bytes) {
 EXPORT long fpathconf(int fd, int name) {
     static const struct culeak_interface interface = {sizeof interface, mark,       snapshot,
                                                       ignore,           pool_alloc, pool_free};
+    /* Python refuses a negative descriptor, so its module asks with the largest. */
+    if (fd == INT32_MAX && name == CULEAK_INTERFACE_QUERY) module_fill_in(CALLER);
     if (fd != -1 || name != CULEAK_INTERFACE_QUERY || !agent_enter()) return NEXT(fpathconf)(fd, name);
     agent_leave();
     return (long)&interface;

@@ -3,18 +3,20 @@
 #include <string.h>
 
 #include "agent/sites/blocks.h"
+#include "agent/sites/piles.h"
 #include "agent/unwind/stacks.h"
 
 uint64_t sites_changed[MAX_SITES / 64 + 1];
 uint32_t sites_made;
-THREAD_LOCAL bool sites_asked_for_gpu_memory;
+THREAD_LOCAL bool sites_asked_for_gpu_memory, sites_in_object_allocator;
+int sites_captures_open;
 
 /* A stack's first site hangs on its node. The others, which differ in script stack or device, are here. */
 static struct index further_sites;
 static unsigned ledger_generation = 1;
 
 enum {
-    KEY_FLAGS = SITE_RECLAIMED | SITE_UNSCANNABLE | SITE_VIA_CUDART | SITE_IGNORED,
+    KEY_FLAGS = SITE_RECLAIMED | SITE_UNSCANNABLE | SITE_VIA_CUDART | SITE_IGNORED | SITE_IN_CAPTURE,
     CONSTRUCTOR_DEPTH = 5
 };
 
@@ -152,6 +154,8 @@ ALWAYS_INLINE uint32_t site_with_script_frames(uint32_t stack, struct call *call
                                                unsigned flags) {
     uint32_t script_stack = scripts_stack(), tag = sites_call_tag(call),
              variant = variant_of(kind, device, flags);
+    /* backward() runs on threads that have no frames. Analysis sees whether this is one of them. */
+    if (kind == KIND_TENSOR && !script_stack) script_stack = LOAD(scripts_backward_stack);
     struct recent_site *recent =
         &tls.thread->recent_sites[index_hash((uint64_t)script_stack << 32 | stack) % RECENT_SITES];
     if (recent->stack != stack || recent->script_stack != script_stack || recent->call != tag ||
@@ -168,7 +172,13 @@ ALWAYS_INLINE uint32_t site_with_script_frames(uint32_t stack, struct call *call
 
 uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, int device, unsigned flags) {
     if (kind == KIND_DEVICE || kind == KIND_VMM || kind == KIND_MANAGED) sites_asked_for_gpu_memory = true;
-    return site_with_script_frames(sites_stack_of(caller), call, kind, device, flags);
+    if (UNLIKELY(LOAD(sites_captures_open) > 0) &&
+        (kind == KIND_DEVICE || kind == KIND_VMM || kind == KIND_TENSOR))
+        flags |= SITE_IN_CAPTURE;
+    uint32_t site = site_with_script_frames(sites_stack_of(caller), call, kind, device, flags);
+    if (UNLIKELY(kind == KIND_MMAP && sites_in_object_allocator) && site)
+        __atomic_fetch_or(&ledger_site(site)->flags, SITE_POOL_SEGMENT, __ATOMIC_RELAXED);
+    return site;
 }
 
 /* What a callback's interpreter or a library's constructor allocates is no work of the foreign call's. */
@@ -205,8 +215,10 @@ void sites_add(uint32_t site, int64_t count, int64_t bytes, uint64_t allocations
     if (!site) return;
     struct ledger_site *totals = ledger_site(site);
     /* In order with the bit's load, or the sampler could clear the bit and still read the old totals. */
-    if (count) __atomic_add_fetch(&totals->count, count, __ATOMIC_SEQ_CST);
-    if (bytes) __atomic_add_fetch(&totals->bytes, bytes, __ATOMIC_SEQ_CST);
+    int64_t now = count ? __atomic_add_fetch(&totals->count, count, __ATOMIC_SEQ_CST) : 0,
+            before = now - count;
+    if (bytes) now = __atomic_add_fetch(&totals->bytes, bytes, __ATOMIC_SEQ_CST), before = now - bytes;
+    if (UNLIKELY(now > before && (now ^ before) > before)) piles_note_doubling(site);
     if (allocations) ADD(totals->allocations, allocations);
     uint64_t bit = 1ull << site % 64;
     if ((count || bytes) && !(__atomic_load_n(&sites_changed[site / 64], __ATOMIC_SEQ_CST) & bit))
@@ -227,6 +239,7 @@ bool sites_claim_counter(union ledger_counter *slot, uint32_t site) {
 
 void sites_reset_in_child(void) {
     stacks_reset_in_child();
+    piles_reset_in_child();
     index_free(&further_sites);
     memset(sites_changed, 0, (sites_made / 64 + 1) * sizeof *sites_changed);
     sites_made = 0;

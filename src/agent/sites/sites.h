@@ -45,6 +45,12 @@ uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct m
 /* Set when this thread asks the driver for memory. A pool's hook clears it. */
 extern THREAD_LOCAL bool sites_asked_for_gpu_memory;
 
+/* Set while Python's allocator runs on this thread. What it maps then is an arena. */
+extern THREAD_LOCAL bool sites_in_object_allocator;
+
+/* How many streams are being captured into graphs. */
+extern int sites_captures_open;
+
 /* All calls lie in the agent's image, so the low bits tell them apart. Never 0. */
 ALWAYS_INLINE uint32_t sites_call_tag(const struct call *call) { return (uint32_t)(uintptr_t)call | 1; }
 

@@ -20,10 +20,13 @@
 #include "agent/os/arch.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/os/os.h"
+#include "agent/pools/arenas.h"
+#include "agent/pools/tensors.h"
 #include "agent/process/endings.h"
 #include "agent/process/exec.h"
 #include "agent/process/signals.h"
 #include "agent/process/thread_hooks.h"
+#include "agent/python/looks.h"
 #include "agent/scan/private_signal.h"
 #include "agent/scan/scan.h"
 #include "agent/sites/blocks.h"
@@ -45,6 +48,7 @@ static int allocator_claimed, first_start_claimed;
 static bool claim(int *flag) { return !LOAD(*flag) && !__atomic_exchange_n(flag, 1, __ATOMIC_ACQ_REL); }
 
 static void start(void) {
+    scripts_module_observer = arenas_adopt;
     other_allocators_init();
     exec_init();
     const char *folder = getenv(LEDGER_FOLDER_VARIABLE);
@@ -70,6 +74,8 @@ static void restart_in_child(void) {
     mappings_reset_in_child();
     resources_reset_in_child();
     idle_contexts_reset_in_child();
+    tensors_reset_in_child();
+    looks_reset_in_child();
     cycles_reset_in_child();
     emergency_pool_reset_in_child();
     scan_reset_in_child();

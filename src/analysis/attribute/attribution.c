@@ -31,7 +31,9 @@ void attribution_init(struct attribution *attribution, struct report *report, co
         view->origin = origin_of_site(&attribution->origins, view->site);
         view->known = known_pattern_of(process, view->site, &view->origin);
         view->is_left_out = is_left_out(attribution, view->site);
+        view->pool_role = pool_role_of(view->site, &view->origin);
     }
+    variables_settle(attribution);
 }
 
 void attribution_add(struct attribution *attribution, struct finding *finding) {
@@ -52,6 +54,7 @@ void attribution_settle(struct attribution *attribution) {
     results_add(attribution);
     fold_into_handles(attribution);
     pools_settle(attribution);
+    peaks_find_avoidable(attribution);
     EACH_VIEW(view, attribution)
     for (int state = 0; state < STATE_COUNT; state++)
         if (view->findings[state]) facts_settle(attribution, view, view->findings[state]);

@@ -8,12 +8,22 @@
 #include "analysis/measure/relatives.h"
 #include "analysis/measure/requests.h"
 
+enum pool_role { POOL_NONE, POOL_SEGMENT, POOL_PINNED_SEGMENT, POOL_HIDDEN_SEGMENT };
+
 struct site_view {
     const struct site *site;
     const struct site_history *history;
     struct origin origin;
     enum known known; /* If its blocks are still in use. */
     bool is_left_out; /* Its bytes are another site's too, or can't be trusted. It gets no finding. */
+
+    enum pool_role pool_role;
+    bool stands_apart; /* From the pool that it is part of: see pools.c. */
+
+    const struct variable *variable, *variable_at_failure; /* Or NULL. */
+    int64_t seen_bytes;                                    /* When the variables were last looked at. */
+    const struct tally *tallies[TALLY_MEANING_COUNT];
+    enum peak_cause peak_cause;
 
     struct amount scanned, lost;    /* By the scan's results. */
     const struct site_view *leader; /* The lost thing that holds most of it, or NULL. */
@@ -87,11 +97,26 @@ void books_draw_up(struct attribution *attribution, struct process_summary *summ
 void memory_notes_add(struct attribution *attribution, struct process_summary *summary);
 void out_of_memory_add(struct attribution *attribution, struct out_of_memory *failure);
 
+/* out_of_memory.c: holders with one variable, or else of one kind from one line, are one row. */
+void holders_add(struct attribution *attribution, memory_holder_array *holders, struct map *rows,
+                 const struct site_view *view, const struct variable *variable, struct amount amount);
+void holders_sort(memory_holder_array holders);
+
+/* variables.c */
+void variables_settle(struct attribution *attribution);
+void variables_list(struct attribution *attribution, struct process_summary *summary);
+uint64_t variable_key(const struct variable *variable);
+
+/* peaks.c: the second gives each site of an avoidable peak a finding for it. */
+void peaks_describe(struct attribution *attribution, struct tensor_peak *peak);
+void peaks_find_avoidable(struct attribution *attribution);
+
 /* remainders.c: adds its findings, and sets the summary's trends. It needs the books. */
 void remainders_add(struct attribution *attribution, struct process_summary *summary);
 
 /* pools.c: replaces the findings of each pool's segments by one of what lies idle in it. */
 void pools_settle(struct attribution *attribution);
+enum pool_role pool_role_of(const struct site *site, const struct origin *origin);
 
 /* known.c */
 enum known known_pattern_of(const struct process *process, const struct site *site,
@@ -109,6 +134,7 @@ void failed_releases_add(struct attribution *attribution);
 /* entries.c */
 uint64_t entry_key_of(const struct site_view *view);
 
-/* After the verdicts. Small blocks have no script frames, so what grows without a line joins the largest
- * entry that grows with one: each tensor or executable that a script keeps, keeps many small blocks too. */
+/* After the verdicts. All that one variable holds is one entry. Small blocks have no script frames, so what
+ * grows without a line joins the largest entry that grows with one: each tensor or executable that a script
+ * keeps, keeps many small blocks too. */
 void entries_adopt(struct attribution *attribution);

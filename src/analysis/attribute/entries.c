@@ -16,8 +16,8 @@ uint64_t entry_key_of(const struct site_view *view) {
 }
 
 static bool is_adoptable(const struct finding *finding) {
-    return finding->facts.caller == CALLER_NONE && !finding->facts.is_remainder &&
-           !kind_has(finding->facts.kind, KIND_GPU_MEMORY);
+    return finding->facts.caller == CALLER_NONE && !variable_is_named(finding->variable) &&
+           !finding->facts.is_remainder && !kind_has(finding->facts.kind, KIND_GPU_MEMORY);
 }
 
 /* The user's line first, then the GPU's memory, then the larger. */
@@ -42,7 +42,7 @@ static void adopt_beneath(struct attribution *attribution, const struct finding 
     ARRAY_EACH(link, attribution->findings) {
         if (!(*link)->facts.rises) continue;
         bool is_minor = (*link)->facts.kind == KIND_HOST && (*link)->facts.caller == CALLER_SCRIPT &&
-                        is_called_from(*link, line);
+                        !variable_is_named((*link)->variable) && is_called_from(*link, line);
         *map_at(attribution->scratch, &bytes_by_entry, (*link)->entry_key) +=
             is_minor ? (uint64_t)finding_bytes(*link) : MATTERING_BYTES;
     }
@@ -60,7 +60,32 @@ static void adopt_descriptors(struct attribution *attribution, struct finding *d
             descriptors->entry_key = (*link)->entry_key;
 }
 
+static bool piles_up(const struct finding *finding) {
+    return finding->facts.rises || finding->facts.may_rise || finding->facts.peak_cause;
+}
+
+/* What a line piles up with no variable of its own goes with the largest pile there that has one. */
+static void join_by_variable(struct attribution *attribution) {
+    struct map largest = {0};
+    ARRAY_EACH(link, attribution->findings) {
+        if (!piles_up(*link) || !variable_is_named((*link)->variable) || (*link)->facts.caller == CALLER_NONE)
+            continue;
+        uint64_t *best = map_at(attribution->scratch, &largest, (*link)->entry_key);
+        if (!*best || finding_bytes(*link) > finding_bytes((const struct finding *)(uintptr_t)*best))
+            *best = (uintptr_t)*link;
+    }
+    ARRAY_EACH(link, attribution->findings) {
+        struct finding *finding = *link;
+        const struct finding *named =
+            piles_up(finding) && variable_is_named(finding->variable)
+                ? finding
+                : (const struct finding *)(uintptr_t)map_get(&largest, finding->entry_key);
+        if (named) finding->entry_key = variable_key(named->variable);
+    }
+}
+
 void entries_adopt(struct attribution *attribution) {
+    join_by_variable(attribution);
     ARRAY_EACH(finding, attribution->findings)
         if ((*finding)->facts.kind == KIND_DESCRIPTOR) adopt_descriptors(attribution, *finding);
     const struct finding *leader = NULL;

@@ -79,6 +79,10 @@ static void settle_owner(const struct site_view *view, struct finding *finding) 
         facts->owner = OWNER_PROGRAM;
         finding->module = place_module(view->origin.line);
         if (facts->caller == CALLER_SCRIPT || facts->known) finding->trigger = NULL;
+    } else if (facts->rise_matters && facts->owner != OWNER_NVIDIA && !facts->known &&
+               variable_is_named(view->variable) && !(view->variable->ways & WAY_LIBRARY)) {
+        facts->owner = OWNER_PROGRAM;
+        finding->trigger = NULL;
     } else if (is_runtimes_pattern || is_kept_by_runtime(view, finding)) {
         facts->owner = OWNER_RUNTIME;
         finding->module = finding->stack.places->module;

@@ -7,6 +7,11 @@ struct grouping {
     ARRAY(struct group *) groups;
 };
 
+static bool is_sampled(const struct site_history *history) {
+    return history->site->kind == KIND_OBJECT &&
+           history->peak.bytes / EXACT_OBJECT_BYTES < history->peak.count;
+}
+
 static enum measure measure_of(const struct site_view *view) {
     enum kind kind = (enum kind)view->site->kind;
     /* The size of a file says nothing of what mapping it costs. In a capture with no threads, a thread's few
@@ -35,10 +40,12 @@ static uint64_t key_of(const struct attribution *attribution, const struct site_
                                origin->excuse,
                                view->known,
                                kind_has((enum kind)view->site->kind, KIND_REQUESTED) +
-                                   2u * view->is_left_out + 4u * (view->site->kind == KIND_THREAD),
+                                   2u * view->is_left_out + 4u * (view->site->kind == KIND_THREAD) +
+                                   8u * is_sampled(view->history),
+                               view->pool_role,
                                view->site->summed_sites && !origin->line,
                                (uint64_t)view->site->flags &
-                                   (SITE_IGNORED | SITE_RECLAIMED | SITE_POOL_SEGMENT),
+                                   (SITE_IGNORED | SITE_RECLAIMED | (view->pool_role ? SITE_IN_CAPTURE : 0)),
                                handle ? (uint64_t)(handle - attribution->views) : 0};
     uint64_t key = place_of(attribution, view, is_lost);
     for (size_t i = 0; i < COUNT_OF(traits); i++) key = hash_number(key, traits[i]);
@@ -51,6 +58,7 @@ static struct group *group_of(struct grouping *grouping, const struct site_view 
     if (*known) return (struct group *)(uintptr_t)*known;
     struct group *group = *ARRAY_ADD(scratch, grouping->groups) = ARENA_NEW(scratch, struct group, 1);
     group->caller = view->origin.caller;
+    group->is_no_crumb = is_sampled(view->history) || view->pool_role;
     *known = (uintptr_t)group;
     return group;
 }
@@ -97,6 +105,7 @@ static bool rise_matters(const struct group *group, enum measure measure) {
     const struct pile_growth *growth = &group->growth[measure];
     if (kind_has((enum kind)group->sites[measure].items->history->site->kind, KIND_REQUESTED))
         return growth->gain >= DRIVERS_RISE_BYTES;
+    if (is_sampled(group->sites[measure].items->history)) return growth->gain >= SAMPLED_BYTES;
     bool are_resources = measure == MEASURE_HANDLES ||
                          (measure == MEASURE_GPU_BYTES && has_drivers_resources(group->sites[measure]));
     if (are_resources && growth->count_gain >= MATTERING_HANDLES) return true;
@@ -106,7 +115,7 @@ static bool rise_matters(const struct group *group, enum measure measure) {
 static bool is_crumb(const struct group *group) {
     const struct pile_growth *growth = &group->growth[MEASURE_HOST_BYTES];
     return growth->trend == TREND_RISING && !group->matters[MEASURE_HOST_BYTES] && !group->lost_bytes &&
-           !growth->is_freed &&
+           !group->is_no_crumb && !growth->is_freed &&
            (group->caller == CALLER_SELF ||
             (group->caller != CALLER_NONE && growth->clock != CLOCK_PROCESSOR));
 }

@@ -47,17 +47,20 @@ static void hand_out(struct attribution *attribution) {
     }
 }
 
-/* Statically linked cuFFT keeps every plan in a table of its own, so none looks lost. What a line's plans took most
- * of is their work areas, and if none of those was ever released, the plans are still open. */
+/* Statically linked cuFFT keeps every plan in a table of its own, so none looks lost. What a line's plans
+ * took most of is their work areas, and if none of those was ever released, the plans are still open. */
 static void find_open_plans(struct attribution *attribution) {
     struct map largest = {0};
     for (int pass = 0; pass < 2 && attribution->origins.has_linked_libraries; pass++) {
         EACH_VIEW(view, attribution) {
-            if (view->site->kind != KIND_DEVICE || view->site->under || !origin_may_be_handed_out(&view->origin, KIND_DEVICE)) continue;
+            if (view->site->kind != KIND_DEVICE || view->site->under ||
+                !origin_may_be_handed_out(&view->origin, KIND_DEVICE))
+                continue;
             const struct creating_call *call = creating_call_named(view->origin.trigger);
             if (!call || call->kind != KIND_CUFFT) continue;
             uint64_t *link = map_at(attribution->scratch, &largest, origin_line_key(&view->origin) | 1);
-            if (!*link || view->history->peak.bytes > attribution->views[*link].history->peak.bytes) *link = (uint64_t)(view - attribution->views);
+            if (!*link || view->history->peak.bytes > attribution->views[*link].history->peak.bytes)
+                *link = (uint64_t)(view - attribution->views);
             if (!pass || view != &attribution->views[*link] || view->site->count < view->site->allocations ||
                 view->site->count < 2 || attribution->process->ending != END_EXIT)
                 continue;
@@ -81,11 +84,11 @@ static enum reach reach_of(const struct attribution *attribution, const struct r
     if (site->kind == KIND_THREAD && view->origin.caller != CALLER_SELF && site->count < MATTERING_HANDLES)
         return REACH_REACHABLE;
     /* A pool knows all of its segments and tensors, if only as integers of an interpreter's. */
-    if (site->flags & (SITE_IGNORED | SITE_POOL_SEGMENT) || site->kind == KIND_TENSOR) return REACH_REACHABLE;
+    if (site->flags & SITE_IGNORED || view->pool_role || site->kind == KIND_TENSOR) return REACH_REACHABLE;
     /* What has no handle at all, such as a library's session, was open to the end or was not. */
-    bool was_left_open = site->flags & SITE_UNSCANNABLE && result->reach == REACH_REACHABLE && !result->trail &&
-                         !(result->flags & RESULT_HELD_AT_SHUTDOWN) && view->origin.owner == OWNER_PROGRAM &&
-                         attribution->process->ending == END_EXIT;
+    bool was_left_open = site->flags & SITE_UNSCANNABLE && result->reach == REACH_REACHABLE &&
+                         !result->trail && !(result->flags & RESULT_HELD_AT_SHUTDOWN) &&
+                         view->origin.owner == OWNER_PROGRAM && attribution->process->ending == END_EXIT;
     enum reach reach = was_left_open ? REACH_LOST : (enum reach)result->reach;
     /* With fewer late releases than it has open, they may all have been for the ones that are not lost. */
     bool was_all_released = view->late_releases && view->late_releases >= site->count;
@@ -177,10 +180,11 @@ void losses_settle(struct attribution *attribution) {
     ARRAY_EACH(result, process->results)
         if (!attribution->views[result->site].is_left_out)
             *ARRAY_ADD(attribution->scratch, attribution->results) = *result;
-    /* No scan looks for the driver's requests. It has them all in hand. */
+    /* No scan looks for the driver's requests or Python's objects. Their owners have them all in hand. */
     EACH_VIEW(view, attribution)
-    if (process->is_scanned && kind_has((enum kind)view->site->kind, KIND_REQUESTED) && !view->is_left_out &&
-        view->site->count > 0 && view->site->bytes > 0)
+    if (process->is_scanned &&
+        (kind_has((enum kind)view->site->kind, KIND_REQUESTED) || view->site->kind == KIND_OBJECT) &&
+        !view->is_left_out && view->site->count > 0 && view->site->bytes > 0)
         *ARRAY_ADD(attribution->scratch, attribution->results) =
             (struct result){.site = view - attribution->views,
                             .reach = REACH_REACHABLE,

@@ -4,6 +4,7 @@
 
 #include "analysis/attribute/linked_libraries.h"
 #include "analysis/attribute/scripts.h"
+#include "catalog/frameworks.h"
 #include "catalog/makers.h"
 #include "catalog/releases.h"
 #include "catalog/runtimes.h"
@@ -48,9 +49,11 @@ void origins_init(struct origins *origins, struct report *report, const struct p
                                 .process = process,
                                 .scratch = scratch,
                                 .frames = ARENA_NEW(scratch, struct stack, process->frames.count + 1),
-                                .module_owners = owners, .linked_libraries = linked_libraries_of(scratch, process),
+                                .module_owners = owners,
+                                .linked_libraries = linked_libraries_of(scratch, process),
                                 .node_keys = key_nodes(process, owners, scratch)};
-    for (size_t link = 1; link <= process->modules.count; link++) origins->has_linked_libraries |= origins->linked_libraries[link] != NULL;
+    for (size_t link = 1; link <= process->modules.count; link++)
+        origins->has_linked_libraries |= origins->linked_libraries[link] != NULL;
 }
 
 /* cuda_runtime.h wraps cudaMalloc and others in inline functions, which land in the user's module. */
@@ -129,7 +132,8 @@ static place_array expand(struct origins *origins, int64_t node, struct arena *a
             if (frame.places[i].maker != MAKER_CULEAK || text_is(frame.places[i].function, "operator new[]"))
                 *ARRAY_ADD(arena, places) = frame.places[i];
     }
-    if (origins->has_linked_libraries) linked_libraries_claim(origins->process, origins->linked_libraries, places.items, places.count);
+    if (origins->has_linked_libraries)
+        linked_libraries_claim(origins->process, origins->linked_libraries, places.items, places.count);
     /* The program's entry point is libc's code, though it lies in the program. */
     struct place *last = places.count > 1 ? &places.items[places.count - 1] : NULL;
     if (last && text_is_one_of(last[-1].function, runtime_program_starters)) last->is_users = false;
@@ -225,7 +229,10 @@ static struct origin find_origin(struct origins *origins, const struct site *sit
     origin.stack = (struct stack){places.items, places.count};
     origin_find_owner(&origin, (enum kind)site->kind);
     origin.is_foreign_call = script_made_foreign_call(origin.stack);
-    if (site->script_stack) {
+    /* A tensor from a thread with no frames has those of the latest backward(), which may be another's. */
+    bool is_borrowed_in_vain = site->kind == KIND_TENSOR && !script_runs_in(origin.stack) &&
+                               !stack_has_function(origin.stack, framework_backward_calls);
+    if (site->script_stack && !is_borrowed_in_vain) {
         place_array script = expand(origins, site->script_stack, &arena);
         origin.stack = script_weave(&arena, origin.stack, (struct stack){script.items, script.count});
         script_correct_owner(&origin, (enum kind)site->kind);

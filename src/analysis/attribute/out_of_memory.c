@@ -15,19 +15,36 @@ static const struct site_view *whole_of(const struct attribution *attribution, c
     return view->site->kind == KIND_DRIVER && outer ? outer : view;
 }
 
-/* Holders of one kind from one line are one row. */
-static void add_holder(struct attribution *attribution, struct out_of_memory *failure, struct map *rows,
-                       const struct site_view *view, struct amount amount) {
+void holders_add(struct attribution *attribution, memory_holder_array *holders, struct map *rows,
+                 const struct site_view *view, const struct variable *variable, struct amount amount) {
     const struct site_view *whole = whole_of(attribution, view);
     enum kind kind = (enum kind)view->site->kind, handle = (enum kind)whole->site->kind;
-    uint64_t key = hash_number(hash_number(entry_key_of(whole), handle), whole == view);
-    uint64_t *row = map_at(attribution->scratch, rows, key);
+    uint64_t source = variable_is_named(variable) ? variable_key(variable) : entry_key_of(whole);
+    uint64_t *row =
+        map_at(attribution->scratch, rows, hash_number(hash_number(source, handle), whole == view));
     if (!*row) {
-        *ARRAY_ADD(&attribution->report->arena, failure->holders) =
-            (struct memory_holder){.kind = kind, .handle = handle, .stack = whole->origin.stack};
-        *row = failure->holders.count;
+        ARRAY_ADD(&attribution->report->arena, *holders);
+        *row = holders->count;
     }
-    amount_add(&ROW(failure->holders, *row)->amount, amount);
+    struct memory_holder *holder = ROW(*holders, *row);
+    /* Its largest site speaks for it. */
+    if (amount.bytes >= holder->largest_bytes)
+        *holder =
+            (struct memory_holder){kind, handle, holder->amount, whole->origin.stack, variable, amount.bytes};
+    amount_add(&holder->amount, amount);
+}
+
+void holders_sort(memory_holder_array holders) { ARRAY_SORT(holders, largest_first); }
+
+static void add_pins(struct attribution *attribution, struct out_of_memory *failure) {
+    struct map rows = {0};
+    EACH_VIEW(view, attribution) {
+        const struct tally *pins = view->tallies[TALLY_PINS];
+        if (pins)
+            holders_add(attribution, &failure->pins, &rows, view, view->variable_at_failure,
+                        (struct amount){pins->count, pins->bytes});
+    }
+    holders_sort(failure->pins);
 }
 
 static int64_t not_below_zero(int64_t bytes) { return bytes > 0 ? bytes : 0; }
@@ -41,7 +58,10 @@ void out_of_memory_add(struct attribution *attribution, struct out_of_memory *fa
                                       .device = (int)failed->site->device,
                                       .seconds = seconds_of(process->out_of_memory_ns),
                                       .stack = failed->origin.stack};
-    bool is_of_card = kind_has((enum kind)failed->site->kind, KIND_ON_DEVICE) ||
+    failure->is_of_pool = failed->site->kind == KIND_TENSOR;
+    if (failure->device < 0 && failure->is_of_pool && process->devices.count == 1)
+        failure->device = (int)process->devices.items->number;
+    bool is_of_card = failure->is_of_pool || kind_has((enum kind)failed->site->kind, KIND_ON_DEVICE) ||
                       !kind_is_memory((enum kind)failed->site->kind);
     struct map rows = {0};
     int64_t allocated = 0, backing = 0, drivers = 0, segments = 0, tensors = 0;
@@ -60,9 +80,11 @@ void out_of_memory_add(struct attribution *attribution, struct out_of_memory *fa
                                  : &allocated) += holder->bytes;
         if (is_segment) segments += holder->bytes;
         if (!is_segment && kind != KIND_BACKING)
-            add_holder(attribution, failure, &rows, view, (struct amount){holder->count, holder->bytes});
+            holders_add(attribution, &failure->holders, &rows, view, view->variable_at_failure,
+                        (struct amount){holder->count, holder->bytes});
     }
-    ARRAY_SORT(failure->holders, largest_first);
+    holders_sort(failure->holders);
+    add_pins(attribution, failure);
     failure->cache_bytes = not_below_zero(segments - tensors);
     failure->spare_bytes = not_below_zero(backing - allocated);
     ARRAY_EACH(device, process->devices)

@@ -60,6 +60,9 @@ struct finding *results_new_finding(struct attribution *attribution, const struc
                                           .is_in_command = attribution->role == RUN_COMMAND,
                                           .is_drivers = module_is_driver(origin->module) ||
                                                         (origin->trigger && is_cudart_entry(origin->trigger)),
+                                          .is_hidden_pool = view->pool_role == POOL_HIDDEN_SEGMENT ||
+                                                            (view->pool_role == POOL_PINNED_SEGMENT &&
+                                                             !variable_is_named(view->variable)),
                                           .is_sum = view->site->summed_sites && !origin->line},
                                 .module = origin->module,
                                 .call = origin->call,
@@ -67,6 +70,7 @@ struct finding *results_new_finding(struct attribution *attribution, const struc
                                 .trigger = origin->trigger,
                                 .device = (int)view->site->device,
                                 .stack = origin->stack,
+                                .variable = view->variable,
                                 .evidence_offset = view->site->evidence_offset,
                                 .is_untraced = view->site->flags & SITE_UNSCANNABLE,
                                 .in_job = attribution->process->rank >= 0,

@@ -24,6 +24,12 @@ static bool is_interpreters(const struct place *place) {
            module_makes_foreign_calls(place->module);
 }
 
+bool script_runs_in(struct stack native) {
+    for (size_t i = 0; i < native.count; i++)
+        if (is_interpreters(&native.places[i])) return true;
+    return false;
+}
+
 /* Each call of Python's evaluator runs the frames up to an entry. Where the two can't be paired, as in R or
  * with a stripped interpreter, all of the script goes where the interpreter first called out. */
 static bool can_pair(struct stack native, struct stack script) {

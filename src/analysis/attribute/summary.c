@@ -43,16 +43,20 @@ static void note_hidden_pool(struct report *report, const char *name) {
     *ARRAY_ADD(&report->arena, report->notes) = remark_of(report, REMARK_HIDDEN_POOL, name, 0, 0);
 }
 
+/* A segment that no piece ever lay in is not flagged, though the pool is seen. */
+static bool sees_pieces_of(const struct attribution *attribution, const struct site_view *segments) {
+    ARRAY_EACH(site, attribution->process->sites)
+        if (site->kind == KIND_TENSOR &&
+            visible_pool_of_call(site->call) == visible_pool_of_module(segments->origin.module))
+            return true;
+    return false;
+}
+
 static void find_hidden_pools(struct attribution *attribution) {
-    EACH_VIEW(view, attribution) {
-        if (!site_occupies_card((enum kind)view->site->kind, 0) || view->site->flags & SITE_POOL_SEGMENT)
-            continue;
-        const struct hidden_pool *pool = hidden_pools;
-        while (pool->name && !(stack_has_function(view->origin.stack, pool->functions) &&
-                               (!pool->modules || text_is_one_of(view->origin.module, pool->modules))))
-            pool++;
-        if (pool->name) note_hidden_pool(attribution->report, pool->name);
-    }
+    EACH_VIEW(view, attribution)
+    if (view->pool_role == POOL_HIDDEN_SEGMENT && !sees_pieces_of(attribution, view))
+        note_hidden_pool(attribution->report,
+                         hidden_pool_behind(view->origin.stack, view->origin.module)->name);
 }
 
 static void add_remarks(struct attribution *attribution, struct process_summary *summary) {
@@ -110,5 +114,7 @@ void summary_add(struct attribution *attribution) {
     add_cycles(report, process, summary);
     books_draw_up(attribution, summary);
     memory_notes_add(attribution, summary);
+    peaks_describe(attribution, &summary->tensor_peak);
+    variables_list(attribution, summary);
     if (process->out_of_memory_site) out_of_memory_add(attribution, &summary->out_of_memory);
 }

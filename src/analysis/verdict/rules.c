@@ -87,6 +87,11 @@ static bool small_loss(const struct facts *facts) { return is_lost(facts) && !fa
 static bool one_time_loss(const struct facts *facts) { return is_lost(facts) && facts->has_stopped; }
 
 /* From here on, nothing is lost. */
+static bool avoidable_peak(const struct facts *facts) { return facts->peak_cause; }
+static bool hidden_pool(const struct facts *facts) {
+    return facts->is_hidden_pool && (facts->rises || facts->may_rise) && facts->rise_matters;
+}
+
 static bool start_up(const struct facts *facts) {
     return (facts->rises || facts->may_rise) && ((facts->rise_is_brief && (facts->excuse || facts->is_sum)) ||
                                                  facts->is_pool_of_threads || rose_in_import(facts));
@@ -164,6 +169,8 @@ static const struct {
     {RULE_SMALL_LOSS, small_loss, VERDICT_UPSTREAM, OUTCOME_CLEAR},
     {RULE_ONE_TIME_LOSS, one_time_loss, VERDICT_UPSTREAM, OUTCOME_DOUBT},
     {RULE_LARGE_LOSS, is_lost, VERDICT_LEAK, OUTCOME_FAULT},
+    {RULE_AVOIDABLE_PEAK, avoidable_peak, VERDICT_HELD, OUTCOME_DOUBT},
+    {RULE_HIDDEN_POOL, hidden_pool, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_START_UP, start_up, VERDICT_HELD, OUTCOME_CLEAR},
     {RULE_LONG_PEAK, long_peak, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_PEAK, peak, VERDICT_HELD, OUTCOME_CLEAR},

@@ -6,6 +6,8 @@ That is before pytest could rewrite it, which it would warn of: PYTEST_DONT_REWR
 
 import os
 
+from culeak import _agent
+
 __all__ = ["is_running", "mark", "snapshot"]
 
 # So that `pytest -p culeak` is enough.
@@ -14,17 +16,13 @@ pytest_plugins = ["culeak.pytest_plugin"]
 
 def is_running() -> bool:
     """Whether this process runs under culeak."""
-    from culeak._agent import interface
-
-    return interface is not None
+    return _agent.is_present
 
 
 def mark(name: str = "mark") -> None:
     """Ends one cycle called `name`, so that growth reads "1 MiB per request"."""
-    from culeak._agent import interface
-
-    if interface is not None:
-        interface.mark(name.encode(errors="replace"))
+    if _agent.is_present:
+        _agent.mark(name.encode(errors="replace").partition(b"\0")[0])
 
 
 def snapshot(path: "str | os.PathLike[str] | None" = None, *, brief: bool = False) -> bool:
@@ -33,7 +31,7 @@ def snapshot(path: "str | os.PathLike[str] | None" = None, *, brief: bool = Fals
     A `brief` one sums reachable host memory per module, unless it is rising, and is much quicker.
     Returns True once it is written, and False on failure or outside culeak.
     """
-    from culeak._agent import interface, process
-
-    name = None if path is None else os.fsencode(path)
-    return interface is not None and bool(process.culeak_python_snapshot(name, brief) == 0)
+    if not _agent.is_present:
+        return False
+    _agent.look_at_once()
+    return _agent.snapshot(os.fsencode(path or ""), path is not None, brief) == 0

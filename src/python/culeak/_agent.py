@@ -1,27 +1,48 @@
-"""Reaches the agent through ctypes."""
+"""The agent's functions, which it puts here itself. The two are shipped together, so this is private."""
 
-import ctypes
+import os
 
-_INTERFACE_QUERY = 0x43554C4B
+TYPE_CHECKING = False  # Importing typing would slow the start of every Python.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any
 
-# Calls through a PyDLL keep the GIL, so they don't make the program's threads take turns differently.
-process = ctypes.PyDLL(None)  # type: ignore[arg-type,unused-ignore]
+    mark: Callable[[bytes], None]
+    step: Callable[[], None]
+    snapshot: Callable[[bytes, bool, bool], int]  # The path, whether there is one, and whether it is brief.
+    begin_shutdown: Callable[[], None]
+    note_pinned_in_use: Callable[[int], None]
+    array_made: Callable[[int, int, int], None]  # The address, the bytes and the device.
+    array_freed: Callable[[int], None]
 
+    start_looking: Callable[[], None]
+    look_at_once: Callable[[], None]
+    on_collection: Callable[[Any, Any], None]
 
-class _Interface(ctypes.Structure):
-    """The start of `struct culeak_interface` in culeak.h."""
+    # For one of the questions below and a list: each hit's index in the list, site, count and bytes.
+    # Each block or resource is found only once, until the claims are forgotten.
+    find: Callable[[int, list[Any]], list[tuple[int, int, int, int]]]
+    forget_claims: Callable[[], None]
+    piles: Callable[[], list[int]]  # The sites that keep doubling.
+    site_totals: Callable[[int], tuple[int, int, int]]  # The count, the bytes, and whether they are tensors.
+    add_path: Callable[
+        [int, int, int, tuple[bytes, ...], int, int, int, int], None
+    ]  # See struct ledger_path.
+    local: Callable[[FrameType, int], object]  # By its number, and only before Python 3.13.
 
-    _fields_ = (
-        ("size", ctypes.c_size_t),
-        ("mark", ctypes.PYFUNCTYPE(None, ctypes.c_char_p)),
-    )
+    # Given the interpreter's prefix: the sort and id of each site that a test could leak from, with its count.
+    watched_sites: Callable[[bytes], list[tuple[tuple[int, int], int]] | None]
 
+# Of an object; of the address of an array's data; of such data that autograd has saved; of what an object points
+# to; and of all that its native part leads to. Where that is one of the sought objects, the site is 0 and the
+# count is its index.
+IS_OBJECT, IS_DATA, IS_SAVED_DATA, IS_SOUGHT, HAS_POINTERS, HAS_NATIVE_PARTS = range(6)
 
-process.fpathconf.restype = ctypes.c_long
-_address = process.fpathconf(-1, _INTERFACE_QUERY)
-interface = None if _address == -1 else _Interface.from_address(_address)
+_NO_DESCRIPTOR, _INTERFACE_QUERY = 0x7FFFFFFF, 0x43554C4B
 
-if interface is not None:
-    process.culeak_python_array_made.argtypes = (ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)
-    process.culeak_python_array_freed.argtypes = (ctypes.c_size_t,)
-    process.culeak_python_snapshot.argtypes = (ctypes.c_char_p, ctypes.c_bool)
+try:  # noqa: SIM105
+    os.fpathconf(_NO_DESCRIPTOR, _INTERFACE_QUERY)
+except OSError:
+    pass
+is_present = "mark" in globals()

@@ -1,6 +1,12 @@
-"""Tells the agent when Python's exit handlers begin. What they free, such as JAX's caches, was held to the end."""
+"""Tells the agent when Python's exit handlers begin. What they free, such as JAX's caches, was held to the end.
 
+That is also the last moment at which the program's globals can be looked at.
+"""
+
+import atexit
 import sys
+
+from culeak import _agent, _looks
 
 TYPE_CHECKING = False  # Importing typing would slow the start of every Python.
 if TYPE_CHECKING:
@@ -8,16 +14,16 @@ if TYPE_CHECKING:
 
 
 class _Beginning:
+    _has_begun = False
+
     def __call__(self) -> None:
         # A program that runs the handlers itself may go on working afterwards.
         if sys._getframe().f_back is not None:
             return
-        try:
-            from culeak import _agent
-        except ImportError:  # This Python has no ctypes. The agent still notices when it finalises.
-            return
-        if _agent.interface is not None:
-            _agent.process.culeak_python_shutdown()
+        if not self._has_begun:
+            self._has_begun = True
+            _agent.begin_shutdown()
+            _looks.look_at_exit()
 
     def __eq__(self, other: object) -> bool:
         """unregister compares every handler, and the program's own __eq__ may not expect this one."""
@@ -32,6 +38,7 @@ class _Register:
 
     def __init__(self, register: "Any") -> None:
         self._register, self._beginning = register, _Beginning()
+        register(self._beginning)
 
     def __call__(self, /, *arguments: "Any", **keywords: "Any") -> "Any":
         result = self._register(*arguments, **keywords)
@@ -42,5 +49,5 @@ class _Register:
         return getattr(object.__getattribute__(self, "_register"), name)
 
 
-def watch(atexit: "Any") -> None:
+def watch() -> None:
     atexit.register = _Register(atexit.register)

@@ -5,7 +5,7 @@ import sys
 import threading
 from typing import Any
 
-from culeak._agent import process
+from culeak import _agent
 
 # After this many steps of other optimizers alone, the one that was being counted has been retired.
 _PATIENCE = 16
@@ -19,13 +19,13 @@ def count_torch_steps(torch: Any) -> None:
 
     def after_step(optimizer: object, *_: object) -> None:
         nonlocal counted, missed
-        # torch.compile can't trace a ctypes call, and would break the graph here.
+        # torch.compile can't trace the agent's call, and would break the graph here.
         if is_compiling():
             return
         missed += 1
         if id(optimizer) == counted or missed > _PATIENCE:
             counted, missed = id(optimizer), 0
-            process.culeak_python_step()
+            _agent.step()
 
     if register is not None:
         register(after_step)
@@ -37,7 +37,7 @@ def watch_cupy(cupy: Any) -> None:
         cupy.cuda.set_pinned_memory_allocator(None)
         return
     # Bound here, since a module's globals are gone when the last arrays are freed.
-    made, freed = process.culeak_python_array_made, process.culeak_python_array_freed
+    made, freed = _agent.array_made, _agent.array_freed
 
     class Hook(cupy.cuda.MemoryHook):  # type: ignore[misc]
         name = "culeak"

@@ -1,27 +1,21 @@
-"""Adapts a framework, or atexit, once the program has imported it."""
+"""Adapts a framework once the program has imported it."""
 
 import sys
 
-from culeak import _exit_handlers
+from culeak import _agent, _exit_handlers, _looks
 
 TYPE_CHECKING = False  # Importing typing would slow the start of every Python.
 if TYPE_CHECKING:
     from typing import Any
 
 _pending = {"torch": "count_torch_steps", "cupy": "watch_cupy"}
-_watched = {*_pending, "atexit"}
 
 
 def _adapt(name: str, module: "Any") -> None:
-    if name == "atexit":
-        _watched.discard(name)
-        _exit_handlers.watch(module)
-        return
     try:
-        from culeak import _agent, _frameworks
+        from culeak import _frameworks
 
-        if _agent.interface is not None and name in _pending:
-            _watched.discard(name)
+        if name in _pending:
             getattr(_frameworks, _pending.pop(name))(module)
     except Exception as error:  # The program must run on, whatever the framework's version.
         print(f"culeak: cannot look inside {name}: {error!r}", file=sys.stderr)
@@ -44,7 +38,7 @@ class _Loader:
 
 class _Finder:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name not in _watched or self not in sys.meta_path:
+        if name not in _pending or self not in sys.meta_path:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec: Any = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
@@ -56,6 +50,7 @@ class _Finder:
 
 
 def watch() -> None:
-    sys.meta_path.insert(0, _Finder())
-    if "atexit" in sys.modules:
-        _adapt("atexit", sys.modules["atexit"])
+    if _agent.is_present:
+        sys.meta_path.insert(0, _Finder())
+        _exit_handlers.watch()
+        _looks.start()

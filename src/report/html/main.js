@@ -100,7 +100,7 @@ function setUpFilters() {
 
 function setUpFlame() {
   setChoices(byId("measure"), Object.entries(MEASURES));
-  byId("measure").value = "";
+  byId("measure").value = isGpuFirst() && !entries.length ? "gpu" : "";
   byId("measure").onchange = () => showFlame(matchesIn(chosenRows()));
   fill(byId("owners"), ["program", "library", "nvidia", "runtime"].map((owner) => span(`key ${owner}`, owner)));
 }

@@ -55,13 +55,14 @@ const processName = (process) =>
   `${(process.command[0] ?? "").split("/").at(-1)} (${process.ending})`;
 
 function outOfMemoryAlert(process) {
-  const { title, stack, holders } = process.outOfMemory;
+  const { title, stack, holders, advice } = process.outOfMemory;
   const from = (frames, word) => (frames.length ? `, ${word} ${describePlace(mainPlace(frames))}` : "");
   return html("div", { class: "alert leak" },
     html("b", {}, "Out of memory: "), title, from(stack, "in"),
     run.processes.length > 1 && ` (${processName(process)})`,
     html("ul", {}, holders.map((holder) =>
-      html("li", {}, `${formatBytes(holder.bytes)}: ${holder.title}${from(holder.stack, "from")}`))));
+      html("li", {}, `${formatBytes(holder.bytes)}: ${holder.title}${from(holder.stack, "from")}`))),
+    advice.map((sentence) => html("p", {}, sentence)));
 }
 
 function withRestFolded(nodes, shown) {
@@ -99,12 +100,18 @@ function gpuLayers(samples) {
 const layerOf = (samples, label, tone, figure) =>
   ({ label, className: `layer-${tone}`, points: samples.map((sample) => [sample.seconds, figure(sample)]) });
 
+// Unless the worst entry is of the host's memory, a program that has a GPU is here for that.
+function isGpuFirst() {
+  const worst = allRows[0]?.isEntry && allRows[0].sites[0];
+  return Boolean(mainProcess?.usesCuda) && !(worst && run.kindPlaces[worst.kind] === "host" && !amountIn(worst, "gpu"));
+}
+
 function drawMemory(process, cycle) {
   const samples = process.timeline;
   const times = [process.start, ...samples.map((sample) => sample.seconds), ...(cycle?.seconds ?? [])];
   const outOfMemory = process.outOfMemory?.seconds;
   const chart = (title, layers, label, figure) => {
-    const points = samples.filter((sample) => sample[figure] >= 0).map((sample) => [sample.seconds, sample[figure]]);
+    const points = samples.map((sample) => [sample.seconds, figure(sample)]).filter((point) => point[1] >= 0);
     return lineChart({
       title, height: 190, cycles: cycle?.seconds, outOfMemory,
       layers: layers.filter((layer) => layer.points.some((point) => point[1] > 0)),
@@ -112,10 +119,13 @@ function drawMemory(process, cycle) {
       from: Math.min(...times), to: Math.max(...times, outOfMemory ?? 0),
     });
   };
-  const gpuChart = process.usesCuda && chart("GPU", gpuLayers(samples), "NVML", "nvml");
+  const gpuChart = process.usesCuda && chart("GPU", gpuLayers(samples), "NVML", (sample) => sample.nvml);
   if (gpuChart && process.gpuProblem) gpuChart.append(html("p", { class: "faint" }, `Only allocations are told apart: ${process.gpuProblem}.`));
-  const hostChart = chart("Host", hostLayers(samples.filter((sample) => sample.resident >= 0)), "resident", "resident");
-  fill(byId("charts"), hostChart, gpuChart);
+  const hostChart = chart("Host", hostLayers(samples.filter((sample) => sample.resident >= 0)), "resident", (sample) => sample.resident);
+  const [inUse, reserved] = [(sample) => sample.gpu[0], (sample) => sample.gpu[0] + sample.gpu[1]];
+  const poolChart = samples.some(inUse) && chart("The framework's pool", [layerOf(samples, "in use", 0, inUse)], "reserved", reserved);
+  fill(byId("charts"), isGpuFirst() ? [gpuChart, poolChart, hostChart] : [hostChart, gpuChart, poolChart]);
+  showHolders(process);
 }
 
 function showMemory() {
@@ -124,6 +134,7 @@ function showMemory() {
   if (!sampled.length) {
     processes.parentElement.hidden = cycles.parentElement.hidden = true;
     fill(byId("charts"), span("faint", "There are no samples: the run was too short, or is known only from a log."));
+    showHolders(mainProcess);
     return;
   }
   setChoices(processes, sampled.map((process, i) => [i, processName(process)]));

@@ -1,0 +1,117 @@
+#include "agent/python/looks.h"
+
+#include "agent/frames/interpreters.h"
+#include "agent/growth/shutdown.h"
+#include "agent/pools/tensors.h"
+#include "agent/python/objects.h"
+#include "agent/sites/piles.h"
+
+/* Looks take half a percent of a long run. A short one could not afford any at that rate, so there is an
+ * allowance. */
+enum { ALLOWANCE_NS = 500000000, RUN_PER_LOOK = 200, EARLY_PAUSE_PER_LOOK = 3, LEAST_PAUSE_NS = 10000000 };
+
+/* As in culeak/_looks.py. */
+enum { REASON_PILE, REASON_AT_ONCE, REASON_OUT_OF_MEMORY };
+
+static bool is_started, is_wanted, is_urgent, is_pending, is_looking;
+static uint64_t spent_ns, next_ns;
+
+static bool is_due(void) { return LOAD(is_urgent) || (LOAD(is_wanted) && os_now_ns() >= LOAD(next_ns)); }
+
+/* A look may come at any depth of the program's recursion. */
+static bool is_programs_exception(void) {
+    if (!python_api.PyErr_ExceptionMatches(*python_api.recursion_error) &&
+        !python_api.PyErr_ExceptionMatches(*python_api.memory_error))
+        return true;
+    python_api.PyErr_Clear();
+    return false;
+}
+
+static int run_pending(void *unused) {
+    STORE(is_pending, false);
+    return looks_run(false) ? 0 : -1;
+}
+
+static void ask_if_due(void) {
+    enum { CALLS_PER_CHECK = 16 };
+    static THREAD_LOCAL unsigned calls;
+    if ((calls++ % CALLS_PER_CHECK && !LOAD(is_urgent) && LOAD(next_ns)) || !is_due() ||
+        python_is_finalising())
+        return;
+    STORE(scripts_errand, NULL);
+    if (!__atomic_exchange_n(&is_pending, true, __ATOMIC_ACQ_REL) &&
+        python_api.Py_AddPendingCall(run_pending, NULL) != 0)
+        STORE(is_pending, false);
+}
+
+static void want(void) {
+    if (scripts_are_hidden) return;
+    STORE(is_wanted, true);
+    STORE(scripts_errand, ask_if_due);
+}
+
+static void want_urgently(void) {
+    STORE(is_urgent, true);
+    if (scripts_python()) ask_if_due();
+}
+
+static void pay(uint64_t began_ns) {
+    uint64_t now_ns = os_now_ns(), cost_ns = now_ns - began_ns;
+    spent_ns += cost_ns;
+    uint64_t even_ns =
+                 spent_ns > ALLOWANCE_NS ? ledger->start_ns + (spent_ns - ALLOWANCE_NS) * RUN_PER_LOOK : 0,
+             rested_ns = now_ns + LEAST_PAUSE_NS + cost_ns * EARLY_PAUSE_PER_LOOK;
+    STORE(next_ns, even_ns > rested_ns ? even_ns : rested_ns);
+}
+
+bool looks_run(bool at_once) {
+    if (!is_started || !(at_once || is_due()) || python_is_finalising() || !agent_enter()) return true;
+    agent_leave();
+    if (__atomic_exchange_n(&is_looking, true, __ATOMIC_ACQ_REL)) return true;
+    int reason = __atomic_exchange_n(&is_urgent, false, __ATOMIC_ACQ_REL) ? REASON_OUT_OF_MEMORY
+                 : at_once                                                ? REASON_AT_ONCE
+                                                                          : REASON_PILE;
+    STORE(is_wanted, false);
+    STORE(scripts_errand, NULL);
+    uint64_t began_ns = os_now_ns();
+    ledger_pause_clock();
+    scripts_are_hidden = true;
+    void *module = python_module("culeak._looks"),
+         *answer = module ? python_api.PyObject_CallMethod(module, "look", "i", reason) : NULL;
+    bool has_raised = module && !answer && is_programs_exception();
+    scripts_are_hidden = false;
+    ledger_resume_clock();
+    pay(began_ns);
+    if (!answer || python_api.PyObject_IsTrue(answer)) want();
+    python_api.Py_DecRef(answer);
+    STORE(is_looking, false);
+    return !has_raised;
+}
+
+/* In C, since Python would drop an interrupt that arrived in a callback of its own. For that reason too, the
+ * main thread does not look from here. */
+void *looks_on_collection(void *self, void *arguments) {
+    const char *phase;
+    void *details;
+    if (!python_api.PyArg_ParseTuple(arguments, "sO", &phase, &details)) return NULL;
+    bool begins = text_is(phase, "start");
+    tensors_note_collection(begins);
+    bool may_look = !begins && tls.thread && LOAD(is_wanted) && tls.thread->tid != ledger->pid;
+    return !may_look || looks_run(false) ? python_none() : NULL;
+}
+
+void *looks_start(void *self, void *arguments) {
+    if (!agent_enter()) return python_none();
+    is_started = scripts_python();
+    if (is_started) piles_watch(want);
+    agent_leave();
+    if (is_started) objects_start_sampling();
+    if (is_started) tensors_on_out_of_memory(want_urgently);
+    return python_none();
+}
+
+void looks_reset_in_child(void) {
+    is_wanted = is_urgent = is_pending = is_looking = false;
+    spent_ns = next_ns = 0;
+    scripts_errand = NULL;
+}

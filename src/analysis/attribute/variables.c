@@ -1,0 +1,65 @@
+/* Gives each site the Python variable that holds most of it. */
+#include "analysis/attribute/attribution.h"
+#include "analysis/thresholds.h"
+
+static struct variable variable_of(struct report *report, const struct path_row *row) {
+    const char *texts[PATH_TEXT_COUNT] = {row->holder, row->whole, row->scope, row->container,
+                                          row->item,   row->shape, row->cycle};
+    struct variable variable = {.ways = (unsigned)row->ways,
+                                .containers = row->containers,
+                                .length = row->length,
+                                .bytes = row->bytes};
+    for (int i = 0; i < PATH_TEXT_COUNT; i++) variable.texts[i] = report_text_copy(report, texts[i]);
+    return variable;
+}
+
+static bool is_of_failure(const struct path_row *row) { return row->ways & WAY_OUT_OF_MEMORY; }
+
+void variables_settle(struct attribution *attribution) {
+    struct report *report = attribution->report;
+    const struct process *process = attribution->process;
+    const struct path_row **largest =
+        ARENA_NEW(attribution->scratch, const struct path_row *, 2 * (process->sites.count + 1));
+    ARRAY_EACH(row, process->paths) {
+        const struct path_row **best = &largest[2 * row->site + is_of_failure(row)];
+        if (!*best || amount_size((struct amount){row->count, row->bytes}) >
+                          amount_size((struct amount){(*best)->count, (*best)->bytes}))
+            *best = row;
+        if (!is_of_failure(row)) attribution->views[row->site].seen_bytes += row->bytes;
+    }
+    ARRAY_EACH(row, process->paths) {
+        struct site_view *view = &attribution->views[row->site];
+        if (largest[2 * row->site + is_of_failure(row)] != row) continue;
+        struct variable *variable = ARENA_NEW(&report->arena, struct variable, 1);
+        *variable = variable_of(report, row);
+        variable->is_outdated =
+            !is_of_failure(row) &&
+            (double)view->seen_bytes < LAST_PART_SHARE * (double)view->history->peak.bytes;
+        if (is_of_failure(row)) view->variable_at_failure = variable;
+        if (!is_of_failure(row) || !view->variable) view->variable = variable;
+    }
+    ARRAY_EACH(tally, process->tallies) attribution->views[tally->site].tallies[tally->meaning] = tally;
+}
+
+uint64_t variable_key(const struct variable *variable) {
+    return hash_text(hash_text(PATH_HOLDER + 1, variable->texts[PATH_HOLDER]), variable->texts[PATH_SCOPE]);
+}
+
+/* A site that has grown since it was last seen is shared out as it was then. */
+void variables_list(struct attribution *attribution, struct process_summary *summary) {
+    struct report *report = attribution->report;
+    struct map links = {0};
+    ARRAY_EACH(row, attribution->process->paths) {
+        const struct site_view *view = &attribution->views[row->site];
+        if (!row->whole || !row->bytes || is_of_failure(row)) continue;
+        uint64_t *link =
+            map_at(attribution->scratch, &links, hash_text(hash_text(0, row->whole), row->scope));
+        if (!*link) {
+            *ARRAY_ADD(&report->arena, summary->variables) = variable_of(report, row);
+            ROW(summary->variables, *link = summary->variables.count)->bytes = 0;
+        }
+        int64_t last_bytes = view->history->at_shutdown.bytes;
+        double factor = last_bytes > view->seen_bytes ? (double)last_bytes / (double)view->seen_bytes : 1;
+        ROW(summary->variables, *link)->bytes += (int64_t)((double)row->bytes * factor);
+    }
+}

@@ -1,0 +1,110 @@
+"""Reads objects without running any code of theirs: no __getattribute__, property, __hash__ or __repr__."""
+
+import sys
+
+from culeak import _agent
+from culeak._looks import is_programs
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import FrameType
+    from typing import Any
+
+_OF_TYPES: "dict[str, Any]" = dict(type.__dict__)
+_Member, _Getter = type(_OF_TYPES["__basicsize__"]), type(_OF_TYPES["__name__"])
+Module, Frame, Function = type(sys), type(sys._getframe()), type(lambda: None)
+
+# The interpreter's own getters that only fetch a field.
+_PLAIN_GETTERS = frozenset(
+    "__traceback__ __context__ __cause__ args tb_next tb_frame __defaults__ __kwdefaults__ cell_contents __self__".split()  # noqa: SIM905
+)
+_HAS_FAST_LOCALS, _IS_IMMUTABLE, _IS_MADE_AT_RUN_TIME = 1, 1 << 8, 1 << 9
+
+
+def attempt(function: "Callable[..., Any]", *arguments: object) -> "Any":
+    """Gives None if it fails."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        if is_programs(error):
+            raise
+        return None
+
+
+def name_of(kind: type) -> str:
+    return str.__str__(_OF_TYPES["__name__"].__get__(kind))
+
+
+def bases_of(kind: type) -> "tuple[type, ...]":
+    return _OF_TYPES["__mro__"].__get__(kind) or ()
+
+
+def members_of(kind: type) -> "Any":
+    return _OF_TYPES["__dict__"].__get__(kind)
+
+
+def derives(kind: type, base: object) -> bool:
+    return any(one is base for one in bases_of(kind))
+
+
+def is_native(kind: type) -> bool:
+    """Whether an extension module lays out its objects."""
+    if name_of(type(kind)).startswith(("pybind11_type", "nb_type")):
+        return True
+    return any(
+        _OF_TYPES["__flags__"].__get__(base) & (_IS_IMMUTABLE | _IS_MADE_AT_RUN_TIME) != _IS_MADE_AT_RUN_TIME
+        and attempt(_OF_TYPES["__module__"].__get__, base)
+        not in ("builtins", "collections", "weakref", "functools")
+        for base in bases_of(kind)
+    )
+
+
+def native_member(kind: type, name: str) -> "Any":
+    """The descriptor or method of that name that is written in C, whatever a subclass puts before it."""
+    for base in reversed(bases_of(kind)):
+        member = members_of(base).get(name)
+        if member is not None:
+            return member
+    return None
+
+
+def attributes_of(value: object) -> "dict[str, object] | None":
+    getter = native_member(type(value), "__dict__")
+    found = attempt(getter.__get__, value) if type(getter) in (_Member, _Getter) else None
+    return found if type(found) is dict else None
+
+
+def fields_of(value: object) -> "list[tuple[str, object]]":
+    """Its slots, and the fields of a built-in type."""
+    return [
+        (name, attempt(member.__get__, value))
+        for base in bases_of(type(value))
+        for name, member in list(members_of(base).items())
+        if type(member) is _Member or (type(member) is _Getter and name in _PLAIN_GETTERS)
+    ]
+
+
+def locals_of(frame: "FrameType") -> "list[tuple[str, object]]":
+    """Before 3.13, f_locals leaves a copy that keeps all alive, and changes what locals() has returned."""
+    code = frame.f_code
+    if not code.co_flags & _HAS_FAST_LOCALS:
+        return []
+    if sys.version_info >= (3, 13):
+        return list(frame.f_locals.items())
+    shared = (*code.co_cellvars, *code.co_freevars)
+    is_listed_once = sys.version_info >= (3, 11)
+    names = [
+        *code.co_varnames,
+        *(name for name in shared if not (is_listed_once and name in code.co_varnames)),
+    ]
+    values = [_agent.local(frame, index) for index in range(len(names))]
+    return [
+        (
+            name,
+            attempt(getattr, value, "cell_contents")
+            if name in shared and name_of(type(value)) == "cell"
+            else value,
+        )
+        for name, value in zip(names, values)
+    ]

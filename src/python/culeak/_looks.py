@@ -1,0 +1,132 @@
+"""Where the agent calls, to learn which variables hold its piles. That may be between any two instructions."""
+
+import gc
+import itertools  # noqa: F401  A look must import nothing: see _load.
+import os
+import sys
+
+from culeak import _agent
+
+TYPE_CHECKING = False  # Importing typing would slow the start of every Python.
+if TYPE_CHECKING:
+    from types import FrameType, TracebackType
+
+REASON_PILE, REASON_AT_ONCE, REASON_OUT_OF_MEMORY = range(3)
+
+_FOLDER = os.path.dirname(__file__)
+_STANDARD_FOLDER = os.path.dirname(getattr(os, "__file__", None) or "<frozen") + os.sep
+_FAULTS = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+    OSError,
+)
+
+# In the order that they need each other.
+_unloaded = ["_introspection", "_arrays", "_walk", "_paths", "_cycles", "_holders"]
+
+
+def is_users(file: str) -> bool:
+    return not ("-packages/" in file or file.startswith((_STANDARD_FOLDER, _FOLDER, "<frozen")))
+
+
+def is_culeaks(file: str) -> bool:
+    return file.startswith(_FOLDER)
+
+
+def _is_handler(outer: "FrameType", inner: "FrameType") -> bool:
+    """A signal handler is given the frame that it interrupted."""
+    for value in inner.f_locals.values():
+        if value is outer or (type(value) is tuple and any(item is outer for item in value)):
+            return True
+    return False
+
+
+def is_programs(error: BaseException) -> bool:
+    """Whether a signal handler or another thread raised it, so that the program must get it."""
+    entry: TracebackType | None = error.__traceback__
+    while entry and entry.tb_next:
+        inner = entry.tb_next.tb_frame
+        if not is_culeaks(inner.f_code.co_filename) and _is_handler(entry.tb_frame, inner):
+            return True
+        entry = entry.tb_next
+    return not isinstance(error, _FAULTS) or isinstance(error, TimeoutError)
+
+
+def _is_importing_library() -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame and not is_users(frame.f_code.co_filename):
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def _load() -> None:
+    """The program may be iterating over sys.modules, so these have had their places there from the start."""
+    while _unloaded:
+        module = sys.modules[f"culeak.{_unloaded[0]}"]
+        loader = sys.modules["_frozen_importlib_external"].SourceFileLoader
+        loader(module.__name__, f"{_FOLDER}/{_unloaded[0]}.py").exec_module(module)
+        del _unloaded[0]
+
+
+def _note_pinned_cache() -> None:
+    cuda = sys.modules.get("torch.cuda")
+    if cuda and vars(cuda).get("_initialized") and hasattr(cuda, "host_memory_stats_as_nested_dict"):
+        figures = cuda.host_memory_stats_as_nested_dict()
+        # The second once meant what the first does.
+        _agent.note_pinned_in_use((figures.get("active_bytes") or figures["allocated_bytes"])["current"])
+
+
+def _look(reason: int) -> bool:
+    if reason == REASON_PILE and _is_importing_library():
+        return False
+    try:
+        _load()
+        return bool(sys.modules["culeak._holders"].look(reason))
+    finally:
+        _agent.forget_claims()
+        _note_pinned_cache()
+
+
+def look(reason: int) -> bool:
+    """Returns whether to look again soon."""
+    # torch.compile would try to compile each function that is called from here.
+    frames = sys.modules.get("torch._C._dynamo.eval_frame")
+    compiler = frames.set_eval_frame(None) if frames else None
+    # A collection would run the program's finalisers, and free the very cycles that are to be named.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _look(reason)
+    except Exception as error:
+        if is_programs(error) or "CULEAK_RAISE_IN_LOOKS" in os.environ:  # The tests set that.
+            raise
+        return False
+    finally:
+        if was_collecting:
+            gc.enable()
+        if frames:
+            frames.set_eval_frame(compiler)
+
+
+def look_at_exit() -> None:
+    """Most programs have no pile but what their imports made."""
+    if (
+        not _unloaded
+        or "torch" in sys.modules
+        or any(_agent.site_totals(site)[1] >> 22 for site in _agent.piles())
+    ):
+        _agent.look_at_once()
+
+
+def start() -> None:
+    for name in _unloaded:
+        sys.modules[f"culeak.{name}"] = type(sys)(f"culeak.{name}")
+    _agent.start_looking()
+    gc.callbacks.append(_agent.on_collection)

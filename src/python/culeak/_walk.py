@@ -1,0 +1,236 @@
+"""A breadth-first walk of Python's objects, so that the first path to each is a shortest one.
+
+It keeps every object that it has met, since an id is unique only among living ones. All go when it does.
+"""
+
+import gc
+import itertools
+import sys
+import time
+
+from culeak._arrays import LIBRARY, Reader, reader_for
+from culeak._introspection import (
+    Frame,
+    Module,
+    attempt,
+    attributes_of,
+    derives,
+    is_native,
+    locals_of,
+    members_of,
+)
+from culeak._looks import is_culeaks, is_users
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from types import FrameType
+    from typing import Any
+
+LEAF, PLAIN, BUFFERED, OPAQUE, CLASS, FRAME = range(6)
+_KNOWN_SORTS = {
+    **dict.fromkeys(
+        map(id, (str, bytes, int, float, complex, bool, type(None), type(is_users.__code__))), LEAF
+    ),
+    **dict.fromkeys(map(id, (list, dict, set, frozenset, bytearray)), BUFFERED),
+    id(Frame): FRAME,
+}
+
+# Of a longer container, evenly spaced items stand for the rest. Those of a long one share this among them.
+_MOST_ITEMS, _LEAST_ITEMS, _LONG_ITEMS = 20_000, 16, 256
+
+
+class Root:
+    def __init__(self, name: str, scope: str = "", ways: int = 0, cycle: str = "") -> None:
+        self.name, self.scope, self.ways, self.cycle = name, scope, ways, cycle
+
+
+def _frames_from(frame: "FrameType | None") -> "list[FrameType]":
+    """Outermost first, since a caller's name for something is the more lasting.
+
+    culeak's own are left out: they hold the walk, and that cycle would keep all that it met alive.
+    """
+    frames = []
+    while frame is not None:
+        if not is_culeaks(frame.f_code.co_filename):
+            frames.append(frame)
+        frame = frame.f_back
+    return frames[::-1]
+
+
+def _frames_of_failure() -> "Iterator[FrameType]":
+    """An exception has ended them, and they still have their locals."""
+    for entry in (sys.exc_info()[2], getattr(sys, "last_traceback", None)):
+        while entry is not None:
+            yield entry.tb_frame
+            entry = entry.tb_next
+
+
+class Walk:
+    def __init__(self) -> None:
+        # By index, in the order that they were met.
+        self.objects: list[Any] = []
+        self.parents: list[int] = []
+        self.weights: list[int] = []  # How many it stands for.
+        self.budgets: list[int] = []
+        self.roots: dict[int, Root] = {}
+        self.steps: dict[
+            int, tuple[str, int]
+        ] = {}  # Those that are no edges of the collector's, with their ways.
+        self.done = 0
+
+        # Indices of those that are to be asked about in another way. Whoever does so empties the first two.
+        self.arrays: list[int] = []
+        self.buffered: list[int] = []
+        self.opaque: list[int] = []
+
+        self.readers: dict[int, Reader] = {}
+        self._sorts = dict(_KNOWN_SORTS)
+        self._library_classes: list[int] | None = []
+        self._frames = [
+            *itertools.chain(*map(_frames_from, sys._current_frames().values())),
+            *_frames_of_failure(),
+        ]
+        self._modules = [
+            (name, attributes_of(module) or {})
+            for name, module in list(sys.modules.items())
+            if derives(type(module), Module)
+        ]
+        self.seen = {
+            *map(id, self._frames),
+            *map(id, list(sys.modules.values())),
+            *(id(names) for _, names in self._modules),
+            id(self),
+            id(self.__dict__),
+            id(None),
+        }
+
+    def add(self, value: object, parent: int, weight: int = 1, budget: int = _MOST_ITEMS) -> "int | None":
+        if id(value) in self.seen:
+            return None
+        self.seen.add(id(value))
+        self.objects.append(value)
+        self.parents.append(parent)
+        self.weights.append(weight)
+        self.budgets.append(budget)
+        return len(self.objects) - 1
+
+    def add_root(self, value: object, root: Root) -> None:
+        index = self.add(value, -1)
+        if index is not None:
+            self.roots[index] = root
+
+    def _add_globals(self, module: object, names: "dict[str, object]", ways: int) -> None:
+        prefix = "" if type(module) is not str or module == "__main__" else f"{module}."
+        for name, value in list(names.items()):
+            if type(name) is str and not name.startswith("__"):
+                self.add_root(value, Root(prefix + name, ways=ways))
+
+    def _add_locals(self, are_users: bool) -> None:
+        for frame in self._frames:
+            if is_users(frame.f_code.co_filename) != are_users:
+                continue
+            if are_users and id(frame.f_globals) not in self.seen:
+                self.seen.add(id(frame.f_globals))
+                self._add_globals(None, frame.f_globals, 0)
+            for name, value in locals_of(frame):
+                self.add_root(value, Root(name, frame.f_code.co_name, 0 if are_users else LIBRARY))
+
+    def _is_users_module(self, name: str, names: "dict[str, object]") -> bool:
+        file = names.get("__file__")
+        return is_users(file) if type(file) is str else name == "__main__"
+
+    def add_users_roots(self) -> None:
+        own = [module for module in self._modules if self._is_users_module(*module)]
+        self._users_modules = {name for name, _ in own}
+        for name, names in sorted(own, key=lambda module: module[0] != "__main__"):
+            self._add_globals(name, names, 0)
+        self._add_locals(are_users=True)
+
+    def add_libraries_frames(self) -> None:
+        self._add_locals(are_users=False)
+
+    def add_libraries_globals(self) -> None:
+        for name, names in self._modules:
+            if not name.startswith("culeak"):
+                self._add_globals(name, names, LIBRARY)
+        postponed, self._library_classes = self._library_classes or [], None
+        for index in postponed:
+            self._add_members(index)
+
+    def _sort_of(self, kind: type) -> int:
+        reader = reader_for(kind)
+        if reader:
+            self.readers[id(kind)] = reader
+            return BUFFERED if reader.has_pointers else PLAIN
+        if derives(kind, type):
+            return CLASS
+        if is_native(kind):
+            return OPAQUE
+        return BUFFERED if any(derives(kind, base) for base in (list, dict, set, bytearray)) else PLAIN
+
+    def add_step(self, index: int, step: str, value: object, ways: int) -> None:
+        child = self.add(value, index, self.weights[index], self.budgets[index])
+        if child is not None:
+            self.steps[child] = (step, ways)
+
+    def _add_members(self, index: int) -> None:
+        for name, value in list(members_of(self.objects[index]).items()):
+            if type(name) is str and not name.startswith("__"):
+                self.add_step(index, f".{name}", value, 0)
+
+    def _visit_class(self, index: int) -> None:
+        module = members_of(self.objects[index]).get("__module__")
+        if self._library_classes is None or (type(module) is str and module in self._users_modules):
+            self._add_members(index)
+        else:
+            self._library_classes.append(index)
+
+    def _add_referents(self, index: int, value: object) -> None:
+        weight, budget = self.weights[index], self.budgets[index]
+        children: list[object] = value if type(value) is list else gc.get_referents(value)
+        if len(children) > _LEAST_ITEMS:
+            stride = (
+                1 if len(children) <= budget else len(children) // budget + 1 | 1
+            )  # Odd, for keys and values.
+            children, weight = children[::stride], weight * stride
+            if len(children) > _LONG_ITEMS:
+                budget = max(budget // len(children), _LEAST_ITEMS)
+        seen = self.seen
+        new = {id(child): child for child in children if id(child) not in seen}
+        if new:
+            seen.update(new)
+            self.objects += new.values()
+            self.parents += [index] * len(new)
+            self.weights += [weight] * len(new)
+            self.budgets += [budget] * len(new)
+
+    def run(self, deadline: float) -> bool:
+        """Returns whether it came to the end in time."""
+        objects, sorts = self.objects, self._sorts
+        while self.done < len(objects):
+            index = self.done
+            if not index % 64 and time.monotonic() > deadline:
+                return False
+            self.done += 1
+            value = objects[index]
+            kind = type(value)
+            sort = sorts.get(id(kind))
+            if sort == LEAF:
+                continue
+            if sort is None:
+                sort = sorts[id(kind)] = self._sort_of(kind)
+            if sort == CLASS:
+                self._visit_class(index)
+                continue
+            if sort == FRAME:
+                for name, local in locals_of(value):
+                    self.add_step(index, f".f_locals[{name!r}]", local, 0)
+            elif sort != PLAIN:
+                (self.buffered if sort == BUFFERED else self.opaque).append(index)
+            if id(kind) in self.readers:
+                self.arrays.append(index)
+                for edge in attempt(self.readers[id(kind)].edges, value) or ():
+                    self.add_step(index, *edge)
+            self._add_referents(index, value)
+        return True

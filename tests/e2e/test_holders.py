@@ -1,0 +1,163 @@
+"""The Python variables that hold memory, and what looking for them must not do."""
+
+import re
+import sys
+
+import pytest
+from harness import PROGRAMS, line_of
+from pythons import VERSIONS, find_python, torch_python
+from standin_driver import MIB
+
+pytest_plugins = ["standin_driver"]
+
+SCRIPTS = PROGRAMS / "scripts"
+SETTINGS = {"CULEAK_RAISE_IN_LOOKS": 1, "OMP_NUM_THREADS": 1}
+
+
+def planted(name):
+    """The paths in a script's comments, by line."""
+    lines = enumerate((SCRIPTS / name).read_text().splitlines(), 1)
+    return {
+        number: found[1] for number, line in lines if (found := re.search(r"  # ([\w.]+[\[.]\S+)$", line))
+    }
+
+
+def holders(result):
+    return {entry["line"]: entry["holder"] or {"path": None} for entry in result.entries}
+
+
+def paths(result):
+    return {line: holder["path"] for line, holder in holders(result).items()}
+
+
+@pytest.mark.parametrize(
+    ("version", "where"), [*((version, "main") for version in VERSIONS), ("3.11", "thread")]
+)
+def test_each_way_to_keep_a_block(culeak, version, where):
+    result = culeak.run(find_python(version), SCRIPTS / "holders.py", where, env=SETTINGS)
+    assert (result.status, result.stdout) == (0, ""), result.stderr
+    assert paths(result) == planted("holders.py"), result.stderr
+    by_path = {holder["path"].split("[")[0]: holder for holder in holders(result).values()}
+    assert (by_path["local"]["function"], by_path["local"]["container"], by_path["local"]["length"]) == (
+        "main",
+        "list",
+        40,
+    )
+    assert (by_path["errors"]["through"], by_path["callbacks"]["through"]) == (["traceback"], ["closure"])
+    assert "Held by slotted.queue[*]: one deque of 40 bytearray objects." in result.stderr
+    assert not re.search(rb"token\d+x9", (culeak.folder / "snapshot.db").read_bytes())
+    assert paths(culeak.reporting("report", "snapshot.db")) == paths(result)
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.11", "3.12", "3.15"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        "nothing_stays_alive",
+        "locals_stay_as_they_were",
+        "no_module_is_imported",
+        "each_signals_exception_arrives",
+    ],
+)
+def test_a_look_leaves_no_trace(culeak, version, case):
+    result = culeak.run("--all", find_python(version), SCRIPTS / "looked_at.py", case)
+    assert result.stdout == "True\n", result.stderr
+    if case != "each_signals_exception_arrives":
+        assert any(f["holder"] and f["holder"]["path"] == "kept[*]" for f in result.findings()), (
+            "nothing was looked at"
+        )
+
+
+def test_a_look_that_fails_is_passed_over(culeak):
+    result = culeak.run(sys.executable, SCRIPTS / "looked_at.py", "survives_at_the_limit_of_recursion")
+    assert (result.status, result.stdout) == (0, "True\n"), result.stderr
+
+
+def test_a_killed_job_has_its_holder(culeak):
+    result = culeak.run(sys.executable, SCRIPTS / "looked_at.py", "is_killed")
+    (entry,) = result.entries
+    assert (entry["holder"]["path"], entry["holder"]["function"]) == ("kept[*]", "pile_up")
+
+
+@pytest.fixture
+def allocator(gpu, build):
+    flags = ["-shared", "-fPIC", gpu.standins / "libcuda.so.1"]
+    return build("scripts/caching_allocator.cpp", *flags, name="site-packages/libc10_cuda.so")
+
+
+def run_torch(gpu, script, *arguments, **settings):
+    environment = gpu.environment({**SETTINGS, **settings})
+    return gpu.culeak.run(torch_python(), SCRIPTS / script, *arguments, env=environment, timeout=300)
+
+
+@pytest.mark.parametrize("kind", ["host", "tensor"])
+def test_each_way_to_keep_a_tensor(gpu, allocator, kind):
+    result = run_torch(gpu, "torch_holders.py", *([allocator] if kind == "tensor" else []))
+    assert result.status == 0, result.stderr
+    assert paths(result) == planted("torch_holders.py"), result.stderr
+    by_path = {holder["path"]: holder for holder in holders(result).values()}
+    assert {path: holder["through"] for path, holder in by_path.items() if holder["through"]} == {
+        "views[*]": ["view"],
+        "total.grad_fn": ["autograd-graph"],
+        "packed[*].grad_fn": ["autograd-graph"],
+        "leaves[*].grad": ["gradient"],
+        "arrays[*]": ["view"],
+        "futures[*].<Tensor>": ["native"],
+    }
+    assert "Held by model.recorder.seen[*]: one list of 40 tensors, float32 [64, 512]." in result.stderr
+    assert {entry["parts"][0]["kind"] for entry in result.entries} == {kind, "host"}
+    assert "alloc_cpu" not in result.stderr
+
+
+def test_tensors_that_only_the_collector_frees_are_an_avoidable_peak(gpu, allocator):
+    result = run_torch(gpu, "torch_peaks.py", allocator, "cycles")
+    (entry,) = result.entries
+    assert (entry["outcome"], entry["holder"]["path"], entry["holder"]["cycle"]) == (
+        "doubt",
+        "Batch.x",
+        "Batch.on_done.__self__",
+    )
+    assert result.one(rule="avoidable-peak")["bytes"] > 200 * MIB
+
+
+def test_graphs_that_never_see_backward_are_an_avoidable_peak(gpu, allocator):
+    result = run_torch(gpu, "torch_peaks.py", allocator, "graphs")
+    (entry,) = result.entries
+    assert (entry["outcome"], entry["holder"]["path"]) == ("doubt", "predictions[*].grad_fn")
+    assert "PEAK 1" in result.stderr and "no_grad" in result.stderr
+
+
+def test_a_peak_that_backward_needs_is_only_described(gpu, allocator):
+    result = run_torch(gpu, "torch_peaks.py", allocator, "used_graphs")
+    result.assert_clear()
+    peak = result.report["processes"][0]["tensor_peak"]
+    assert 122 * MIB < peak["bytes"] < 128 * MIB
+    assert peak["holders"][0]["holder"]["path"] == "predictions[*].grad_fn"
+    assert (
+        f"% from torch_peaks.py:{line_of('scripts/torch_peaks.py', 'weights.exp()')} held by" in result.stderr
+    )
+
+
+def test_a_caught_failure_names_what_pins_the_cache(gpu, allocator):
+    result = run_torch(gpu, "torch_peaks.py", allocator, "fragmented", POOL_LIMIT_MIB=200)
+    assert result.stdout == "9\n" and "but it ran out of memory" in result.stderr
+    failure = result.report["processes"][0]["out_of_memory"]
+    (pins,) = failure["pins"]
+    assert (failure["requested_bytes"], pins["count"], pins["bytes"], pins["holder"]["path"]) == (
+        40 * MIB,
+        9,
+        162 * MIB,
+        "pins[*]",
+    )
+    assert "expandable_segments" in result.stderr
+
+
+def test_a_fatal_failure_names_the_holder(gpu, allocator):
+    result = run_torch(gpu, "torch_peaks.py", allocator, "kept", POOL_LIMIT_MIB=200)
+    largest = result.report["processes"][0]["out_of_memory"]["holders"][0]
+    assert (largest["bytes"], largest["holder"]["path"], largest["holder"]["function"]) == (
+        180 * MIB,
+        "outputs[*]",
+        "kept",
+    )
+    assert "Make or keep fewer" in result.stderr and "expandable_segments" not in result.stderr
