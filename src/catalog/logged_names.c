@@ -54,7 +54,7 @@ enum maker logged_maker(const char *module) {
                              "nvptxjitcompiler* nvfatbinaryloader* nvrtc64_* nvrtc-builtins* nvjitlink_* "
                              "nvcuvid nvcuvid64 nvencodeapi* nvoptix "
                              "cublas64_* cublaslt64_* cudnn64_* cudnn_* cufft64_* curand64_* cusolver64_* "
-                             "cusparse64_* nvinfer nvinfer_*"))
+                             "cusparse64_* nvinfer nvinfer_* tensorrt_rtx*"))
         return MAKER_NVIDIA;
     if (text_is_one_of(stem, "ntdll kernel32 kernelbase ucrtbase ucrtbased msvcr* msvcp* vcruntime*"))
         return MAKER_RUNTIME;
@@ -63,11 +63,32 @@ enum maker logged_maker(const char *module) {
     return maker_of_module(module);
 }
 
+/* compute-sanitizer gives no folders unless it is asked to, and CuPy's modules have names such as
+ * memory.cpython-312-x86_64-linux-gnu.so. Cython puts the package into each function's name. */
+const char *logged_framework(const char *module, const char *function) {
+    static const struct {
+        const char *name, *folder, *modules, *functions;
+    } frameworks[] = {
+        {"PyTorch", "-packages/torch/", "libc10.so libc10_* libtorch* c10.dll c10_cuda.dll torch_cuda.dll",
+         ""},
+        {"CuPy", "-packages/cupy", "",
+         "__pyx_f_4cupy_* __pyx_pw_4cupy_* __pyx_f_13cupy_backends_* "
+         "__pyx_pw_13cupy_backends_*"},
+        {"TensorFlow", "-packages/tensorflow/", "libtensorflow*", ""},
+        {"JAX", "-packages/jax", "xla_cuda_plugin*", ""},
+        {"ONNX Runtime", "-packages/onnxruntime/", "libonnxruntime* onnxruntime.dll onnxruntime_providers_*",
+         ""},
+        {"TensorRT", "-packages/tensorrt", "libnvinfer* nvinfer* libtensorrt_rtx* tensorrt_rtx*", ""}};
+    for (size_t i = 0; i < sizeof frameworks / sizeof *frameworks; i++)
+        if ((module &&
+             (strstr(module, frameworks[i].folder) || text_is_one_of(module, frameworks[i].modules))) ||
+            text_is_one_of(function, frameworks[i].functions))
+            return frameworks[i].name;
+    return NULL;
+}
+
 bool logged_is_installed(const char *module) {
-    /* compute-sanitizer gives no folders, so the frameworks are known by name. */
-    return is_in_package_folder(module) ||
-           text_is_one_of(module,
-                          "libc10.so libc10_* libtorch* libtensorflow* xla_cuda_plugin* libonnxruntime*") ||
+    return is_in_package_folder(module) || logged_framework(module, NULL) ||
            (strstr(module, "conda") && strstr(module, "/lib/"));
 }
 
@@ -87,3 +108,8 @@ bool logged_is_beneath_cuda_call(const char *module) {
 
 const char logged_start_up_calls[] =
     "cuInit cuDevicePrimaryCtx* cuLibrary* cuModule* dlopen* _dl_* pthread_* __pthread_*";
+
+const char logged_outermost_calls[] =
+    "main MAIN__ wmain WinMain wWinMain _start __libc_start_* start_thread clone* "
+    "__clone* thread_start asan_thread_start* BaseThreadInitThunk "
+    "RtlUserThreadStart";

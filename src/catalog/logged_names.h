@@ -19,5 +19,11 @@ bool logged_is_allocator(const char *function, const char *file, const char *mod
 /* Whether it is the driver or the sanitizer beneath a CUDA call, which a run would not show. */
 bool logged_is_beneath_cuda_call(const char *module);
 
+/* The framework that a module or a function belongs to, if its name shows that; or NULL. */
+const char *logged_framework(const char *module, const char *function);
+
+/* The functions that a whole stack ends in. */
+extern const char logged_outermost_calls[];
+
 /* What only happens to run inside a creating call: the driver's start-up, and loading code. */
 extern const char logged_start_up_calls[];

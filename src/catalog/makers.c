@@ -24,7 +24,7 @@ static const struct {
                    "libcufile libcufile_rdma "
                    "libnccl libnvshmem_host libnvrtc libnvJitLink libnvvm libnvfatbin libnvjpeg libnpp* "
                    "libcupti libnvperf_* libnvToolsExt libnvtx3interop libnvinfer libnvinfer_* libnvrm_* "
-                   "libGLX_nvidia libEGL_nvidia"},
+                   "libtensorrt_rtx libGLX_nvidia libEGL_nvidia"},
 };
 
 enum maker maker_of_module(const char *path) {

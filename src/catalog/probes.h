@@ -16,6 +16,7 @@
 
 #define PROBE_NAME(name, ...) " " #name
 #define PROBE_NAMES " load init context reset stream event" LIBRARY_PROBES(PROBE_NAME)
+#define WINDOWS_PROBE_NAMES "init context reset"
 
 /* The probe that makes this call, or NULL. */
 const char *probe_of_call(const char *call);

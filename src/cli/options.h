@@ -51,6 +51,8 @@ struct options {
         bool has_error_kinds;
         unsigned error_reaches; /* Bits by reach. */
         text_array notes;
+        bool has_log_descriptor;
+        int log_descriptor;
     } foreign;
 };
 

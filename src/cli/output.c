@@ -11,6 +11,7 @@
 #include "capture/capture.h"
 #include "cli/foreign.h"
 #include "compare/baseline.h"
+#include "compare/cut_stacks.h"
 #include "compare/merge.h"
 #include "record/supervisor.h"
 #include "report/page.h"
@@ -223,6 +224,14 @@ static bool write_file(const char *path, job_writer *write, struct job job) {
     return false;
 }
 
+static bool write_descriptor(int descriptor, struct job job) {
+    FILE *stream = fdopen(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "w");
+    if (!stream) return fail("cannot write to descriptor %d: %s", descriptor, strerror(errno));
+    bool written = write_stream(stream, "the report", write_main, job);
+    fclose(stream);
+    return written;
+}
+
 static bool write_if_asked(const char *pattern, job_writer *write, struct job job) {
     return !pattern || write_file(capture_path_expand(&job.options->arena, pattern, job.pid), write, job);
 }
@@ -233,13 +242,16 @@ int output_report(struct options *options, struct report *report, struct style s
     if (options->suppression_paths.count) rules_apply(options->rules, report);
     if (options->baseline_paths.count)
         baseline_apply(&options->baseline, report, options->baseline_paths.items[0]);
+    report_add_cut_stack_gaps(report);
     foreign_add_notes(options, report);
     if (!options->lists_all && !report->is_diff) report_sum_quiet(report);
 
     struct job job = {options, report, style, pid};
     bool written = options->log_path ? write_if_asked(options->log_path, write_main, job)
-                   : path            ? write_file(path, write_main, job)
-                                     : write_stream(stream, "the report", write_main, job);
+                   : options->foreign.has_log_descriptor
+                       ? write_descriptor(options->foreign.log_descriptor, job)
+                   : path ? write_file(path, write_main, job)
+                          : write_stream(stream, "the report", write_main, job);
     if (!is_text(options)) written &= write_stream(stderr, "the rules", write_rule_lists, job);
     written &= write_if_asked(options->json_path, write_json, job);
     written &= write_if_asked(options->html_path, write_html, job);

@@ -18,10 +18,17 @@ static const char *guess_program(const struct log_process *logged) {
     return UNKNOWN_PROGRAM;
 }
 
+static bool has_gpu_record(const struct log_process *logged) {
+    ARRAY_EACH(record, logged->records)
+        if (record->type == RECORD_GPU) return true;
+    return false;
+}
+
 static void check_ending(struct arena *arena, struct process *process, const struct log_process *logged) {
-    bool has_nothing = !logged->has_summary && !logged->records.count;
-    bool says_nothing_leaked =
-        logged->has_summary && !logged->summary[REACH_LOST].bytes && !logged->records.count;
+    enum { SANITIZER_PRINT_LIMIT = 100 }; /* Its default. */
+    bool lists_blocks = logged->tool == TOOL_SANITIZER ? has_gpu_record(logged) : logged->records.count;
+    bool has_nothing = !logged->has_summary && !lists_blocks;
+    bool says_nothing_leaked = logged->has_summary && !logged->summary[REACH_LOST].bytes && !lists_blocks;
     struct gap_row gap = {.code = REMARK_LOG_ENDED_BADLY, .second_figure = says_nothing_leaked};
     if (logged->signal)
         gap.figure = LOG_ENDED_BY_SIGNAL;
@@ -29,9 +36,16 @@ static void check_ending(struct arena *arena, struct process *process, const str
         gap.figure = LOG_ENDED_BY_FATAL_ERROR;
     else if (logged->returned_error && says_nothing_leaked)
         gap.figure = LOG_ENDED_WITH_ERROR;
+    else if (logged->is_sanitizer_xml && !lists_blocks)
+        gap.code = REMARK_LOG_XML_SILENT;
+    else if (logged->xml_records == SANITIZER_PRINT_LIMIT)
+        gap.code = REMARK_LOG_PRINT_LIMIT;
+    else if (logged->tool == TOOL_SANITIZER && has_nothing && logged->has_end)
+        gap.code = REMARK_LOG_NOT_CHECKED;
+    else if (logged->tool == TOOL_SANITIZER && says_nothing_leaked && !logged->lists_leaks_at_exit)
+        gap.code = REMARK_LOG_NEEDS_RESET;
     else if (has_nothing)
-        gap.code =
-            logged->tool == TOOL_SANITIZER && logged->has_end ? REMARK_LOG_NOT_CHECKED : REMARK_LOG_EMPTY;
+        gap.code = REMARK_LOG_EMPTY;
     else
         gap.code = REMARK_AS_WRITTEN;
     if (gap.code != REMARK_AS_WRITTEN)
@@ -75,6 +89,9 @@ static void check_totals(struct arena *arena, struct process *process, const str
         process_add_gap(arena, process,
                         (struct gap_row){.code = REMARK_LOG_LOST_UNLISTED, .figure = lost_bytes});
     if (has_bare_stack) process_add_gap(arena, process, (struct gap_row){.code = REMARK_LOG_BARE_STACK});
+    if (logged->other_leaks)
+        process_add_gap(arena, process,
+                        (struct gap_row){.code = REMARK_LOG_OTHER_LEAKS, .figure = logged->other_leaks});
     if (kept_bytes > 0)
         process_add_note(arena, process,
                          (struct note_row){.code = REMARK_LOG_KEPT_UNLISTED, .figure = kept_bytes});

@@ -50,7 +50,8 @@ static const char *copy_name(struct arena *arena, const char *name) {
 }
 
 static uint64_t key_of(const struct record *record) {
-    uint64_t key = hash_number(hash_text(record->type, record->call), (uint64_t)record->error);
+    uint64_t key = hash_number(hash_text(record->type * 2 + record->is_on_device_heap, record->call),
+                               (uint64_t)record->error);
     for (const struct log_frame *frame = record->frames; frame < record->frames + record->frame_count;
          frame++)
         key = hash_number(hash_text(hash_text(hash_text(key, frame->function), frame->file), frame->module),
@@ -69,6 +70,7 @@ static void keep(struct log *log, struct log_process *process, const struct reco
                               .call = keep_name(log, draft->call),
                               .error_name = keep_name(log, draft->error_name),
                               .error = draft->error,
+                              .is_on_device_heap = draft->is_on_device_heap,
                               .frames = ARENA_NEW(&log->arena, struct log_frame, draft->frame_count),
                               .frame_count = draft->frame_count};
     for (size_t i = 0; i < draft->frame_count; i++) {

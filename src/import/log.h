@@ -26,8 +26,10 @@ struct record {
     enum record_type type;
     struct amount amount;
     int64_t indirect_bytes;
-    const char *call, *error_name; /* These three are for a failed call. */
+    const char *call;       /* That failed, or that the text names as making a GPU block. */
+    const char *error_name; /* These two are for a failed call. */
     int error;
+    bool is_on_device_heap; /* A kernel made it, so it has no host stack. */
     struct log_frame *frames;
     size_t frame_count;
 
@@ -46,8 +48,11 @@ struct log_process {
 
     struct amount summary[REACH_COUNT]; /* The tool's own totals. */
     bool has_banner, has_summary, has_end, hit_fatal_error, returned_error;
-    int signal; /* -1 if it was killed, and the log doesn't say how. */
-    int64_t other_errors;
+    int signal;                        /* -1 if it was killed, and the log doesn't say how. */
+    int64_t other_errors, other_leaks; /* The leaks are those that no record_type suits. */
+    bool lists_leaks_at_exit;          /* It is compute-sanitizer, and not cuda-memcheck. */
+    bool is_sanitizer_xml;
+    int64_t xml_records;
 
     /* A program may ask for many leak checks, and each lists what the last did again. A log may also hold
      * several runs that had one pid, and those add up. */

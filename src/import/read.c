@@ -48,7 +48,8 @@ static void finish_processes(struct log *log) {
             if (!record->is_outdated) process->records.items[current++] = *record;
         process->records.count = current;
         if (process->records.count || process->has_banner || process->has_summary || process->has_end ||
-            process->hit_fatal_error || process->returned_error || process->signal || process->other_errors)
+            process->hit_fatal_error || process->returned_error || process->signal || process->other_errors ||
+            process->other_leaks)
             log->processes.items[kept++] = process;
     }
     log->processes.count = kept;

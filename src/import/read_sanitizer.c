@@ -1,4 +1,4 @@
-/* compute-sanitizer and cuda-memcheck. */
+/* The text of compute-sanitizer and cuda-memcheck. */
 #include <stdlib.h>
 
 #include "import/readers.h"
@@ -43,7 +43,7 @@ static struct log_frame parse_frame(char *text) {
 }
 
 /* 'cudaErrorInvalidValue (error 1) due to "invalid argument" on CUDA API call to cudaFree.' */
-static void read_failed_call(struct log *log, struct log_process *process, char *text) {
+void sanitizer_read_failed_call(struct log *log, struct log_process *process, char *text) {
     int64_t error = 0;
     char *call = scan_find(text, "API call to");
     scan_number(scan_find(text, "error"), &error);
@@ -59,6 +59,21 @@ static void read_failed_call(struct log *log, struct log_process *process, char 
                                      .call = call,
                                      .error_name = text,
                                      .error = (int)(error & INT32_MAX)});
+}
+
+/* "64 bytes at 0x400200200", "64 bytes from CUDA array 0x1", "an OptixModule with handle 0x1" and their like.
+ */
+void sanitizer_read_leak(struct log *log, struct log_process *process, char *text) {
+    struct record record = {RECORD_GPU, .amount.count = 1};
+    char *place = scan_word(scan_number(text, &record.amount.bytes), "byte");
+    if (!place) {
+        process->other_leaks++;
+        return;
+    }
+    if (strstr(place, "CUDA array")) record.call = "cuArrayCreate";
+    if (strstr(place, "CUDA module")) record.call = "cuModuleLoad";
+    record.is_on_device_heap = strstr(place, "device heap");
+    log_begin_record(log, process, record);
 }
 
 static void read_status(struct log *log, struct log_process *process, char *text) {
@@ -77,28 +92,77 @@ static void read_status(struct log *log, struct log_process *process, char *text
     process->other_errors += scan_word(text, "Invalid __") || scan_word(text, "Malloc/Free error");
 }
 
+static bool ends_with(const char *text, const char *end) {
+    return strlen(text) >= strlen(end) && text_is(text + strlen(text) - strlen(end), end);
+}
+
+/* --prefix puts anything, or nothing, in the place of the equals signs. Then a line is known by its words.
+ * Those that other programs might print too count only once the tool has been seen. */
+static char *find_message(const struct log *log, char *line) {
+    static const char *const later_words[] = {
+        "Saved host backtrace", "Program hit ",  "Target application ", "Error: process",
+        "Device not supported", "No attachable", "Internal Sanitizer",  "Internal Memcheck",
+        "Invalid __",           "Leaked an ",    "Malloc/Free error",   "RACECHECK SUMMARY"};
+    struct amount amount;
+    char *text;
+    if ((text = strstr(line, "Host Frame:"))) return text;
+    if ((text = strstr(line, "Leaked ")) &&
+        (strstr(text, " bytes at 0x") || strstr(text, " bytes from CUDA")))
+        return text;
+    if ((text = strstr(line, "LEAK SUMMARY:")) && scan_amount(scan_word(text, "LEAK SUMMARY:"), &amount))
+        return text;
+    if (ends_with(line, "COMPUTE-SANITIZER")) return strstr(line, "COMPUTE-SANITIZER");
+    if (ends_with(line, "CUDA-MEMCHECK")) return strstr(line, "CUDA-MEMCHECK");
+    bool is_running = log->latest[TOOL_SANITIZER];
+    for (size_t i = 0; is_running && i < COUNT_OF(later_words); i++)
+        if ((text = strstr(line, later_words[i]))) return text;
+    /* Valgrind's goes on with "from 3 contexts". */
+    if (is_running && (text = strstr(line, "ERROR SUMMARY:")) && !strstr(text, " from ")) return text;
+    return (text = strstr(line, "=========")) ? text_trim(text + strspn(text, "=")) : NULL;
+}
+
+static struct log_frame *last_frame(struct log_process *process) {
+    return process->is_reading && process->draft.frame_count
+               ? &process->draft.frames[process->draft.frame_count - 1]
+               : NULL;
+}
+
+/* "in MODULE", on the line after its frame. */
+static bool read_module(struct log *log, char *line, int tag) {
+    struct log_process *process = log->latest[TOOL_SANITIZER] ? log_tagged(log, TOOL_SANITIZER, tag) : NULL;
+    struct log_frame *last = process ? last_frame(process) : NULL;
+    if (!last || last->module || strstr(line, "Host Frame:")) return false;
+    char *module =
+        text_starts_with(line, "in ") ? scan_word(line, "in") : scan_word(strstr(line, " in "), "in");
+    if (!module || strstr(line, "SUMMARY")) return false;
+    last->module = arena_copy_part(&process->draft_arena, module, strnlen(module, 1000));
+    return true;
+}
+
 bool sanitizer_read_line(struct log *log, char *line, int tag) {
-    char *text = strstr(line, "========="), *rest;
-    if (!text && !strstr(line, "Host Frame:") && !strstr(line, " bytes at 0x")) return false;
-    text = text ? text_trim(text + strspn(text, "=")) : line;
-    if (text_is_one_of(text, "COMPUTE-SANITIZER CUDA-MEMCHECK"))
-        log_begin_tagged(log, TOOL_SANITIZER, 0, tag)->has_banner = true;
-    struct log_process *process = log_tagged(log, TOOL_SANITIZER, tag);
-    struct record record = {RECORD_GPU, .amount.count = 1};
-    struct log_frame *last = process->is_reading && process->draft.frame_count
-                                 ? &process->draft.frames[process->draft.frame_count - 1]
-                                 : NULL;
-    if ((rest = scan_find(text, "Host Frame:"))) {
+    if (read_module(log, line, tag)) return true;
+    char *text = find_message(log, line), *rest;
+    if (!text) return false;
+    bool is_banner = text_is_one_of(text, "COMPUTE-SANITIZER CUDA-MEMCHECK");
+    struct log_process *process =
+        is_banner ? log_begin_tagged(log, TOOL_SANITIZER, 0, tag) : log_tagged(log, TOOL_SANITIZER, tag);
+    process->has_banner |= is_banner;
+    process->lists_leaks_at_exit |= text_is(text, "COMPUTE-SANITIZER");
+    /* An excerpt has no banner. A bare row of equals signs may be anyone's. */
+    if (*text && !log->latest[TOOL_SANITIZER]) log->latest[TOOL_SANITIZER] = process;
+    if ((rest = scan_word(text, "Host Frame:"))) {
         log_add_frame(log, process, parse_frame(rest));
-    } else if ((rest = scan_word(text, "in "))) {
-        if (last && !last->module)
-            last->module = arena_copy_part(&process->draft_arena, rest, strnlen(rest, 1000));
-    } else if (scan_word(scan_number(scan_find(text, "Leaked"), &record.amount.bytes), "bytes at")) {
-        log_begin_record(log, process, record);
-    } else if (!scan_word(text, "Saved host backtrace") && !scan_word(text, "...")) {
-        if (*text || last) log_end_record(log, process);
-        if ((rest = scan_word(text, "Program hit")))
-            read_failed_call(log, process, rest);
+    } else if (scan_word(text, "Saved host backtrace")) {
+        /* A second stack is that of an error whose first line was not recognised. */
+        if (last_frame(process)) log_end_record(log, process);
+        if (process->is_reading && !process->draft.call && strstr(text, "at cudaMalloc time"))
+            process->draft.call = "cudaMalloc";
+    } else if (!scan_word(text, "...") && !scan_word(text, "in ")) {
+        if (*text || last_frame(process)) log_end_record(log, process);
+        if ((rest = scan_word(text, "Leaked ")))
+            sanitizer_read_leak(log, process, rest);
+        else if ((rest = scan_word(text, "Program hit")))
+            sanitizer_read_failed_call(log, process, rest);
         else
             read_status(log, process, text);
     }

@@ -42,13 +42,41 @@ static bool parse_frame(char *line, struct log_frame *frame) {
     return true;
 }
 
-/* "---------- Block 1 at 0x...: 40 bytes ----------", or "40 bytes long". */
+/* The start of the number that ends here; or NULL. In "5.720" the dot may mark thousands or a fraction, so
+ * that is no number. */
+static char *number_before(char *line, char *end) {
+    while (end > line && end[-1] == ' ') end--;
+    char *start = end;
+    while (start > line && (isdigit((unsigned char)start[-1]) || start[-1] == ',')) start--;
+    while (*start == ',') start++;
+    bool is_part = start > line && (isalpha((unsigned char)start[-1]) || start[-1] == '.');
+    bool is_grouped_otherwise =
+        start - line > 1 && start[-1] == ' ' && isdigit((unsigned char)start[-2]) && end - start == 3;
+    for (char *comma = start; (comma = memchr(comma, ',', (size_t)(end - comma))); comma++)
+        is_grouped_otherwise |= strspn(comma + 1, "0123456789") != 3;
+    return start < end && !is_part && !is_grouped_otherwise ? start : NULL;
+}
+
+/* "---------- Block 1 at 0x...: 40 bytes ----------" or "40 bytes long" from a tool; "4,096bytes", "4 KB:" or
+ * "Size: 4096" as people label a stack. Prose mentions sizes too, so a label must end its line. */
 static bool parse_size(char *line, int64_t *bytes) {
-    char *unit = strstr(line, " bytes");
-    if (!unit || !(strstr(line, "Block ") || strstr(line, " block at ") || strcasestr(line, "leak")))
-        return false;
-    while (unit > line && (isdigit((unsigned char)unit[-1]) || unit[-1] == ',')) unit--;
-    return scan_number(unit, bytes);
+    static const struct {
+        const char *name;
+        int shift;
+    } units[] = {{"bytes", 0}, {"byte", 0}, {"KiB", 10}, {"KB", 10}, {"MiB", 20}, {"MB", 20}, {"B", 0}};
+    char *unit = strstr(line, " bytes"), *end = line + strlen(line);
+    if (unit && (strstr(line, "Block ") || strstr(line, " block at ") || strcasestr(line, "leak")))
+        return scan_number(number_before(line, unit), bytes);
+    while (end > line && strchr(" :.)*`", end[-1])) end--;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        size_t length = strlen(units[i].name);
+        if ((size_t)(end - line) <= length || strncasecmp(end - length, units[i].name, length) != 0) continue;
+        if (!scan_number(number_before(line, end - length), bytes) || *bytes >> (47 - units[i].shift))
+            return false;
+        *bytes <<= units[i].shift;
+        return true;
+    }
+    return strcasestr(line, "size") && scan_number(number_before(line, end), bytes);
 }
 
 static bool is_allocator(const char *function) {
@@ -64,8 +92,9 @@ bool windows_read_line(struct log *log, char *line) {
             return false;
         log_end_record(log, process);
         process->is_past_main = false;
-        int64_t count;
-        if (!parse_size(line, &amount->bytes)) return false;
+        int64_t bytes, count;
+        if (!parse_size(line, &bytes)) return false;
+        amount->bytes = bytes;
         amount->count = scan_number(scan_find(line, "Count:"), &count) ? count : 1;
         return true;
     }

@@ -1,63 +1,43 @@
-/* Memcheck's XML. A paste may be cut anywhere, or hold several documents, so after a syntax error the reader
- * starts afresh at the next <error>. */
+/* Finds a tool's XML among the lines of a log. A paste may be cut anywhere, or hold several documents, so
+ * after a syntax error the reader starts afresh at the next record. */
 #include <expat.h>
-#include <stdlib.h>
 
 #include "base/valid_text.h"
 #include "import/readers.h"
-#include "import/scan.h"
+#include "import/xml.h"
 
 /* expat keeps every open element, every name and an unfinished token, so it is restarted now and then. */
-enum { FIELD_BYTES = 1024, MAX_DEPTH = 16, RESTART_BYTES = 4 << 20, GIVE_UP_BYTES = 8 << 20 };
+enum { MAX_DEPTH = 16, RESTART_BYTES = 4 << 20, GIVE_UP_BYTES = 8 << 20 };
+
+static const struct xml_dialect *const dialects[] = {&valgrind_xml, &sanitizer_xml};
 
 struct xml_reader {
-    struct log *log;
+    const struct xml_dialect *dialect;
     XML_Parser parser;
     size_t fed_bytes, text_length;
-    int depth, pid;
-    bool is_finished, in_arguments, in_leak;
-    char text[FIELD_BYTES], function[FIELD_BYTES], module[FIELD_BYTES], folder[FIELD_BYTES],
-        file[FIELD_BYTES];
-    char command[4 * FIELD_BYTES];
-    int64_t line, offset;
+    int depth;
+    bool is_finished;
+    char text[XML_FIELD_BYTES];
+    struct xml_state state;
 };
 
 static void on_start(void *data, const char *name, const char **attributes) {
     struct xml_reader *reader = data;
+    struct xml_state *state = &reader->state;
     if (++reader->depth > MAX_DEPTH) XML_StopParser(reader->parser, false);
     reader->text_length = 0;
-    if (text_is(name, "argv")) reader->in_arguments = true, *reader->command = '\0';
+    reader->dialect->begin(state, name);
     if (!text_is(name, "frame")) return;
-    *reader->function = *reader->module = *reader->folder = *reader->file = '\0';
-    reader->line = reader->offset = 0;
+    *state->function = *state->module = *state->folder = *state->file = '\0';
+    state->line = state->offset = 0;
 }
 
 static void on_text(void *data, const char *text, int length) {
     struct xml_reader *reader = data;
-    size_t room = FIELD_BYTES - 1 - reader->text_length,
+    size_t room = XML_FIELD_BYTES - 1 - reader->text_length,
            taken = (size_t)length < room ? (size_t)length : room;
     memcpy(reader->text + reader->text_length, text, taken);
     reader->text_length += taken;
-}
-
-static bool end_frame_field(struct xml_reader *reader, const char *name, char *text) {
-    char *field = text_is(name, "fn")     ? reader->function
-                  : text_is(name, "obj")  ? reader->module
-                  : text_is(name, "dir")  ? reader->folder
-                  : text_is(name, "file") ? reader->file
-                                          : NULL;
-    if (field) return memcpy(field, text, strlen(text) + 1);
-    if (text_is(name, "line")) return scan_number(text, &reader->line);
-    if (text_is(name, "ip")) reader->offset = (int64_t)(strtoull(text, NULL, 16) & 0xfff);
-    return false;
-}
-
-static void end_frame(struct xml_reader *reader, struct log_process *process) {
-    char path[2 * FIELD_BYTES];
-    snprintf(path, sizeof path, "%s%s%s", reader->folder, *reader->folder ? "/" : "", reader->file);
-    log_add_frame(reader->log, process,
-                  (struct log_frame){reader->function, *reader->file ? path : NULL, reader->module,
-                                     reader->line, *reader->file ? 0 : reader->offset});
 }
 
 static void on_end(void *data, const char *name) {
@@ -65,33 +45,7 @@ static void on_end(void *data, const char *name) {
     reader->text[reader->text_length] = '\0';
     reader->text_length = 0;
     reader->is_finished = --reader->depth == 0;
-    char *text = text_trim(reader->text);
-    int64_t number;
-    if (end_frame_field(reader, name, text)) return;
-    if (text_is(name, "pid") && scan_number(text, &number)) reader->pid = (int)(number & INT32_MAX);
-    if (text_is(name, "protocoltool") && !text_is(text, "memcheck"))
-        reader->log->other_tool = "another Valgrind tool";
-    if (reader->in_arguments && text_is_one_of(name, "exe arg")) {
-        size_t length = strlen(reader->command);
-        snprintf(reader->command + length, sizeof reader->command - length, "%s%s", length ? " " : "", text);
-    }
-    if (!text_is_one_of(name, "frame stack error kind text what argv state signo suppcounts")) return;
-
-    struct log_process *process = log_process(reader->log, TOOL_VALGRIND, reader->pid);
-    if (text_is(name, "frame")) end_frame(reader, process);
-    if (text_is_one_of(name, "stack error kind")) log_end_record(reader->log, process);
-    if (text_is(name, "kind") && !(reader->in_leak = text_starts_with(text, "Leak_")))
-        process->other_errors++;
-    if (text_is_one_of(name, "text what") && reader->in_leak)
-        valgrind_read_loss(reader->log, text, reader->pid);
-    if (text_is(name, "argv"))
-        reader->in_arguments = false, valgrind_set_command(reader->log, process, reader->command);
-    if (text_is(name, "state")) process->has_banner = true;
-    if (text_is(name, "state") && text_is(text, "RUNNING")) valgrind_read_banner(reader->log, process);
-    if (text_is(name, "signo") && scan_number(text, &number)) process->signal = (int)(number & 127);
-    /* XML has no leak summary, but it always lists the leaks, and this comes after them. */
-    if (text_is(name, "suppcounts") && !reader->log->other_tool)
-        process->has_end = process->has_summary = true;
+    reader->dialect->end(&reader->state, name, text_trim(reader->text));
 }
 
 static void stop(struct xml_reader *reader) {
@@ -108,14 +62,34 @@ static void feed(struct xml_reader *reader, const char *text) {
         stop(reader);
 }
 
-static void restart(struct xml_reader *reader) {
+static void restart(struct xml_reader *reader, const struct xml_dialect *dialect, bool has_root) {
     stop(reader);
     *reader = (struct xml_reader){
-        .log = reader->log, .pid = reader->pid, .parser = checked(XML_ParserCreate("UTF-8"))};
+        .dialect = dialect,
+        .parser = checked(XML_ParserCreate("UTF-8")),
+        .state = {.log = reader->state.log, .pid = reader->state.pid, .is_recognised = has_root}};
     XML_SetUserData(reader->parser, reader);
     XML_SetElementHandler(reader->parser, on_start, on_end);
     XML_SetCharacterDataHandler(reader->parser, on_text);
-    feed(reader, "<valgrindoutput>");
+    feed(reader, "<"), feed(reader, dialect->root), feed(reader, ">");
+}
+
+/* Starts afresh if a document begins on this line, and returns what follows its tag; or NULL. */
+static const char *begin_document(struct xml_reader *reader, const char *markup) {
+    for (size_t i = 0; i < COUNT_OF(dialects); i++) {
+        const char *name = strstr(markup, dialects[i]->root), *end = name ? strchr(name, '>') : NULL;
+        if (!end || name[-1] != '<') continue;
+        restart(reader, dialects[i], true);
+        return end + 1;
+    }
+    return NULL;
+}
+
+static void begin_record(struct xml_reader *reader, const char *markup) {
+    for (size_t i = 0; i < COUNT_OF(dialects); i++)
+        if (text_is_one_of(markup, dialects[i]->records) &&
+            (!reader->parser || reader->depth != 1 || reader->fed_bytes > RESTART_BYTES))
+            restart(reader, dialects[i], false);
 }
 
 /* Open MPI's prefix looks like a tag. */
@@ -126,17 +100,15 @@ static const char *find_markup(const char *line) {
 
 bool xml_read_line(struct xml_reader *reader, const struct lines *lines, const char *line) {
     if (lines->is_continuation && reader->parser) return feed(reader, line), true;
-    const char *start = find_markup(line), *root = start ? strstr(start, "<valgrindoutput>") : NULL;
+    const char *start = find_markup(line);
     if (!start) return false;
-    if (root) {
-        restart(reader);
-        start = root + strlen("<valgrindoutput>");
-    } else if (!lines->is_unfinished && line[strlen(line) - 1] != '>' && !strstr(start, "<![CDATA[")) {
+    const char *contents = begin_document(reader, start);
+    if (contents)
+        start = contents;
+    else if (!lines->is_unfinished && line[strlen(line) - 1] != '>' && !strstr(start, "<![CDATA["))
         return false;
-    } else if (text_is_one_of(start, "<error> <suppcounts>") &&
-               (!reader->parser || reader->depth != 1 || reader->fed_bytes > RESTART_BYTES)) {
-        restart(reader);
-    }
+    else
+        begin_record(reader, start);
     if (!reader->parser) return text_starts_with(start, "<text>");
     /* A rule's raw text adds nothing, and the line that would end it has no tag to be known by. */
     if (!text_is_one_of(start, "<![CDATA[ <insert_a_suppression_name_here>")) feed(reader, start);
@@ -145,7 +117,7 @@ bool xml_read_line(struct xml_reader *reader, const struct lines *lines, const c
 
 struct xml_reader *xml_reader_create(struct log *log) {
     struct xml_reader *reader = ARENA_NEW(&log->arena, struct xml_reader, 1);
-    reader->log = log;
+    reader->state.log = log;
     return reader;
 }
 

@@ -17,6 +17,10 @@ bool valgrind_read_loss(struct log *log, char *text, int pid);
 void valgrind_read_banner(struct log *log, struct log_process *process);
 void valgrind_set_command(struct log *log, struct log_process *process, const char *command);
 
+/* What follows "Leaked" and "Program hit", which compute-sanitizer's text and XML share. */
+void sanitizer_read_leak(struct log *log, struct log_process *process, char *text);
+void sanitizer_read_failed_call(struct log *log, struct log_process *process, char *text);
+
 struct xml_reader *xml_reader_create(struct log *log);
 void xml_reader_destroy(struct xml_reader *reader);
 bool xml_read_line(struct xml_reader *reader, const struct lines *lines, const char *line);

@@ -4,6 +4,7 @@
 #include "catalog/logged_names.h"
 #include "catalog/makers.h"
 #include "catalog/releases.h"
+#include "catalog/runtimes.h"
 #include "import/import.h"
 
 struct imported {
@@ -64,6 +65,8 @@ static int64_t add_frame(struct importer *importer, struct log_frame frame) {
     struct process *process = importer->process;
     struct arena *arena = importer->arena;
     int64_t module = add_module(importer, module_of(importer, &frame));
+    if (frame.module && logged_framework(NULL, frame.function))
+        ROW(process->modules, module)->is_installed = true;
     uint64_t *link = map_at(importer->scratch, &importer->frames,
                             hash_number(hash_frame((uint64_t)module, &frame), (uint64_t)frame.offset));
     if (*link) return (int64_t)*link;
@@ -74,6 +77,40 @@ static int64_t add_frame(struct importer *importer, struct log_frame frame) {
                                                         .first_line = (int64_t)process->lines.count,
                                                         .line_count = 1};
     return (int64_t)(*link = process->frames.count);
+}
+
+/* Whether the stack ends among libraries, short of both the program's code and the start of its thread. Tools
+ * stop at a set depth, and a fast unwinder stops at the first library that was built without frame pointers.
+ */
+static bool is_cut(const struct importer *importer, const struct record *record, size_t first) {
+    bool has_left_libc = false;
+    for (size_t i = first; i < record->frame_count; i++) {
+        const struct log_frame *frame = &record->frames[i];
+        const char *module = module_of(importer, frame);
+        enum maker maker = maker_at(importer, record, i);
+        bool is_last = i + 1 == record->frame_count;
+        /* Further out, a frame in no module is the rubbish that stopped the unwinder. */
+        bool is_programs = text_is(module, UNKNOWN_MODULE)
+                               ? i == first
+                               : maker == MAKER_OTHER && !logged_is_installed(module) &&
+                                     !logged_framework(NULL, frame->function);
+        /* A stripped libc or interpreter has no names for the functions that begin a thread. */
+        bool is_unnamed_start =
+            is_last && has_left_libc && !frame->function &&
+            (maker == MAKER_INTERPRETER || text_is_one_of(path_file_name(module), "libc.* libc-*"));
+        if (is_programs || is_unnamed_start || maker == MAKER_LOADER ||
+            text_is_one_of(frame->function, logged_outermost_calls) ||
+            text_is_one_of(frame->function, interpreter_evaluators))
+            return false;
+        has_left_libc |= maker != MAKER_RUNTIME && maker != MAKER_INTERPRETER;
+    }
+    return true;
+}
+
+/* What is still pointed to is nobody's leak, whoever asked for it. */
+static bool needs_its_caller(const struct record *record) {
+    return record->type <= RECORD_INDIRECT || record->type == RECORD_OPEN ||
+           (record->type == RECORD_GPU && !record->is_on_device_heap);
 }
 
 static int64_t add_site(struct importer *importer, struct site site, const struct record *record,
@@ -87,6 +124,7 @@ static int64_t add_site(struct importer *importer, struct site site, const struc
         site.stack = (int64_t)process->nodes.count;
     }
     site.device = -1;
+    if (needs_its_caller(record) && is_cut(importer, record, first)) site.flags |= SITE_CUT_STACK;
     site.call = arena_copy(importer->arena, site.call);
     *ARRAY_ADD(importer->arena, process->sites) = site;
     return (int64_t)process->sites.count;
@@ -99,11 +137,22 @@ static struct site read_gpu_call(struct imported *imported) {
         imported->first++;
     if (record->type == RECORD_FAILED_CALL)
         return (struct site){.kind = KIND_DEVICE, .call = record->call ? record->call : ""};
+    if (record->is_on_device_heap)
+        return (struct site){.kind = KIND_DEVICE, .call = "malloc", .release = "free"};
     const struct creating_call *call = NULL;
     for (size_t i = 0; i < record->frame_count && !(call && kind_is_memory(call->kind)); i++)
         call = creating_call_named(record->frames[i].function);
-    if (!call || !kind_is_memory(call->kind)) call = creating_call_named("cuMemAlloc");
-    return (struct site){.kind = call->kind, .call = call->symbol, .release = call->release};
+    if (!call || !kind_is_memory(call->kind)) call = creating_call_named(record->call);
+    if (!call) call = creating_call_named("cuMemAlloc");
+    /* cuda-memcheck says "at cudaMalloc time" of the driver's calls too. So that counts only where the
+     * driver's caller has no name, as in a stripped static runtime. */
+    bool is_cudarts = text_is(record->call, "cudaMalloc") &&
+                      (imported->first == record->frame_count || !record->frames[imported->first].function);
+    return (struct site){.kind = call->kind,
+                         .call = is_cudarts && call == creating_call_named(record->call) ? record->call
+                                                                                         : call->symbol,
+                         .release = call->release,
+                         .flags = is_cudarts ? SITE_VIA_CUDART : 0};
 }
 
 static struct site read_host_call(struct imported *imported) {
@@ -139,7 +188,7 @@ static void add_record(struct importer *importer, const struct record *record) {
     }
     /* The Windows tools list all that is open, the driver's own state too. */
     if (record->type == RECORD_OPEN || (importer->process->tool == TOOL_WINDOWS && imported.entry))
-        site.flags = SITE_UNJUDGED;
+        site.flags |= SITE_UNJUDGED;
     imported.site = add_site(importer, site, record, imported.first);
     *ARRAY_ADD(importer->scratch, importer->records) = imported;
 }

@@ -74,6 +74,7 @@ struct facts {
     bool is_in_command;       /* The program is the one that culeak started. */
     bool is_drivers;          /* NVIDIA's driver or cudart made it, and not one of its other libraries. */
     bool is_sum;              /* Of many small sites, with no stack to go by. */
+    bool has_cut_stack; /* A log has it as lost, with a stack that stops before it shows who made the call. */
 
     bool is_large;             /* Its size matters, whatever its trend. */
     bool has_stopped;          /* It happened once, or stayed level while later work ran. */
@@ -103,6 +104,7 @@ struct facts {
     X(FRAMEWORK_CACHE, "framework-cache")                                                                    \
     X(POOL_PER_LOAD, "pool-per-load")                                                                        \
     X(KNOWN_PATTERN, "known-pattern")                                                                        \
+    X(CUT_STACK, "cut-stack")                                                                                \
     X(COMMANDS_SMALL_LOSS, "commands-small-loss")                                                            \
     X(TOOLS_SMALL_LOSS, "tools-small-loss")                                                                  \
     X(OWN_LOSS, "own-loss")                                                                                  \

@@ -50,6 +50,13 @@ enum remark_code {
     REMARK_LOCAL_MEMORY,   /* The detail is the kernel, if it is known. */
     REMARK_IDLE_HEAP,
 
+    /* More of another tool's log. */
+    REMARK_LOG_CUT_STACKS, /* The figures are the bytes and the enum tool. */
+    REMARK_LOG_NEEDS_RESET,
+    REMARK_LOG_XML_SILENT,
+    REMARK_LOG_PRINT_LIMIT,
+    REMARK_LOG_OTHER_LEAKS,
+
     REMARK_CODE_COUNT
 };
 

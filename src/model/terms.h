@@ -50,6 +50,8 @@ enum site_flags {
     SITE_FLAGS_END = 256, /* Of the agent's. */
     SITE_UNLISTED = 512,  /* Only a log's totals count it. */
     SITE_UNJUDGED = 256,  /* A log lists it as open, without saying whether it is lost. */
+    /* A log has it as lost, with a stack that stops before it shows who made the call. */
+    SITE_CUT_STACK = 1 << 16,
 };
 
 enum series_source {

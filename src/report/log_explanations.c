@@ -1,17 +1,65 @@
+#include "catalog/logged_names.h"
 #include "catalog/probes.h"
+#include "catalog/releases.h"
 #include "report/explanations.h"
 #include "report/phrases.h"
+
+/* The driver's frames seldom have names on Windows, and most of what it keeps goes with a context. */
+static const char *windows_probe_for(struct stack stack) {
+    for (size_t i = stack.count; i-- > 0;) {
+        const char *probe = probe_of_call(stack.places[i].function);
+        if (text_is_one_of(probe, WINDOWS_PROBE_NAMES)) return probe;
+    }
+    return "context";
+}
 
 static const char *how_to_settle(struct arena *arena, const struct process_summary *process,
                                  const struct finding *finding) {
     const char *module = finding->module ? finding->module : "";
     if (finding->judgement.known == KNOWN_EMERGENCY_POOL && strstr(module, ".so"))
         return arena_format(arena, "culeak probe load %s", phrase_shell_word(arena, module));
+    if (process->tool == TOOL_WINDOWS && finding->facts.owner == OWNER_NVIDIA)
+        return arena_format(arena, "culeak-probe.exe %s", windows_probe_for(finding->stack));
     for (size_t i = finding->stack.count; finding->facts.owner == OWNER_NVIDIA && i-- > 0;) {
         const char *probe = probe_of_call(finding->stack.places[i].function);
         if (probe) return arena_format(arena, "culeak probe %s", probe);
     }
     return phrase_run_command(arena, process);
+}
+
+static const char *framework_in(struct stack stack) {
+    for (size_t i = 0; i < stack.count; i++) {
+        const char *name = logged_framework(stack.places[i].module_path, stack.places[i].function);
+        if (name) return name;
+    }
+    return NULL;
+}
+
+static const char *describe_cut_stack(struct arena *arena, const struct finding *finding) {
+    const char *framework = finding->is_untraced ? framework_in(finding->stack) : NULL;
+    if (!finding->stack.count) return "The log has no stack for it, so it may be yours or a library's.";
+    if (framework)
+        return arena_format(arena,
+                            "%s never freed it. The stack stops before it shows whether that is %s's own "
+                            "pool, or something that you left open.",
+                            framework, framework);
+    size_t last = finding->stack.count - 1;
+    while (last && text_is(finding->stack.places[last].module, UNKNOWN_MODULE)) last--;
+    return arena_format(
+        arena, "The stack stops inside %s, so it may belong to something that you never released.",
+        finding->stack.places[last].module ? finding->stack.places[last].module : "a library");
+}
+
+/* When one library calls another's creating function, it is the caller that owes the release. */
+static const char *describe_others_loss(struct arena *arena, const struct finding *finding) {
+    for (size_t i = finding->stack.count; i-- > 1;) {
+        const struct place *caller = &finding->stack.places[i], *called = caller - 1;
+        if (called->owner == OWNER_NVIDIA && is_named_like_creation(called->function) && caller->module &&
+            !caller->is_users && !text_is(caller->module, called->module))
+            return arena_format(arena, "%s called %s, and lost what that made", caller->module,
+                                called->function);
+    }
+    return "Lost in somebody else's code";
 }
 
 static const char *describe(struct arena *arena, const struct finding *finding, const char *usual) {
@@ -28,6 +76,7 @@ static const char *describe(struct arena *arena, const struct finding *finding, 
         return arena_format(arena,
                             "Most likely %s: the size and the stack suggest it, but a log can't prove it.",
                             known_description(finding));
+    if (finding->judgement.rule == RULE_CUT_STACK) return describe_cut_stack(arena, finding);
     if (!kind_is_memory(facts->kind))
         return arena_format(arena,
                             "What %s made was never freed, which suggests that the handle was never "
@@ -35,12 +84,23 @@ static const char *describe(struct arena *arena, const struct finding *finding, 
                             finding->call, release);
     if (verdict == VERDICT_HARMLESS)
         return arena_format(arena, "Most likely %s.", known_description(finding));
+    if (facts->state == STATE_UNSCANNED && facts->owner == OWNER_NVIDIA)
+        return "NVIDIA's, and still open. One list of blocks can't show whether each call leaves another.";
+    const char *framework =
+        verdict != VERDICT_LEAK && finding->is_untraced ? framework_in(finding->stack) : NULL;
+    if (framework)
+        return arena_format(arena,
+                            "%s never freed it, as is usual for its pools and caches. A log can't show "
+                            "what lies in those, or whether they grow.",
+                            framework);
     if (verdict == VERDICT_UPSTREAM || (verdict == VERDICT_HELD && facts->owner >= OWNER_NVIDIA))
         return arena_format(arena,
                             "%s; there is nothing for you to release. A log can't show whether it grows.",
-                            facts->state == STATE_LOST ? "Lost in somebody else's code"
+                            facts->state == STATE_LOST ? describe_others_loss(arena, finding)
                                                        : "Most likely state that is set up once and kept");
-    if (!finding->stack.count) return "The log has no stack for it, so it counts as yours.";
+    if (!finding->stack.count)
+        return facts->state == STATE_LOST ? arena_format(arena, "A kernel never freed it.%s", release)
+                                          : "The log has no stack for it.";
     if (text_is(finding->stack.places->module, UNKNOWN_MODULE))
         return "It comes from code that the log can't name, often a library that was unloaded. In doubt it "
                "counts as yours.";

@@ -36,6 +36,15 @@ static const struct {
     [REMARK_LOG_NO_SUMMARY] = {false, "the log has no leak summary, so it may be only a part"},
     [REMARK_LOG_BARE_STACK] = {false,
                                "a stack alone says whose a block is, but not its size or whether it is lost"},
+    [REMARK_LOG_NEEDS_RESET] =
+        {false, "\"0 bytes leaked\" proves nothing if this is cuda-memcheck, which lists leaks "
+                "only when the program calls cudaDeviceReset or cuCtxDestroy"},
+    [REMARK_LOG_XML_SILENT] = {false,
+                               "compute-sanitizer's XML lists no leak, but it does not say whether leaks "
+                               "were checked or how the program ended; its text log does"},
+    [REMARK_LOG_PRINT_LIMIT] = {false,
+                                "the log has exactly as many records as compute-sanitizer stops at; run "
+                                "it with --print-limit 0"},
     [REMARK_LOG_TOO_MANY_STACKS] = {true,
                                     " has too many different stacks: later ones were shortened or summed"},
     [REMARK_KEEPS_GPU_OPEN] = {true, " is still open in it. The GPU memory of the process that it came from "
@@ -74,6 +83,17 @@ static const char *bad_ending(struct arena *arena, const struct remark *remark,
         remark->figures[1]
             ? "\"0 bytes leaked\" proves nothing: it may never have reached its leak, or the check"
             : "the leak check was cut short or never made");
+}
+
+static const char *cut_stacks(struct arena *arena, int64_t bytes, enum tool tool) {
+    const char *cure = tool == TOOL_VALGRIND    ? "Run Valgrind with --num-callers=50 --keep-debuginfo=yes"
+                       : tool == TOOL_LSAN      ? "Add fast_unwind_on_malloc=0:malloc_context_size=50 to "
+                                                  "ASAN_OPTIONS or LSAN_OPTIONS"
+                       : tool == TOOL_SANITIZER ? "Run compute-sanitizer with --show-backtrace yes "
+                                                  "--num-callers-host 0"
+                                                : "Copy each stack down to main";
+    return arena_format(arena, "the log's stacks stop before they show who asked for %s. %s",
+                        bytes > 0 ? units_bytes(arena, (double)bytes) : "the blocks", cure);
 }
 
 /* The first two figures are the findings that were removed, and how many of them were faults. */
@@ -132,6 +152,10 @@ static const char *sentence_of(struct arena *arena, const struct remark *remark,
                             units_bytes(arena, (double)figures[0]));
     case REMARK_LOG_BLIND_SPOT: return blind_spot(arena, process);
     case REMARK_LOG_ENDED_BADLY: return bad_ending(arena, remark, process);
+    case REMARK_LOG_CUT_STACKS: return cut_stacks(arena, figures[0], (enum tool)figures[1]);
+    case REMARK_LOG_OTHER_LEAKS:
+        return arena_format(arena, "the log also lists %s of a kind that culeak can't read, such as OptiX's",
+                            units_of(arena, figures[0], "leak"));
     case REMARK_LOG_LOST_UNLISTED:
         return arena_format(arena,
                             "the summary counts %s lost that the log has no stacks for: it was cut, or %s",

@@ -1,6 +1,7 @@
 """Valgrind's and compute-sanitizer's command lines, and CTest's memcheck step."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -79,8 +80,10 @@ def test_html_beside_json(culeak, leak):
     assert "forget_buffer" in (culeak.folder / "report.html").read_text()
 
 
-@pytest.mark.parametrize("kind", ["Valgrind", "CudaSanitizer"])
-def test_ctest_counts_the_leaks(tmp_path, build, leak, kind):
+@pytest.mark.parametrize(
+    ("kind", "options"), [("Valgrind", ""), ("CudaSanitizer", ""), ("Valgrind", "--no-capture")]
+)
+def test_ctest_counts_the_leaks(tmp_path, build, leak, kind, options):
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.16)
         project(user NONE)
@@ -90,6 +93,7 @@ def test_ctest_counts_the_leaks(tmp_path, build, leak, kind):
         add_test(NAME killed COMMAND "{build("host/endings.c")}" kill clean)
     """)
     settings = [f"-DMEMORYCHECK_COMMAND={COMMAND}", f"-DMEMORYCHECK_TYPE={kind}"]
+    settings += [f"-DMEMORYCHECK_COMMAND_OPTIONS={options}"]
     subprocess.run(
         ["cmake", "-S", ".", "-B", "build", *settings], cwd=tmp_path, check=True, capture_output=True
     )
@@ -101,3 +105,54 @@ def test_ctest_counts_the_leaks(tmp_path, build, leak, kind):
         "killed": "1",
     }
     assert re.search(r"^Memory leak - 3$", output, re.I | re.M), output
+
+
+def test_a_plain_log_file_gets_culeaks_report_alone(culeak, leak):
+    culeak.run("--log-file", "check.log", leak, 0)
+    assert not re.search("SUMMARY|invalid accesses", (culeak.folder / "check.log").read_text())
+
+
+def test_log_descriptor(culeak, leak):
+    result = culeak.run("--log-fd=1", leak, 0)
+    assert "forget_buffer" in result.stdout and result.stderr == ""
+    assert "not open for writing" in culeak.command("--log-fd=77", "true").stderr
+
+
+def test_preloaded_libraries_reach_the_program(culeak):
+    result = culeak.run("--preload-library", "libm.so.6,libz.so.1", "cat", "/proc/self/maps")
+    assert "libm.so" in result.stdout and "libz.so" in result.stdout
+
+
+def valgrinds_flags(text):
+    """Each flag with each value that the help lists, or else with one that any flag takes."""
+    for name, value in re.findall(r"^ +(--[a-z0-9-]+)=(\S*)", text, re.M):
+        listed = re.fullmatch(r"[a-z-]+(\|[a-z-]+)+|yes|no", value)
+        other = {"--tool": "memcheck"}.get(name, "all" if "kinds" in name else "1")
+        yield from ([f"{name}={each}"] for each in (value.split("|") if listed else [other]))
+
+
+def sanitizers_flags(text):
+    """Each flag with its default value."""
+    pattern = r"^  (?:(-[cs]) \[ )?(--[a-z0-9-]+)(?: \])?( arg(?: \(=(\S*)\))?)?"
+    for short, name, has_value, default in re.findall(pattern, text, re.M):
+        if name != "--read":
+            yield from ([each, default or "1"] if has_value else [each] for each in (short, name) if each)
+
+
+@pytest.mark.parametrize(
+    ("tool", "flags_in"), [("valgrind", valgrinds_flags), ("compute-sanitizer", sanitizers_flags)]
+)
+def test_every_flag_in_the_tools_own_help(culeak, tool, flags_in):
+    if not shutil.which(tool):
+        pytest.skip(f"needs {tool} on the PATH")
+    flags = list(flags_in(subprocess.run([tool, "--help"], capture_output=True, text=True).stdout))
+    assert len(flags) > 50
+    result = culeak.command(*(word for flag in flags for word in flag), "--version")
+    assert (result.status, result.stderr) == (0, "")
+
+
+def test_the_newer_values(culeak):
+    words = (
+        "--report-api-errors extended --print-level auto --track-fds=bad -s 2 -c 1 --memcheck:leak-check=full"
+    )
+    assert culeak.command(*words.split(), "--version").status == 0

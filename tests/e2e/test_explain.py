@@ -10,6 +10,7 @@ import pytest
 from harness import COMMAND, CUDA, TESTS, functions
 
 LOGS = TESTS / "logs"
+FIELD_LOGS = TESTS / "field/logs"
 NVRTC = CUDA / "lib64/libnvrtc.so"
 needs_valgrind = pytest.mark.skipif(not shutil.which("valgrind"), reason="needs Valgrind")
 MIXED_LEAKS = {("shop::Cart::fill", 100, 0), ("lose_list", 40, 300), ("lose_name", 12, 0)}
@@ -148,6 +149,150 @@ def test_a_clean_run_with_the_same_pid_clears_no_earlier_one(explain):
     for banner in "==7== Memcheck, a memory error detector\n", "":
         assert leaks(explain(banner + lost + summary + banner + clean)) == {("f", 8, 0)}
         assert "8 B lost" in explain(banner + summary + banner + clean).gaps[0]
+
+
+def lsan(*frames):
+    lines = [f"    #{number} 0x7f00 {frame}" for number, frame in enumerate(["in malloc", *frames])]
+    return "Direct leak of 80 byte(s) in 2 object(s) allocated from:\n" + "\n".join(lines) + "\n"
+
+
+SPARSE = "(/usr/local/cuda/lib64/libcusparse.so.12+0xbeb2f0)"
+
+
+@pytest.mark.parametrize(
+    ("frames", "rule"),
+    [
+        ([], "cut-stack"),
+        ([SPARSE], "cut-stack"),
+        ([SPARSE, "(<unknown module>)"], "cut-stack"),
+        (["(/usr/lib/libsqlite3.so.0+0xa7504)"], "cut-stack"),
+        (["in std::string::_M_mutate (/usr/lib/libstdc++.so.6+0x13f000)"], "cut-stack"),
+        (["in PyObject_Malloc (/usr/bin/python3+0x1000)"], "cut-stack"),
+        ([SPARSE, "in cuInit (/usr/lib/libcuda.so.1+0x1)"], "nvidia-loss"),
+        ([SPARSE, "in start_thread nptl/pthread_create.c:442"], "nvidia-loss"),
+        ([SPARSE, "(/lib/x86_64-linux-gnu/libc.so.6+0x94ac2)"], "nvidia-loss"),
+        ([SPARSE, "in solve /src/app.c:3"], "nvidia-loss"),
+        (["(/usr/lib/libsqlite3.so.0+0xa7504)", "in load /src/app.c:3"], "loss-beneath-call"),
+    ],
+)
+def test_a_stack_that_stops_in_a_library_clears_nobody(explain, frames, rule):
+    result = explain(lsan(*frames), "--error-exitcode", 9, "--fail-on", "gap")
+    assert result.one()["rule"] == rule
+    assert result.status == (9 if rule == "cut-stack" else 0)
+
+
+def test_a_cut_stack_can_be_suppressed_or_claimed(culeak, explain):
+    (culeak.folder / "rules").write_text("leak:libcusparse\n")
+    assert explain(lsan(SPARSE), "--error-exitcode", 9, "--suppressions", "rules").status == 0
+    assert explain(lsan("(/env/site-packages/libmine.so+0x1)"), "--own", "libmine").one()["verdict"] == "leak"
+
+
+def sanitizer(*lines):
+    return "".join(f"========= {line}\n" for line in lines)
+
+
+NOTHING_LEAKED = "LEAK SUMMARY: 0 bytes leaked in 0 allocations"
+FAILED_LATE = "Program hit cudaErrorCudartUnloading (error 4) due to x on CUDA API call to cudaFree."
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        (sanitizer("COMPUTE-SANITIZER", NOTHING_LEAKED), None),
+        (sanitizer("CUDA-MEMCHECK", NOTHING_LEAKED), "cudaDeviceReset"),
+        (sanitizer(NOTHING_LEAKED), "cudaDeviceReset"),
+        (sanitizer("COMPUTE-SANITIZER", FAILED_LATE, "ERROR SUMMARY: 1 error"), "--leak-check full"),
+        (sanitizer("COMPUTE-SANITIZER", "Leaked an OptixModule with handle 0x1", NOTHING_LEAKED), "OptiX"),
+        ('<?xml version="1.0"?>\n<ComputeSanitizerOutput/>\n', "whether leaks were checked"),
+    ],
+)
+def test_what_a_sanitizers_silence_proves(explain, log, words):
+    result = explain(log, "--error-exitcode", 9)
+    assert result.status == (9 if words else 0)
+    assert not words or words in result.gaps[0]
+
+
+@pytest.mark.parametrize(
+    ("where", "kind", "release"),
+    [("at 0x1", "device", "cuMemFree"), ("from CUDA array 0x1", "array", "cuArrayDestroy")],
+)
+def test_each_kind_of_a_sanitizers_leak(explain, where, kind, release):
+    leak = explain(sanitizer(f"Leaked 64 bytes {where}", "Host Frame: main [0x1] in app")).one()
+    assert [leak[key] for key in ("verdict", "kind", "release")] == ["leak", kind, release]
+
+
+def test_gpu_memory_with_only_nvidias_frames_may_be_a_handles(explain):
+    result = explain(sanitizer("Leaked 1,024 bytes at 0x1", "Host Frame:  [0x5b45ed] in libcublas.so.13"))
+    assert "--num-callers-host" in result.stdout and result.one()["rule"] == "cut-stack"
+
+
+def test_a_leak_on_the_device_heap_needs_no_stack(explain):
+    assert explain(sanitizer("Leaked 16 bytes at 0x4012ffff6 on the device heap")).one()["verdict"] == "leak"
+
+
+def test_cupys_pool_is_known_without_folders(explain):
+    frames = ["cudaMalloc [0x1] in libcudart.so.12", "__pyx_f_4cupy_4cuda_6memory__malloc [0x2] in memory.so"]
+    frames += ["_PyEval_EvalFrameDefault [0x3] in python3"]
+    result = explain(sanitizer("Leaked 512 bytes at 0x1", *(f"Host Frame: {frame}" for frame in frames)))
+    assert not result.blamed and "CuPy never freed it" in result.stdout
+
+
+@pytest.mark.parametrize("prefix", ["", "CS:", "[gpu check]", "========= rank0"])
+def test_any_prefix_of_the_sanitizers(explain, prefix):
+    logs = [stored("compute-sanitizer-cublas-handle"), stored("compute-sanitizer-sigterm")]
+    logs += [(FIELD_LOGS / f"{name}.log").read_text() for name in ("library-pool", "memcheck-zero")]
+    for log in logs:
+        assert explain(log.replace("=========", prefix)).report == explain(log).report
+
+
+def as_xml(text):
+    """compute-sanitizer's records, with the elements that it writes for them."""
+    records = ""
+    for line, stack in re.findall(r"= ((?:Leaked|Program hit) .*)\n((?:=+     .*\n)*)", text):
+        frames = re.findall(r"Host Frame: (.*?)(?: in (\S+):(\d+))? \[(\w+)\] in (.*)", stack)
+        fields = ("func", "path", "line", "pc", "module")
+        elements = "".join(
+            "<frame>\n"
+            + "".join(
+                f"<{name}>{value}</{name}>\n" for name, value in zip(fields, frame, strict=True) if value
+            )
+            + "</frame>\n"
+            for frame in frames
+        )
+        kind = "Leak" if "Leaked" in line else "Api"
+        records += f"<record>\n<kind>{kind}</kind>\n<what>\n<text>{line}</text>\n</what>\n"
+        records += f"<hostStack>\n{elements}</hostStack>\n</record>\n"
+    return f'<?xml version="1.0"?>\n<ComputeSanitizerOutput>\n{records}</ComputeSanitizerOutput>\n'
+
+
+def test_the_sanitizers_xml_agrees_with_its_text(explain):
+    failure = "Program hit cudaErrorInvalidValue (error 1) due to x on CUDA API call to cudaFree."
+    text = stored("compute-sanitizer-cublas-handle") + sanitizer(
+        failure, "    Host Frame: main [0x1] in kinds"
+    )
+    expected, whole = explain(text).report["findings"], as_xml(text)
+    assert {finding["verdict"] for finding in expected} == {"leak", "misuse"}
+    for log in whole, whole.replace("\n", ""), whole[whole.index("<record>") : whole.rindex("</record>")]:
+        assert explain(log).report["findings"] == expected
+    assert "--print-limit 0" in explain(as_xml(sanitizer("Leaked 8 bytes at 0x1") * 100)).gaps[0]
+
+
+@pytest.mark.parametrize(
+    ("label", "size"),
+    [
+        ("4,096bytes", 4096),
+        ("**5720 Bytes:**", 5720),
+        ("Size: 4096", 4096),
+        ("#2, 4 KB", 4096),
+        ("5.720 bytes", 0),
+        ("5 720 bytes", 0),
+        ("1,5 KB", 0),
+        ("I see 10 bytes more with each call", 0),
+    ],
+)
+def test_the_size_above_a_windows_stack(explain, label, size):
+    result = explain(f"{label}\n\nntdll!0x7ffe00000001()\nnvcuda64!0x7ffe10000002()\napp!main()\n")
+    assert (result.one()["bytes"], bool(result.gaps)) == (size, not size)
 
 
 def each_line(pattern):
@@ -315,7 +460,10 @@ def test_names_stay_text(explain):
     [
         (b"", "It is empty"),
         (b"Title\n=========\nDear all! My program leaks 10 bytes.\n==12== hm\n", "is not a log"),
-        (b'<?xml version="1.0"?>\n<project><a/></project>\n', "is not a log"),
+        (
+            b'<?xml version="1.0"?>\n<project>\n<record>\n<text>a</text>\n</record>\n</project>\n',
+            "is not a log",
+        ),
         (bytes(range(256)) * 999, "is not a log"),
         (b"\x1f\x8b\x08\x00", "compressed"),
         (b"==7== Helgrind, a thread error detector\n==7== ERROR SUMMARY: 0 errors\n", "Helgrind"),

@@ -22,6 +22,7 @@ def test_holds(run, tmp_path):
 def test_every_case_has_a_whole_header():
     """A formatter that joins a header's lines would otherwise drop a case, or a need, in silence."""
     files = [file for file in FIELD.glob("*/*") if file.parent.name != "__pycache__"]
+    files = [file for file in files if file.suffix not in (".log", ".xml")]
     assert sorted(files) == score.cases_in([FIELD])
     for file in files:
         text = file.read_text()

@@ -29,6 +29,9 @@ static bool known_pattern(const struct facts *facts) {
     return facts->known && !piles_up;
 }
 
+/* The frames that are missing may be the user's, calling something that hands out what it makes. */
+static bool cut_stack(const struct facts *facts) { return facts->has_cut_stack && !facts->excuse; }
+
 /* Many of a system's programs leave a few blocks to the end of the process, and their users can't mend that.
  */
 static bool tools_small_loss(const struct facts *facts) {
@@ -148,6 +151,7 @@ static const struct {
     {RULE_FRAMEWORK_CACHE, framework_cache, VERDICT_HELD, OUTCOME_CLEAR},
     {RULE_POOL_PER_LOAD, pool_per_load, VERDICT_UPSTREAM, OUTCOME_DOUBT},
     {RULE_KNOWN_PATTERN, known_pattern, VERDICT_HARMLESS, OUTCOME_CLEAR},
+    {RULE_CUT_STACK, cut_stack, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_COMMANDS_SMALL_LOSS, commands_small_loss, VERDICT_UPSTREAM, OUTCOME_DOUBT},
     {RULE_TOOLS_SMALL_LOSS, tools_small_loss, VERDICT_UPSTREAM, OUTCOME_CLEAR},
     {RULE_OWN_LOSS, own_loss, VERDICT_LEAK, OUTCOME_FAULT},
