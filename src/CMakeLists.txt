@@ -6,7 +6,7 @@ target_link_libraries(culeak-probe PRIVATE dl)
 set_target_properties(culeak-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/culeak)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3 json-c expat zlib)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3>=3.36 json-c expat zlib)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
   base/*.c model/*.c catalog/*.c capture/*.c symbols/*.c record/*.c import/*.c analysis/*.c

@@ -1,10 +1,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sqlite3.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture/descriptor.h"
 #include "capture/migrate.h"
 #include "capture/schema.h"
 
@@ -153,13 +154,16 @@ static bool read_file(struct reader *reader, int fd) {
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
         return fail("%s is not a culeak capture: it is not a file", reader->path);
     if (!check_header(reader, fd, status.st_size)) return false;
-    struct descriptor_database source;
-    bool is_open = descriptor_database_open(&source, fd) == SQLITE_OK;
-    reader->database = source.database;
+    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes == MAP_FAILED) return fail("cannot read %s: %s", reader->path, strerror(errno));
+    bool is_open = sqlite3_open_v2(":memory:", &reader->database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                                   NULL) == SQLITE_OK &&
+                   sqlite3_deserialize(reader->database, "main", bytes, status.st_size, status.st_size,
+                                       SQLITE_DESERIALIZE_READONLY) == SQLITE_OK;
     reader->unread_bytes = 2 * status.st_size;
-    bool read = is_open ? read_database(reader) : damaged(reader, sqlite3_errmsg(source.database));
-    if (!read && source.error) fail("cannot read %s: %s", reader->path, strerror(source.error));
-    descriptor_database_close(&source);
+    bool read = is_open ? read_database(reader) : damaged(reader, sqlite3_errmsg(reader->database));
+    sqlite3_close(reader->database);
+    munmap(bytes, (size_t)status.st_size);
     return read;
 }
 

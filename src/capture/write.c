@@ -1,7 +1,9 @@
+#include <errno.h>
 #include <inttypes.h>
+#include <sqlite3.h>
+#include <unistd.h>
 
 #include "base/replacement.h"
-#include "capture/descriptor.h"
 #include "capture/schema.h"
 
 static sqlite3_stmt *create_table(sqlite3 *database, const struct table *table,
@@ -54,13 +56,13 @@ static bool write_table(sqlite3 *database, const struct capture *capture, const 
 static bool write_database(sqlite3 *database, const struct capture *capture) {
     enum { PAGE_BYTES = 1024 };
     SCRATCH_ARENA(arena);
-    const char *begin = arena_format(
-        &arena,
-        "PRAGMA page_size = %d; PRAGMA journal_mode = OFF; PRAGMA max_page_count = %" PRId64 "; BEGIN;"
-        "PRAGMA application_id = %d; PRAGMA user_version = %d;"
-        "CREATE TABLE checksum (value INTEGER); INSERT INTO checksum VALUES (%" PRId64 ")",
-        PAGE_BYTES, CAPTURE_MAX_BYTES / PAGE_BYTES, CAPTURE_APPLICATION_ID, CAPTURE_FORMAT_VERSION,
-        schema_checksum(capture, CAPTURE_FORMAT_VERSION));
+    const char *begin =
+        arena_format(&arena,
+                     "PRAGMA page_size = %d; PRAGMA journal_mode = OFF; BEGIN;"
+                     "PRAGMA application_id = %d; PRAGMA user_version = %d;"
+                     "CREATE TABLE checksum (value INTEGER); INSERT INTO checksum VALUES (%" PRId64 ")",
+                     PAGE_BYTES, CAPTURE_APPLICATION_ID, CAPTURE_FORMAT_VERSION,
+                     schema_checksum(capture, CAPTURE_FORMAT_VERSION));
     bool written = sqlite3_exec(database, begin, NULL, NULL, NULL) == SQLITE_OK &&
                    write_table(database, capture, &process_table);
     for (size_t i = 0; written && i < capture_table_count; i++)
@@ -68,17 +70,36 @@ static bool write_database(sqlite3 *database, const struct capture *capture) {
     return written && sqlite3_exec(database, "COMMIT", NULL, NULL, NULL) == SQLITE_OK;
 }
 
+static bool write_bytes(int fd, const unsigned char *bytes, int64_t size_bytes) {
+    for (ssize_t done = 0, length; done < size_bytes; done += length)
+        if ((length = write(fd, bytes + done, (size_t)(size_bytes - done))) <= 0) return false;
+    return true;
+}
+
+/* The database is made in memory, since SQLite opens files by name and this one has none until it is whole.
+ */
+static bool write_file(const struct capture *capture, int fd, const char *path) {
+    sqlite3 *database = NULL;
+    sqlite3_int64 size_bytes = 0;
+    bool is_made = sqlite3_open_v2(":memory:", &database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                                   NULL) == SQLITE_OK &&
+                   write_database(database, capture);
+    unsigned char *bytes = is_made ? sqlite3_serialize(database, "main", &size_bytes, 0) : NULL;
+    if (!bytes)
+        fail("cannot write %s: %s", path,
+             is_made ? "it is over 2 GiB, or too large for the memory that is left"
+                     : sqlite3_errmsg(database));
+    sqlite3_close(database);
+    bool written =
+        bytes && (write_bytes(fd, bytes, size_bytes) || fail("cannot write %s: %s", path, strerror(errno)));
+    sqlite3_free(bytes);
+    return written;
+}
+
 bool capture_write(const struct capture *capture, const char *path) {
     struct replacement file;
-    struct descriptor_database target;
     if (!replacement_begin(&file, path)) return false;
-    bool written =
-        descriptor_database_open(&target, file.fd) == SQLITE_OK && write_database(target.database, capture);
-    if (!written)
-        fail("cannot write %s: %s", path,
-             target.error ? strerror(target.error) : sqlite3_errmsg(target.database));
-    descriptor_database_close(&target);
-    if (written) return replacement_commit(&file);
+    if (write_file(capture, file.fd, path)) return replacement_commit(&file);
     replacement_abandon(&file);
     return false;
 }

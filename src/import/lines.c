@@ -1,23 +1,61 @@
 #include "import/lines.h"
 
 #include <errno.h>
+#include <inttypes.h>
+
+/* Text has no NUL, and nearly every other kind of file has one this early. Later ones are passed over: they
+ * come from a program's own output, among the lines of a log. */
+enum { TEXT_SAMPLE_BYTES = 4096 };
+
+static size_t read_bytes(struct lines *lines, char *buffer, size_t size_bytes) {
+    if (lines->error || (lines->limit_bytes && lines->read_bytes > lines->limit_bytes)) return 0;
+    size_t length = fread(buffer, 1, size_bytes, lines->file);
+    lines->read_bytes += (int64_t)length;
+    if (ferror(lines->file)) lines->error = errno;
+    return length;
+}
+
+/* A character that the end of one piece cuts in two is kept for the next. */
+static size_t read_converted(struct lines *lines) {
+    size_t length = lines->encoded_bytes + read_bytes(lines, lines->encoded + lines->encoded_bytes,
+                                                      sizeof lines->encoded - lines->encoded_bytes);
+    char *from = lines->encoded, *to = lines->block;
+    size_t room = sizeof lines->block;
+    if (iconv(lines->converter, &from, &length, &to, &room) == (size_t)-1 && errno == EILSEQ)
+        lines->error = errno;
+    memmove(lines->encoded, from, length);
+    lines->encoded_bytes = length;
+    return (size_t)(to - lines->block);
+}
 
 static bool refill(struct lines *lines) {
-    if (lines->limit_bytes && lines->read_bytes > lines->limit_bytes) return false;
     lines->next = 0;
-    lines->end = fread(lines->block, 1, sizeof lines->block, lines->file);
-    lines->read_bytes += (int64_t)lines->end;
-    if (ferror(lines->file) && !lines->error) lines->error = errno;
+    lines->end =
+        lines->encoding ? read_converted(lines) : read_bytes(lines, lines->block, sizeof lines->block);
     return lines->end;
 }
 
-/* Without a byte order mark, UTF-16 shows as a zero in every other byte. */
-static void detect_encoding(struct lines *lines) {
-    const unsigned char *at = lines->block;
-    size_t zeros[2] = {0}, count = lines->end < 256 ? lines->end : 256;
-    for (size_t i = 0; i < count; i++) zeros[i % 2] += !at[i];
-    if (!memcmp(at, "\xff\xfe", 2) || zeros[1] > zeros[0] + count / 4) lines->encoding = LINES_UTF16_LITTLE;
-    if (!memcmp(at, "\xfe\xff", 2) || zeros[0] > zeros[1] + count / 4) lines->encoding = LINES_UTF16_BIG;
+/* iconv reads the order of the bytes from the mark. */
+static const char *declared_encoding(const char *start) {
+    if (!memcmp(start, "\xff\xfe\0\0", 4) || !memcmp(start, "\0\0\xfe\xff", 4)) return "UTF-32";
+    return !memcmp(start, "\xff\xfe", 2) || !memcmp(start, "\xfe\xff", 2) ? "UTF-16" : NULL;
+}
+
+static bool begin(struct lines *lines, const char *path) {
+    lines->encoded_bytes = read_bytes(lines, lines->encoded, TEXT_SAMPLE_BYTES);
+    const char *encoding = declared_encoding(lines->encoded);
+    if (encoding) {
+        if ((lines->converter = iconv_open("UTF-8", encoding)) == (iconv_t)-1)
+            return fail("%s is in %s, which this system's iconv lacks; save it as UTF-8", path, encoding);
+        lines->encoding = encoding;
+        return true;
+    }
+    lines->end = lines->encoded_bytes;
+    memcpy(lines->block, lines->encoded, lines->end);
+    return !memchr(lines->block, 0, lines->end) ||
+           fail("%s is not text: it has NUL bytes. If it is compressed, unpack it; if it is UTF-16 with no "
+                "byte-order mark, save it as UTF-8; if it is a capture, use culeak report",
+                path);
 }
 
 struct lines *lines_open(struct arena *arena, const char *path) {
@@ -25,33 +63,22 @@ struct lines *lines_open(struct arena *arena, const char *path) {
     if (!file) return fail("cannot read %s: %s", path, strerror(errno)), NULL;
     struct lines *lines = ARENA_NEW(arena, struct lines, 1);
     lines->file = file;
-    refill(lines);
-    detect_encoding(lines);
-    return lines;
+    if (begin(lines, path)) return lines;
+    lines_close(lines, path);
+    return NULL;
 }
 
 bool lines_close(struct lines *lines, const char *path) {
     if (lines->file != stdin) fclose(lines->file);
+    if (lines->encoding) iconv_close(lines->converter);
+    if (lines->encoding && lines->error == EILSEQ)
+        return fail("%s:%" PRId64 ": this is not valid %s, which the file's byte-order mark declares", path,
+                    lines->number, lines->encoding);
     return !lines->error || fail("cannot read %s: %s", path, strerror(lines->error));
 }
 
 static inline int next_byte(struct lines *lines) {
-    return lines->next < lines->end || refill(lines) ? lines->block[lines->next++] : EOF;
-}
-
-static int next_utf16_unit(struct lines *lines) {
-    int first = next_byte(lines), second = next_byte(lines);
-    if (first == EOF || second == EOF) return EOF;
-    return lines->encoding == LINES_UTF16_BIG ? first << 8 | second : second << 8 | first;
-}
-
-static char *put_utf8(struct lines *lines, char *end, int point) {
-    if ((point & 0xfc00) == 0xd800)
-        point = 0x10000 + ((point & 0x3ff) << 10) + (next_utf16_unit(lines) & 0x3ff);
-    int rest = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    *end++ = (char)(0xff80 >> rest | point >> 6 * rest);
-    while (rest--) *end++ = (char)(0x80 | (point >> 6 * rest & 0x3f));
-    return end;
+    return lines->next < lines->end || refill(lines) ? (unsigned char)lines->block[lines->next++] : EOF;
 }
 
 /* The length of the colour code here, or 0. A paste may have the escape character as "^[", or as its symbol.
@@ -88,15 +115,11 @@ char *lines_next(struct lines *lines) {
     char *end = lines->text;
     lines->is_continuation = lines->is_unfinished;
     lines->number += !lines->is_continuation;
-    bool is_wide = lines->encoding != LINES_UTF8;
     int unit = 0;
     while (end < lines->text + LINES_LONGEST_BYTES) {
-        unit = is_wide ? next_utf16_unit(lines) : next_byte(lines);
+        unit = next_byte(lines);
         if (unit > '\r') {
-            if (is_wide && unit >= 0x80)
-                end = put_utf8(lines, end, unit);
-            else
-                *end++ = (char)unit;
+            *end++ = (char)unit;
             continue;
         }
         bool completes_return = unit == '\n' && lines->after_return && end == lines->text;

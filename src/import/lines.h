@@ -1,7 +1,8 @@
-/* Reads text as people save and paste it, a line at a time and in fixed memory: UTF-8 or UTF-16, any line
- * ending, colour codes, tabs and no-break spaces. */
+/* Reads text as people save and paste it, a line at a time and in fixed memory: UTF-8 or what a byte-order
+ * mark declares, any line ending, colour codes, tabs and no-break spaces. */
 #pragma once
 
+#include <iconv.h>
 #include <stdio.h>
 
 #include "base/arena.h"
@@ -10,8 +11,11 @@ enum { LINES_LONGEST_BYTES = 64 << 10 };
 
 struct lines {
     FILE *file;
-    enum { LINES_UTF8, LINES_UTF16_LITTLE, LINES_UTF16_BIG } encoding;
-    unsigned char block[64 << 10];
+    const char *encoding; /* NULL if there is nothing to convert. */
+    iconv_t converter;
+    char encoded[32 << 10]; /* As UTF-8, it always fits in the block. */
+    size_t encoded_bytes;
+    char block[64 << 10];
     size_t next, end;
     bool after_return;
     int64_t read_bytes, limit_bytes; /* Reading stops once it is past the limit, if the caller sets one. */
@@ -22,7 +26,7 @@ struct lines {
     int error;
 };
 
-/* "-" is the standard input. Reports a failure, and returns NULL. */
+/* "-" is the standard input. Reports a failure or a file that is not text, and returns NULL. */
 struct lines *lines_open(struct arena *arena, const char *path);
 
 /* Reports whether the file could not be read to its end. */

@@ -55,22 +55,12 @@ static void finish_processes(struct log *log) {
     log->processes.count = kept;
 }
 
-static const char *advice_for(const unsigned char *start) {
-    if (!memcmp(start, "SQLite format 3", 15)) return "It looks like a capture: use culeak report.";
-    if (!memcmp(start, "\x1f\x8b", 2) || !memcmp(start, "PK\3\4", 4) ||
-        !memcmp(start,
-                "\xfd"
-                "7zXZ",
-                5) ||
-        !memcmp(start, "\x28\xb5\x2f\xfd", 4))
-        return "It is compressed: unpack it, or pipe it to culeak explain -.";
-    return "Nothing in it is a banner, a leak record, a summary or a Windows stack.";
-}
-
 bool log_read(struct log *log, const char *path) {
     struct lines *lines = lines_open(&log->arena, path);
     if (!lines) return false;
-    const char *advice = lines->read_bytes ? advice_for(lines->block) : "It is empty.";
+    const char *advice = lines->read_bytes
+                             ? "Nothing in it is a banner, a leak record, a summary or a Windows stack."
+                             : "It is empty.";
     struct xml_reader *xml = xml_reader_create(log);
     for (char *line; (line = lines_next(lines));)
         if (!xml_read_line(xml, lines, line) && *line && !lines->is_continuation) read_line(log, line);

@@ -303,7 +303,9 @@ PASTES = {
     "crlf": each_line("{}\r\n"),
     "cr": each_line("{}\r"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16-be-unmarked": lambda text: text.encode("utf-16-be"),
+    "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "late-nul": lambda text: "output\n" * 999 + "\0\n" + text,
     "bom": lambda text: "\ufeff" + text.strip(),
     "timestamps": each_line("2024-03-01T10:15:42.1234567Z {}\n"),
     "jenkins": each_line("[10:15:42] {}\n"),
@@ -448,6 +450,13 @@ def test_the_pool_that_nvrtc_loses_when_it_is_unloaded(explain, build):
         assert not result.blamed
 
 
+def test_utf_16_whose_characters_straddle_the_pieces_that_are_read(explain):
+    name = "\N{GRINNING FACE}" * 100
+    record = f"==5== 8 bytes in 1 blocks are definitely lost\n==5== at 0x1: {name} (a.c:1)\n"
+    for padding in "", "\n":
+        assert explain((padding + record * 500).encode("utf-16")).one(name)["count"] == 500
+
+
 def test_names_stay_text(explain):
     log = b"==5== Command: ./a $(b)\n==5== 8 bytes in 1 blocks are definitely lost\n"
     result = explain(log + b"==5== at 0x1: f\x1b]0;\xff (a.c:1)\n")
@@ -464,11 +473,13 @@ def test_names_stay_text(explain):
             b'<?xml version="1.0"?>\n<project>\n<record>\n<text>a</text>\n</record>\n</project>\n',
             "is not a log",
         ),
-        (bytes(range(256)) * 999, "is not a log"),
+        (bytes(range(256)) * 999, "is not text"),
+        ("==5== Memcheck, a\n".encode("utf-16-le"), "UTF-16 with no byte-order mark"),
+        ("==5== Memcheck, a\n".encode("utf-16") + b"\0\xdc\n\0", "file:2: this is not valid UTF-16"),
         (b"\x1f\x8b\x08\x00", "compressed"),
         (b"==7== Helgrind, a thread error detector\n==7== ERROR SUMMARY: 0 errors\n", "Helgrind"),
     ],
-    ids=["empty", "prose", "xml", "binary", "gzip", "helgrind"],
+    ids=["empty", "prose", "xml", "binary", "unmarked", "bad-utf-16", "gzip", "helgrind"],
 )
 def test_a_file_that_is_no_such_log(culeak, content, words):
     (culeak.folder / "file").write_bytes(content)

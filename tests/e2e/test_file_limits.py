@@ -1,7 +1,9 @@
 """Input up to a limit of docs/limits.md is read, and input past one is refused or cut, as it says there."""
 
+import os
 import resource
 import signal
+import subprocess
 
 import pytest
 from harness import COMMAND, functions
@@ -68,8 +70,10 @@ def test_rules_at_a_limit_and_past_it(apply_rules, make, limit, message):
 
 
 def test_rules_that_never_end(apply_rules):
-    refused = apply_rules("", "/dev/zero")
-    assert refused.status == 125 and "/dev/zero is larger" in refused.stderr
+    with subprocess.Popen(["yes", "# a comment"], stdout=subprocess.PIPE) as writer:
+        refused = apply_rules("", f"/proc/{os.getpid()}/fd/{writer.stdout.fileno()}")
+    assert refused.status == 125 and "is larger" in refused.stderr
+    assert "/dev/zero is not text" in apply_rules("", "/dev/zero").stderr
 
 
 def test_a_rule_with_thousands_of_identifiers(apply_rules):
