@@ -61,7 +61,8 @@ struct map {
     size_t count, capacity;
 };
 
-/* The value for a key, which is 0 at first. The pointer lasts until the next new key. */
+/* The value for a key, which is 0 at first. The pointer lasts until the next new key. For a key
+ * that is larger than a number, see base/keys.h. */
 uint64_t *map_at(struct arena *arena, struct map *map, uint64_t key);
 uint64_t map_get(const struct map *map, uint64_t key);
 

@@ -111,6 +111,8 @@ static void pair(struct pairing *pairing, key_function *key_of) {
     }
     ARRAY_EACH(old, pairing->before->findings) {
         uint64_t *first = old->key ? map_at(&scratch, &first_alike, key_of(pairing, old)) : NULL;
+        while (first && *first && !findings_are_of_same_site(ROW(after->findings, *first), old, false))
+            first = &next_alike[*first];
         if (!first || !*first) continue;
         pairing->has_partner[*first] = true;
         take_away(&after->arena, ROW(after->findings, *first), old);
@@ -133,6 +135,7 @@ static void subtract_the_rest(struct pairing *pairing) {
         uint64_t site = by_site(pairing, old),
                  link = old->judgement.verdict == VERDICT_LEAK ? map_get(&leaks, site) : 0;
         if (!link) link = map_get(&others, site);
+        if (link && !findings_are_of_same_site(ROW(after->findings, link), old, false)) link = 0;
         struct finding *finding =
             link ? ROW(after->findings, link) : ARRAY_ADD(&after->arena, after->findings);
         if (!link) {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/analysis.h"
+#include "base/keys.h"
 #include "compare/entries.h"
 
 static void add_share(struct arena *arena, struct finding *finding, struct share share) {
@@ -80,13 +81,33 @@ static void merge(struct arena *arena, struct finding *sum, const struct finding
     }
 }
 
-static void add_finding(struct report *report, const struct finding *finding) {
-    uint64_t *link = map_at(&report->arena, &report->finding_by_key, finding->key);
+struct search {
+    const struct report *report;
+    const struct finding *finding;
+};
+
+static bool is_sought(uint64_t link, const void *data) {
+    const struct search *search = data;
+    return findings_are_of_same_site(ROW(search->report->findings, link), search->finding, true);
+}
+
+/* Returns the sum that it went into. If its key is taken by another site's, it gets a new one. */
+static struct finding *merge_into_report(struct report *report, const struct finding *finding) {
+    uint64_t key =
+        map_place_of(&report->finding_by_key, finding->key, is_sought, &(struct search){report, finding});
+    uint64_t *link = map_at(&report->arena, &report->finding_by_key, key);
     if (!*link) {
         ARRAY_ADD(&report->arena, report->findings);
         *link = report->findings.count;
     }
-    merge(&report->arena, ROW(report->findings, *link), finding);
+    struct finding *sum = ROW(report->findings, *link);
+    merge(&report->arena, sum, finding);
+    sum->key = key;
+    return sum;
+}
+
+static void add_finding(struct report *report, const struct finding *finding) {
+    merge_into_report(report, finding);
 }
 
 void report_add_capture(struct report *report, const struct capture *capture) {
@@ -131,10 +152,10 @@ void report_finish(struct report *report) {
 static void add_to_sum(struct report *report, struct finding part, struct arena *scratch, struct map *links) {
     __typeof__(part.shares) shares = part.shares;
     part.shares.count = 0;
-    add_finding(report, &part);
-    struct finding *sum = ROW(report->findings, map_get(&report->finding_by_key, part.key));
+    struct finding *sum = merge_into_report(report, &part);
     ARRAY_EACH(share, shares) {
-        uint64_t *link = map_at(scratch, links, hash_number(hash_number(0, share->process), part.key));
+        uint64_t *link =
+            map_at(scratch, links, (uint64_t)LINK_TO(report->findings, sum) << 32 | share->process);
         if (*link) {
             amount_add(&ROW(sum->shares, *link)->amount, share->amount);
             continue;

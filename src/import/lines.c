@@ -54,7 +54,8 @@ static bool begin(struct lines *lines, const char *path) {
     memcpy(lines->block, lines->encoded, lines->end);
     return !memchr(lines->block, 0, lines->end) ||
            fail("%s is not text: it has NUL bytes. If it is compressed, unpack it; if it is UTF-16 with no "
-                "byte-order mark, save it as UTF-8; if it is a capture, use culeak report",
+                "byte-order mark, save it as UTF-8; if it is a capture, use culeak report. Or remove them "
+                "with tr -d '\\0'",
                 path);
 }
 

@@ -1,5 +1,6 @@
 #include "import/log.h"
 
+#include "base/keys.h"
 #include "import/scan.h"
 
 /* Past the first budget a new record keeps only its innermost frames, and past the second, none. */
@@ -49,14 +50,32 @@ static const char *copy_name(struct arena *arena, const char *name) {
     return name && *name ? arena_copy_part(arena, name, strnlen(name, NAME_BYTES)) : NULL;
 }
 
-static uint64_t key_of(const struct record *record) {
-    uint64_t key = hash_number(hash_text(record->type * 2 + record->is_on_device_heap, record->call),
-                               (uint64_t)record->error);
+static uint64_t hash_of(const struct record *record) {
+    uint64_t hash = hash_number(hash_text(record->type, record->call), (uint64_t)record->error);
     for (const struct log_frame *frame = record->frames; frame < record->frames + record->frame_count;
          frame++)
-        key = hash_number(hash_text(hash_text(hash_text(key, frame->function), frame->file), frame->module),
-                          (uint64_t)frame->line << 32 ^ (uint64_t)frame->offset);
-    return key;
+        hash = hash_number(hash_text(hash_text(hash_text(hash, frame->function), frame->file), frame->module),
+                           (uint64_t)frame->line << 32 ^ (uint64_t)frame->offset);
+    return hash;
+}
+
+static bool names_are_same(const char *a, const char *b) { return a == b || text_is(a, b); }
+
+static bool is_draft(uint64_t link, const void *data) {
+    const struct log_process *process = data;
+    const struct record *a = ROW(process->records, link), *b = &process->draft;
+    if (a->type != b->type || a->error != b->error || a->is_on_device_heap != b->is_on_device_heap ||
+        a->frame_count != b->frame_count || !names_are_same(a->call, b->call))
+        return false;
+    for (const struct log_frame *x = a->frames, *y = b->frames; x < a->frames + a->frame_count; x++, y++)
+        if (x->line != y->line || x->offset != y->offset || !names_are_same(x->function, y->function) ||
+            !names_are_same(x->file, y->file) || !names_are_same(x->module, y->module))
+            return false;
+    return true;
+}
+
+static uint64_t key_of_draft(const struct log_process *process) {
+    return map_place_of(&process->record_by_key, hash_of(&process->draft), is_draft, process);
 }
 
 static const char *keep_name(struct log *log, const char *name) {
@@ -80,7 +99,8 @@ static void keep(struct log *log, struct log_process *process, const struct reco
     }
     /* What analysis will make of it counts too. */
     log->kept_bytes += sizeof(struct finding) + draft->frame_count * sizeof(struct place);
-    *map_at(&log->arena, &process->record_by_key, key_of(draft)) = process->records.count;
+    uint64_t key = key_of_draft(process);
+    *map_at(&log->arena, &process->record_by_key, key) = process->records.count;
 }
 
 static void add_bytes(int64_t *sum, int64_t bytes) {
@@ -115,15 +135,15 @@ static void add_draft(const struct log_process *process, struct record *record) 
 void log_end_record(struct log *log, struct log_process *process) {
     if (!process->is_reading) return;
     struct record *draft = &process->draft;
-    uint64_t link = map_get(&process->record_by_key, key_of(draft));
+    uint64_t link = map_get(&process->record_by_key, key_of_draft(process));
     if (!link && log->kept_bytes > WHOLE_STACKS_BYTES) {
         log->is_abridged = true;
         if (draft->frame_count > SHORT_STACK_FRAMES) draft->frame_count = SHORT_STACK_FRAMES;
-        link = map_get(&process->record_by_key, key_of(draft));
+        link = map_get(&process->record_by_key, key_of_draft(process));
     }
     if (!link && log->kept_bytes > SHORT_STACKS_BYTES) {
         draft->frame_count = 0, draft->call = draft->error_name = NULL, draft->error = 0;
-        link = map_get(&process->record_by_key, key_of(draft));
+        link = map_get(&process->record_by_key, key_of_draft(process));
     }
     if (!link) keep(log, process, draft), link = process->records.count;
     struct record *record = ROW(process->records, link);

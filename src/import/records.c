@@ -1,6 +1,7 @@
 /* Gives each record the site and the result that a run would have, and supplies what a run would have seen
  * and the log leaves out: the handle that NVIDIA's blocks were made for, and the block that held an indirect
  * one. */
+#include "base/keys.h"
 #include "catalog/logged_names.h"
 #include "catalog/makers.h"
 #include "catalog/releases.h"
@@ -19,7 +20,7 @@ struct importer {
     struct arena *arena, *scratch;
     struct process *process;
     ARRAY(struct imported) records;
-    struct map modules, frames;
+    struct map modules, frames, places, chains;
 };
 
 static const char *module_of(const struct importer *importer, const struct log_frame *frame) {
@@ -46,13 +47,28 @@ static enum maker maker_at(const struct importer *importer, const struct record 
     return maker == MAKER_OTHER && is_static_cudart ? MAKER_CUDART : maker;
 }
 
-static uint64_t hash_frame(uint64_t hash, const struct log_frame *frame) {
-    return hash_number(hash_text(hash_text(hash, frame->function), frame->file ? frame->file : frame->module),
-                       (uint64_t)(frame->line ? frame->line : frame->offset));
+static uint64_t number_of(struct map *numbers, uint64_t *known) {
+    return *known ? *known : (*known = numbers->count);
+}
+
+/* Equal places get equal numbers, from 1. With a line, the address does not count. */
+static uint64_t place_number(struct importer *importer, const struct log_frame *frame) {
+    SCRATCH_ARENA(arena);
+    struct key key = {0};
+    key_add_text(&arena, &key, frame->function);
+    key_add_text(&arena, &key, frame->file ? frame->file : frame->module);
+    key_add_number(&arena, &key, (uint64_t)(frame->line ? frame->line : frame->offset));
+    return number_of(&importer->places, map_at_key(importer->scratch, &importer->places, key));
+}
+
+/* The same for a sequence of places: that of `chain`, or none for 0, and then this one. */
+static uint64_t chain_number(struct importer *importer, uint64_t chain, const struct log_frame *frame) {
+    uint64_t key = chain << 32 | place_number(importer, frame);
+    return number_of(&importer->chains, map_at(importer->scratch, &importer->chains, key));
 }
 
 static int64_t add_module(struct importer *importer, const char *path) {
-    uint64_t *link = map_at(importer->scratch, &importer->modules, hash_text(0, path));
+    uint64_t *link = map_at_text(importer->scratch, &importer->modules, path);
     if (*link) return (int64_t)*link;
     *ARRAY_ADD(importer->arena, importer->process->modules) =
         (struct module){.path = arena_copy(importer->arena, path),
@@ -67,8 +83,9 @@ static int64_t add_frame(struct importer *importer, struct log_frame frame) {
     int64_t module = add_module(importer, module_of(importer, &frame));
     if (frame.module && logged_framework(NULL, frame.function))
         ROW(process->modules, module)->is_installed = true;
-    uint64_t *link = map_at(importer->scratch, &importer->frames,
-                            hash_number(hash_frame((uint64_t)module, &frame), (uint64_t)frame.offset));
+    uint64_t parts[] = {(uint64_t)module, place_number(importer, &frame), (uint64_t)frame.offset};
+    uint64_t *link = map_at_key(importer->scratch, &importer->frames,
+                                (struct key){.bytes = (char *)parts, .size_bytes = sizeof parts});
     if (*link) return (int64_t)*link;
     *ARRAY_ADD(arena, process->lines) =
         (struct line){arena_copy(arena, frame.function), arena_copy(arena, frame.file), .number = frame.line};
@@ -226,11 +243,13 @@ static void find_handles(struct importer *importer) {
             if (!may_belong_to_handle(importer, imported)) continue;
             const struct record *record = imported->record;
             const struct creating_call *call = handle_call_of(imported);
-            uint64_t line_key =
-                imported->caller < record->frame_count ? hash_frame(0, &record->frames[imported->caller]) : 0;
-            uint64_t key = hash_text(0, call ? call->symbol : NULL);
+            uint64_t line_key = imported->caller < record->frame_count
+                                    ? place_number(importer, &record->frames[imported->caller])
+                                    : 0;
+            uint64_t key =
+                chain_number(importer, 0, &(struct log_frame){.function = call ? call->symbol : NULL});
             for (size_t i = imported->caller; i < record->frame_count; i++)
-                key = hash_frame(key, &record->frames[i]);
+                key = chain_number(importer, key, &record->frames[i]);
             if (call && !map_get(&by_stack, key)) {
                 uint64_t link = (uint64_t)add_handle(importer, imported, call);
                 *map_at(importer->scratch, &by_stack, key) = *map_at(importer->scratch, &by_line, line_key) =
@@ -258,11 +277,12 @@ static void match_callers(struct importer *importer, struct map *by_callers, str
     for (size_t i = record->frame_count; i-- > imported->first;) {
         const struct log_frame *frame = &record->frames[i];
         enum maker maker = maker_at(importer, record, i);
-        key = hash_frame(key, frame);
+        key = chain_number(importer, key, frame);
         if (maker == MAKER_RUNTIME || maker == MAKER_LOADER || maker == MAKER_INTERPRETER) continue;
         /* Made elsewhere in the same function, or else by the very same call. */
-        uint64_t keys[] = {
-            hash_text(i + 1 < record->frame_count ? hash_frame(1, frame + 1) : 1, frame->function), key};
+        uint64_t caller = i + 1 < record->frame_count ? chain_number(importer, 0, frame + 1) : 0;
+        uint64_t keys[] = {chain_number(importer, caller, &(struct log_frame){.function = frame->function}),
+                           key};
         for (size_t k = !frame->function; k < COUNT_OF(keys); k++) {
             uint64_t *link = map_at(importer->scratch, by_callers, keys[k]);
             if (record->type == RECORD_LOST && !*link) *link = (uint64_t)imported->site;

@@ -34,6 +34,9 @@ static inline bool place_is_script(const struct place *place) {
 
 uint64_t place_key(const struct place *place, bool with_lines);
 
+/* By all that place_key hashes. */
+bool stacks_are_same(struct stack a, struct stack b, bool with_lines);
+
 /* NULL if the stack has none. */
 const struct place *stack_users_place(struct stack stack);
 

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/keys.h"
+
 static DIR *open_list(int pid) {
     SCRATCH_ARENA(arena);
     return opendir(arena_format(&arena, "/proc/%d/fd", pid));
@@ -36,7 +38,7 @@ static text_array targets_of(struct arena *arena, int pid) {
 }
 
 static void tally(struct arena *arena, struct map *counts, const char *name, struct commonest_file *best) {
-    int64_t count = (int64_t)++ * map_at(arena, counts, hash_text(0, name));
+    int64_t count = (int64_t)++ * map_at_text(arena, counts, name);
     if (count <= best->count) return;
     best->count = count;
     snprintf(best->name, sizeof best->name, "%s", name);

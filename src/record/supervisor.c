@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/keys.h"
 #include "base/progress.h"
 #include "capture/capture.h"
 #include "record/environment.h"
@@ -59,8 +60,8 @@ static const char *discover(struct supervisor *supervisor) {
     const char *unopened = NULL;
     DIR *folder = opendir(supervisor->workspace.path);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        uint64_t key = hash_text(0, entry->d_name);
-        if (!text_is(strrchr(entry->d_name, '.'), LEDGER_SUFFIX) || map_get(&supervisor->seen_files, key))
+        if (!text_is(strrchr(entry->d_name, '.'), LEDGER_SUFFIX) ||
+            map_get_text(&supervisor->seen_files, entry->d_name))
             continue;
         SCRATCH_ARENA(scratch);
         struct ledger ledger;
@@ -70,7 +71,7 @@ static const char *discover(struct supervisor *supervisor) {
                 unopened = arena_copy(supervisor->arena, entry->d_name);
             continue;
         }
-        *map_at(supervisor->arena, &supervisor->seen_files, key) = true;
+        *map_at_text(supervisor->arena, &supervisor->seen_files, entry->d_name) = true;
         uint64_t *start =
             map_at(supervisor->arena, ledger.is_fork ? &supervisor->fork_starts : &supervisor->image_starts,
                    (uint64_t)ledger.pid);

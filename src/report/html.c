@@ -50,7 +50,7 @@ static json_object *of_stack(struct writer *writer, struct stack stack) {
     json_object *array = json_object_new_array();
     for (size_t i = 0; i < stack.count; i++) {
         const struct place *place = &stack.places[i];
-        uint64_t *link = map_at(writer->arena, &writer->place_numbers, listed_place_key(place));
+        uint64_t *link = map_at_place(writer->arena, &writer->place_numbers, place);
         if (!*link) *ARRAY_ADD(writer->arena, writer->places) = place, *link = writer->places.count;
         json_append(array, json_object_new_int64((int64_t)*link - 1));
     }

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/keys.h"
 #include "base/units.h"
 #include "catalog/makers.h"
 #include "report/listing.h"
@@ -60,8 +61,10 @@ static void write_stack(struct writer *writer, struct stack stack, const char *c
         if (place->function && place->owner != OWNER_PROGRAM)
             line = arena_format(writer->arena, "%s  %s", line, place->function);
         fprintf(writer->file, "#%-2zu %s\n", number++, text_made_valid(writer->arena, line, true));
-        uint64_t key = hash_text(hash_text(0, place->module), place->build_id);
-        if (place->module && !(*map_at(writer->arena, &writer->seen_modules, key))++)
+        struct key key = {0};
+        key_add_text(writer->arena, &key, place->module);
+        key_add_text(writer->arena, &key, place->build_id);
+        if (place->module && !(*map_at_key(writer->arena, &writer->seen_modules, key))++)
             *ARRAY_ADD(writer->arena, writer->modules) = place;
     }
     fputs("```\n", writer->file);
@@ -120,7 +123,7 @@ static void write_fact(struct writer *writer, const char *label, text_array text
     struct map seen = {0};
     fprintf(writer->file, "- %s:", label);
     ARRAY_EACH(text, texts)
-        if (*text && !(*map_at(writer->arena, &seen, hash_text(0, *text)))++)
+        if (*text && !(*map_at_text(writer->arena, &seen, *text))++)
             fprintf(writer->file, "%s %s", seen.count > 1 ? "," : "", code(writer, *text));
     fprintf(writer->file, "%s%s\n", seen.count ? "" : " ", seen.count ? "" : otherwise);
 }

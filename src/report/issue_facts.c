@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/keys.h"
 #include "catalog/probes.h"
 #include "report/issue.h"
 #include "report/phrases.h"
@@ -95,8 +96,7 @@ const char *issue_toolkit_version(struct arena *arena, const struct report *repo
     ARRAY_EACH(finding, report->findings)
         for (size_t i = 0; i < finding->stack.count; i++) {
             const struct place *place = &finding->stack.places[i];
-            if (better_version(NULL, place->module) &&
-                !(*map_at(arena, &seen, hash_text(0, place->module)))++)
+            if (better_version(NULL, place->module) && !(*map_at_text(arena, &seen, place->module))++)
                 best = better_version(best, issue_library_version(arena, place));
         }
     return best;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/keys.h"
 #include "base/units.h"
 #include "compare/entries.h"
 #include "report/explanations.h"
@@ -84,8 +85,12 @@ const char *listed_place_name(struct arena *arena, const struct place *place) {
     return place->function ? place->function : phrase_location(arena, place);
 }
 
-uint64_t listed_place_key(const struct place *place) {
-    uint64_t key = hash_text(hash_text(hash_text(0, place->function), place->file), place->module);
-    key = hash_text(hash_text(key, place->build_id), place->language);
-    return hash_number(hash_number(key, (uint64_t)place->line), (uint64_t)place->offset);
+uint64_t *map_at_place(struct arena *arena, struct map *map, const struct place *place) {
+    SCRATCH_ARENA(scratch);
+    struct key key = {0};
+    const char *texts[] = {place->function, place->file, place->module, place->build_id, place->language};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) key_add_text(&scratch, &key, texts[i]);
+    key_add_number(&scratch, &key, (uint64_t)place->line);
+    key_add_number(&scratch, &key, (uint64_t)place->offset);
+    return map_at_key(arena, map, key);
 }

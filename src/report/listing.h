@@ -19,5 +19,5 @@ const char *listed_out_of_memory(struct arena *arena, const struct process_summa
 /* The function, or else where it lies. */
 const char *listed_place_name(struct arena *arena, const struct place *place);
 
-/* The same for places that read the same. */
-uint64_t listed_place_key(const struct place *place);
+/* As map_at. Places that read the same share a value. */
+uint64_t *map_at_place(struct arena *arena, struct map *map, const struct place *place);

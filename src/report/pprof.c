@@ -3,6 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/keys.h"
 #include "report/listing.h"
 #include "report/phrases.h"
 #include "report/remarks.h"
@@ -80,9 +81,9 @@ static void write_pending(struct writer *writer, int flush) {
     writer->pending.bytes.count = 0;
 }
 
-/* Sets `id` to the key's number in the table, counted from 1, and returns whether it has just got it. */
-static bool is_new(struct writer *writer, struct map *table, uint64_t key, uint64_t *id) {
-    uint64_t *known = map_at(writer->arena, table, key);
+/* Sets `id` to the number of the table's entry `known`, counted from 1, and returns whether it has just got
+ * it. */
+static bool is_new(const struct map *table, uint64_t *known, uint64_t *id) {
     bool was_missing = !*known;
     if (was_missing) *known = table->count;
     *id = *known;
@@ -92,7 +93,7 @@ static bool is_new(struct writer *writer, struct map *table, uint64_t key, uint6
 /* pprof prints strings to the terminal as they are, so control characters are made visible. */
 static uint64_t string_id(struct writer *writer, const char *text) {
     uint64_t id = 0;
-    if (text && *text && is_new(writer, &writer->strings, hash_text(0, text), &id)) {
+    if (text && *text && is_new(&writer->strings, map_at_text(writer->arena, &writer->strings, text), &id)) {
         text = text_made_valid(writer->arena, text, true);
         put_bytes(&writer->pending, PROFILE_STRING, text, strlen(text));
     }
@@ -101,7 +102,8 @@ static uint64_t string_id(struct writer *writer, const char *text) {
 
 static uint64_t mapping_id(struct writer *writer, const char *path, const char *build_id) {
     uint64_t id = 0;
-    if (!path || !is_new(writer, &writer->mappings, hash_text(0, path), &id)) return id;
+    if (!path || !is_new(&writer->mappings, map_at_text(writer->arena, &writer->mappings, path), &id))
+        return id;
     struct message mapping = {.arena = writer->arena};
     put_number(&mapping, MAPPING_ID, id);
     put_number(&mapping, MAPPING_LIMIT, INT64_MAX); /* Addresses are offsets in the module. */
@@ -114,18 +116,20 @@ static uint64_t mapping_id(struct writer *writer, const char *path, const char *
 
 static uint64_t function_id(struct writer *writer, const char *name, const char *file) {
     uint64_t id = 0;
-    if (!is_new(writer, &writer->functions, hash_text(hash_text(0, name), file), &id)) return id;
+    uint64_t name_id = string_id(writer, name), file_id = string_id(writer, file);
+    if (!is_new(&writer->functions, map_at(writer->arena, &writer->functions, name_id << 32 | file_id), &id))
+        return id;
     struct message function = {.arena = writer->arena};
     put_number(&function, FUNCTION_ID, id);
-    put_number(&function, FUNCTION_NAME, string_id(writer, name));
-    put_number(&function, FUNCTION_FILE, string_id(writer, file));
+    put_number(&function, FUNCTION_NAME, name_id);
+    put_number(&function, FUNCTION_FILE, file_id);
     put_message(&writer->pending, PROFILE_FUNCTION, function);
     return id;
 }
 
 static uint64_t location_id(struct writer *writer, const struct place *place) {
     uint64_t id = 0;
-    if (!is_new(writer, &writer->locations, listed_place_key(place), &id)) return id;
+    if (!is_new(&writer->locations, map_at_place(writer->arena, &writer->locations, place), &id)) return id;
     struct message location = {.arena = writer->arena}, line = location;
     put_number(&line, LINE_FUNCTION,
                function_id(writer, listed_place_name(writer->arena, place), place->file));

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "base/keys.h"
 #include "catalog/makers.h"
 #include "symbols/versions.h"
 
@@ -33,7 +34,7 @@ struct namer {
 };
 
 static const char *intern(struct namer *namer, const char *text) {
-    uint64_t *copy = map_at(&namer->scratch, &namer->texts, hash_text(0, text));
+    uint64_t *copy = map_at_text(&namer->scratch, &namer->texts, text);
     if (!*copy) *copy = (uintptr_t)arena_copy(namer->arena, text);
     return (const char *)(uintptr_t)*copy;
 }
@@ -49,7 +50,7 @@ static double start_seconds(const struct process *process) {
 }
 
 static const struct source *read_source(struct namer *namer, const char *path) {
-    uint64_t *cached = map_at(&namer->scratch, &namer->sources, hash_text(0, path));
+    uint64_t *cached = map_at_text(&namer->scratch, &namer->sources, path);
     if (*cached) return (const struct source *)(uintptr_t)*cached;
     struct source *source = ARENA_NEW(&namer->scratch, struct source, 1);
     struct stat status;
@@ -257,7 +258,7 @@ static int by_module_then_address(const void *left, const void *right) {
 }
 
 static const char *version_of(struct namer *namer, const char *path) {
-    uint64_t *known = map_at(&namer->scratch, &namer->versions, hash_text(0, path));
+    uint64_t *known = map_at_text(&namer->scratch, &namer->versions, path);
     if (!*known) *known = (uintptr_t)package_version(namer->arena, path);
     return (const char *)(uintptr_t)*known;
 }

@@ -3,6 +3,7 @@
 #include "analysis/attribute/origin.h"
 #include "analysis/attribute/scripts.h"
 #include "analysis/thresholds.h"
+#include "base/keys.h"
 #include "catalog/runtimes.h"
 
 /* What all the processes of one program did. A forked worker is the program still, whatever it does itself.
@@ -25,13 +26,12 @@ static bool is_called(const struct process *process, const char *names) {
 static void note_words(struct arena *arena, struct map *words, const char *argument) {
     char *rest = arena_copy(arena, argument);
     for (const char *word; (word = strsep(&rest, " \t\n;|&()<>'\"`"));)
-        if (*word) *map_at(arena, words, hash_text(0, path_file_name(word))) = true;
+        if (*word) *map_at_text(arena, words, path_file_name(word)) = true;
 }
 
 static bool is_among(const struct map *words, const struct process *process) {
-    return map_get(words, hash_text(0, path_file_name(process->program))) ||
-           (process->arguments.count &&
-            map_get(words, hash_text(0, path_file_name(process->arguments.items->text))));
+    return map_get_text(words, path_file_name(process->program)) ||
+           (process->arguments.count && map_get_text(words, path_file_name(process->arguments.items->text)));
 }
 
 static bool runs_users_code(const struct analysis_options *options, const struct process *process) {
@@ -79,7 +79,7 @@ static enum role_in_run role_of(const struct process *process, uint64_t deeds) {
 }
 
 static uint64_t *deeds_of(struct arena *arena, struct map *deeds, const struct process *process) {
-    return map_at(arena, deeds, hash_text(0, process->program));
+    return map_at_text(arena, deeds, process->program);
 }
 
 /* The processes are in the order that they started, so the latest with a pid is the one that forked or called
