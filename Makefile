@@ -17,11 +17,11 @@ build_for = cmake -S . -B build/$(1) -DCMAKE_TOOLCHAIN_FILE=cmake/$(1).cmake -DC
 emulated = root=$$(scripts/arm-sysroot) && CULEAK_ARM_ROOT=$$root CUDA_HOME=$$root/cuda CULEAK_PAGE_BYTES=$(1) \
            CULEAK_COMMAND=$(CURDIR)/build/aarch64/bin/culeak $(PYTEST)
 UNPACKED := build/old-glibc/unpacked
-OLD_GLIBC_TESTS ?= $(patsubst %,tests/e2e/test_%.py,old_glibc platform heap processes verdicts gpu_endings)
+OLD_GLIBC_TESTS ?= $(patsubst %,tests/e2e/test_%.py,old_glibc wheel platform heap processes verdicts gpu_endings)
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all demo test tools strict lint format check check-sanitized install dist deb gpu-cases gpu-kit usable-kit \
+.PHONY: all demo test tools strict lint format check check-sanitized install dist wheel deb gpu-cases gpu-kit usable-kit \
         check-old-glibc arm check-arm check-arm-all fuzz test-gpu bench bench-gpu clean
 
 all:
@@ -97,6 +97,11 @@ dist:
 	    echo "Without micromamba, the tarball will need a glibc as new as this machine's."; \
 	    $(MAKE) all && scripts/dist build $(DIST); \
 	fi
+
+# scripts/wheel_hook.py runs `make dist`, and packs that.
+wheel:
+	python3 -m pip wheel -q --disable-pip-version-check --no-deps --wheel-dir $(DIST) .
+	@ls $(DIST)/culeak-*.whl
 
 deb: all
 	cpack --config build/CPackConfig.cmake -B build/package

@@ -12,8 +12,9 @@ from typing import Any
 import pytest
 
 import culeak
+from culeak._command import find_command
 
-_COMMAND = Path(__file__).resolve().parents[4] / "bin" / "culeak"
+_COMMAND = find_command()
 _SHOWN_FRAMES = 6
 
 
