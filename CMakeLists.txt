@@ -16,6 +16,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-unused-parameter $<$<BOOL:${CULE
 add_compile_options(-fsigned-char)
 include_directories(src include)
 
+if(WIN32)
+  add_subdirectory(src/probe/windows)
+  return()
+endif()
+
 add_subdirectory(src)
 add_subdirectory(packaging)
 

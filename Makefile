@@ -22,7 +22,7 @@ OLD_GLIBC_TESTS ?= $(patsubst %,tests/e2e/test_%.py,old_glibc wheel platform hea
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all demo test tools strict lint format check check-sanitized install dist wheel deb gpu-cases gpu-kit usable-kit \
-        check-old-glibc arm check-arm check-arm-all fuzz test-gpu bench bench-gpu clean
+        check-old-glibc arm check-arm check-arm-all windows-probe test-windows fuzz test-gpu bench bench-gpu clean
 
 all:
 	cmake -S . -B build $(CMAKE_FLAGS)
@@ -83,6 +83,17 @@ check-arm: arm
 
 check-arm-all: arm
 	$(call emulated,$(PAGE_BYTES)) $(PYTEST_FLAGS)
+
+windows-probe:
+	scripts/install-packages windows
+	$(call build_for,windows)
+	mkdir -p $(DIST) && cp build/windows/culeak-probe.exe $(DIST)
+
+# Wine takes a gigabyte, so this is no part of `make test`.
+test-windows: strict
+	scripts/install-packages wine
+	$(MAKE) windows-probe DIST=build/windows/dist CMAKE_FLAGS="$(CMAKE_FLAGS) -DCULEAK_WERROR=ON"
+	$(VENV)/python -m pytest -q tests/windows
 
 fuzz: tools
 	JOBS=$(JOBS) scripts/fuzz

@@ -18,7 +18,7 @@ INCLUDE_FOLDERS = ("include", "src", "tests", "tests/programs", "tests/standin",
 ANALYZER_EFFORT = ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=45000")
 
 # These programs leak, crash and misuse memory on purpose.
-FAULTY_FOLDERS = ("bench", "examples", "tests/programs", "tests/gpu")
+FAULTY_FOLDERS = ("bench", "examples", "tests/programs", "tests/gpu", "tests/windows")
 DELIBERATE_FAULTS = (
     "-clang-analyzer-unix.Malloc",
     "-clang-analyzer-cplusplus.NewDelete*",
@@ -32,6 +32,10 @@ def built_sources() -> set[Path]:
     return {Path(entry["directory"], entry["file"]).resolve() for entry in entries}
 
 
+def is_for_windows(source: Path) -> bool:
+    return source.parent.name == "windows"
+
+
 def arguments(source: Path, built: bool) -> list[str]:
     # The compiler's own warnings are the build's job, and clang does not know all of GCC's.
     words = ["--quiet", "--extra-arg=-w", "--extra-arg=-Wno-error", str(source)]
@@ -43,6 +47,8 @@ def arguments(source: Path, built: bool) -> list[str]:
     language = ["-std=gnu++17", "-fsized-deallocation"] if source.suffix == ".cpp" else ["-std=gnu17"]
     includes = [f"-I{ROOT / folder}" for folder in INCLUDE_FOLDERS]
     target = [f"--target={name}-linux-gnu" for name in PROCESSORS if source.stem.endswith(name)]
+    if is_for_windows(source):
+        target = ["--target=x86_64-w64-mingw32", '-DCULEAK_VERSION="0"']
     return [*words, "--", *target, *language, "-D_GNU_SOURCE", *includes, f"-isystem{CUDA_INCLUDE}"]
 
 

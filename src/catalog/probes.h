@@ -16,7 +16,11 @@
 
 #define PROBE_NAME(name, ...) " " #name
 #define PROBE_NAMES " load init context reset stream event" LIBRARY_PROBES(PROBE_NAME)
+
+/* culeak-probe.exe, whose output import/probe_log.h describes. */
 #define WINDOWS_PROBE_NAMES "init context reset"
+#define WINDOWS_PROBE_PREFIX "culeak-probe: "
+enum { WINDOWS_PROBE_SAMPLES = 32, WINDOWS_PROBE_FRAMES = 48 };
 
 /* The probe that makes this call, or NULL. */
 const char *probe_of_call(const char *call);

@@ -1,6 +1,8 @@
 /* What a log says about each process as a whole, and what it leaves unsaid. */
 #include "import/import.h"
 
+#include "import/probe_log.h"
+
 /* Valgrind puts a backslash before a space or a backslash in an argument. */
 static void split_command(struct arena *arena, struct process *process, const char *command) {
     char *end = arena_allocate(arena, strlen(command) + 1);
@@ -134,6 +136,10 @@ static void add_log(struct capture *capture, const struct log *log, const char *
             process_add_note(arena, process, (struct note_row){.code = REMARK_LOG_BLIND_SPOT});
         is_noted[process->tool] = true;
     }
+    ARRAY_EACH(run, log->probe_runs) probe_add_process(capture, *run);
+    if (log->probe_runs.count)
+        process_add_note(arena, ROW(capture->processes, capture->processes.count),
+                         (struct note_row){.code = REMARK_LOG_BLIND_SPOT});
     struct process *first = capture->processes.items;
     if (first && log->is_abridged)
         process_add_gap(arena, first, (struct gap_row){.code = REMARK_LOG_TOO_MANY_STACKS, .text = path});

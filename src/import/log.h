@@ -76,6 +76,7 @@ struct log {
     ARRAY(struct log_process *) processes;
     struct map process_by_key, process_by_tag;
     struct log_process *latest[TOOL_COUNT]; /* The last to have begun. */
+    ARRAY(struct probe_run *) probe_runs;
     size_t kept_bytes;
     bool is_abridged, has_merged_processes;
     const char *other_tool; /* One that looks for something other than leaks. */

@@ -1,5 +1,6 @@
 #include <ctype.h>
 
+#include "import/probe_log.h"
 #include "import/readers.h"
 #include "import/scan.h"
 
@@ -31,7 +32,7 @@ static int launcher_tag(char *line) {
 static void read_line(struct log *log, char *line) {
     int pid = 0, tag = launcher_tag(line);
     char *text = after_pid(line, &pid);
-    if (!text && sanitizer_read_line(log, line, tag)) return;
+    if (!text && (probe_read_line(log, line) || sanitizer_read_line(log, line, tag))) return;
     if (lsan_read_line(log, text ? text : line, pid, tag) || valgrind_read_line(log, text ? text : line, pid))
         return;
     if (!text) windows_read_line(log, line);
@@ -72,6 +73,6 @@ bool log_read(struct log *log, const char *path) {
         has_leak_check |= (*process)->records.count || (*process)->has_summary;
     if (log->other_tool && !has_leak_check)
         return fail("%s is a log of %s, which does not look for leaks", path, log->other_tool);
-    return log->processes.count ||
+    return log->processes.count || log->probe_runs.count ||
            fail("%s is not a log of Valgrind, LeakSanitizer or compute-sanitizer. %s", path, advice);
 }

@@ -74,6 +74,7 @@ struct facts {
     bool is_in_command;       /* The program is the one that culeak started. */
     bool is_drivers;          /* NVIDIA's driver or cudart made it, and not one of its other libraries. */
     bool is_sum;              /* Of many small sites, with no stack to go by. */
+    bool is_probed;           /* By culeak-probe.exe, each of whose cycles releases all that it made. */
     bool has_cut_stack; /* A log has it as lost, with a stack that stops before it shows who made the call. */
 
     bool is_large;             /* Its size matters, whatever its trend. */
@@ -105,6 +106,8 @@ struct facts {
     X(POOL_PER_LOAD, "pool-per-load")                                                                        \
     X(KNOWN_PATTERN, "known-pattern")                                                                        \
     X(CUT_STACK, "cut-stack")                                                                                \
+    X(PROBED_GROWTH, "probed-growth")                                                                        \
+    X(PROBED_RISE, "probed-rise")                                                                            \
     X(COMMANDS_SMALL_LOSS, "commands-small-loss")                                                            \
     X(TOOLS_SMALL_LOSS, "tools-small-loss")                                                                  \
     X(OWN_LOSS, "own-loss")                                                                                  \

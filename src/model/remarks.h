@@ -56,6 +56,7 @@ enum remark_code {
     REMARK_LOG_XML_SILENT,
     REMARK_LOG_PRINT_LIMIT,
     REMARK_LOG_OTHER_LEAKS,
+    REMARK_PROBE_INCOMPLETE, /* The detail is why it failed, if it said. */
 
     REMARK_CODE_COUNT
 };

@@ -16,8 +16,8 @@ enum maker {
     MAKER_CULEAK,
 };
 
-/* Whose record of a run this is. */
-enum tool { TOOL_CULEAK, TOOL_VALGRIND, TOOL_LSAN, TOOL_SANITIZER, TOOL_WINDOWS, TOOL_COUNT };
+/* Whose record of a run this is. TOOL_PROBE is culeak-probe.exe. */
+enum tool { TOOL_CULEAK, TOOL_VALGRIND, TOOL_LSAN, TOOL_SANITIZER, TOOL_WINDOWS, TOOL_PROBE, TOOL_COUNT };
 
 /* Why NVML may have no figure for a process. */
 enum nvml_state { NVML_NOT_ASKED, NVML_MISSING, NVML_FAILED, NVML_ANSWERED, NVML_STATE_COUNT };

@@ -106,7 +106,9 @@ static void write_finding(struct writer *writer, const struct finding *finding, 
     else
         fprintf(file, "- Amount: %s in %s (%s)\n", units_bytes(arena, (double)finding->amount.bytes),
                 units_of(arena, finding->amount.count, "allocation"),
-                is_lost ? "no pointer is left" : state_names[finding->facts.state]);
+                is_lost                    ? "no pointer is left"
+                : finding->facts.is_probed ? "never freed"
+                                           : state_names[finding->facts.state]);
     ARRAY_EACH(included, finding->includes)
         fprintf(file, "- Also holds: %s\n", phrase_amount(arena, included->kind, included->amount));
     write_growth(writer, &finding->growth);

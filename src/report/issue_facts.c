@@ -17,7 +17,11 @@ static const char *load_command(struct arena *arena, const char *library) {
 
 const char *issue_probe_command(struct arena *arena, const struct report *report,
                                 const struct finding *finding) {
-    const struct process_summary *process = report_main_process(report);
+    const struct process_summary *process = report_process_of(report, finding);
+    if (process && process->tool == TOOL_PROBE && process->command.count == 4)
+        return arena_format(arena, "culeak-probe.exe %s --cycles %s", process->command.items[1],
+                            process->command.items[3]);
+    process = report_main_process(report);
     if (process && process->command.count >= 3 &&
         text_is(path_file_name(process->command.items[0]), "culeak-probe")) {
         const char *const *words = process->command.items;

@@ -114,8 +114,18 @@ static const char *describe(struct arena *arena, const struct finding *finding, 
         release);
 }
 
+static const char *describe_probed(const struct finding *finding) {
+    if (finding->judgement.rule == RULE_PROBED_RISE)
+        return "It rose, but not steadily enough to be sure. Probe again with more --cycles.";
+    if (finding->judgement.rule != RULE_PROBED_GROWTH)
+        return "The driver keeps it. It was not seen to rise with the cycles.";
+    return "Each cycle released all that it made, and still the driver kept more. For a report to NVIDIA: "
+           "culeak explain --format issue LOG";
+}
+
 const char *log_explanation(struct arena *arena, const struct process_summary *process,
                             const struct finding *finding, const char *usual) {
+    if (process->tool == TOOL_PROBE) return describe_probed(finding);
     if (finding->judgement.known == KNOWN_LATE_RELEASE)
         return "It failed only because the driver had shut down.";
     return arena_format(arena, "%s Settle it: %s", describe(arena, finding, usual),

@@ -60,6 +60,9 @@ static const char *hidden_pool(struct arena *arena, const char *name) {
 }
 
 static const char *blind_spot(struct arena *arena, const struct process_summary *process) {
+    if (process && process->tool == TOOL_PROBE)
+        return "the probe sees only Windows' heaps: neither GPU memory nor handles, nor what VirtualAlloc "
+               "gives";
     static const char *const texts[TOOL_COUNT] = {
         [TOOL_CULEAK] = "This is a log",
         [TOOL_VALGRIND] = "Valgrind sees neither GPU memory nor CUDA handles",
@@ -153,6 +156,9 @@ static const char *sentence_of(struct arena *arena, const struct remark *remark,
     case REMARK_LOG_BLIND_SPOT: return blind_spot(arena, process);
     case REMARK_LOG_ENDED_BADLY: return bad_ending(arena, remark, process);
     case REMARK_LOG_CUT_STACKS: return cut_stacks(arena, figures[0], (enum tool)figures[1]);
+    case REMARK_PROBE_INCOMPLETE:
+        return *detail ? arena_format(arena, "the probe failed: %s", detail)
+                       : "the probe's output is cut short, or lines of it are missing, wrapped or changed";
     case REMARK_LOG_OTHER_LEAKS:
         return arena_format(arena, "the log also lists %s of a kind that culeak can't read, such as OptiX's",
                             units_of(arena, figures[0], "leak"));

@@ -374,6 +374,20 @@ def test_interleaved_processes(explain, name, old, prefix):
     } == alone
 
 
+def test_the_windows_probes_output(explain):
+    """`make test-windows` runs the probe itself."""
+    text = stored("windows-probe-context")
+    result = explain(text)
+    assert 'nvcuda.dll grows by 5,720 B per "context"' in result.stdout
+    assert {finding["rule"] for finding in result.findings(verdict="upstream")} == {"probed-growth"}
+    lines = text.splitlines(keepends=True)
+    sites = [number for number, line in enumerate(lines) if " site " in line]
+    without_sites = lines[: sites[0]] + lines[sites[-1] :]
+    wrapped = text.replace(" 40960 ", "\n40960 ")
+    for damaged in lines[:-1], lines[1:], without_sites, wrapped:
+        assert "cut short" in explain("".join(damaged)).gaps[0]
+
+
 def test_windows_stacks(explain):
     result = explain(WINDOWS)
     assert result.one(owner="nvidia", verdict="held")["bytes"] == 4096

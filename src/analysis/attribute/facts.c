@@ -137,6 +137,7 @@ void facts_settle(struct attribution *attribution, const struct site_view *view,
         holds_when_lost = finding->amount.count < MATTERING_HANDLES || facts->is_in_system_program;
     facts->known = !is_lost || holds_when_lost ? view->known : KNOWN_NONE;
     facts->has_cut_stack = view->site->flags & SITE_CUT_STACK && !view->origin.line;
+    facts->is_probed = attribution->process->tool == TOOL_PROBE;
     facts->follows_users_pile = view->follows_users_pile && !is_lost;
     if (is_lost && !view->follows_users_pile)
         set_loss(facts, view);

@@ -175,8 +175,8 @@ static struct growth growth_of(struct attribution *attribution, const struct sit
     /* What a context took back takes up nothing, so only the user's memory is said to pile up that way. */
     bool is_void = finding->facts.state == STATE_RECLAIMED &&
                    (view->origin.owner != OWNER_PROGRAM || view->measure == MEASURE_HANDLES);
-    if (view->follows_users_pile || attribution->process->tool != TOOL_CULEAK)
-        return (struct growth){.trend = TREND_UNKNOWN};
+    bool has_history = attribution->process->tool == TOOL_CULEAK || attribution->process->series.count;
+    if (view->follows_users_pile || !has_history) return (struct growth){.trend = TREND_UNKNOWN};
     if (!part->contributes || share <= 0 || is_void) {
         enum trend level = pile->trend == TREND_UNKNOWN ? TREND_UNKNOWN : TREND_BOUNDED;
         return (struct growth){.trend = view->history->allocations == 1 ? TREND_ONCE : level};

@@ -32,6 +32,10 @@ static bool known_pattern(const struct facts *facts) {
 /* The frames that are missing may be the user's, calling something that hands out what it makes. */
 static bool cut_stack(const struct facts *facts) { return facts->has_cut_stack && !facts->excuse; }
 
+/* A probe is run to find any cost per cycle, however small. */
+static bool probed_growth(const struct facts *facts) { return facts->is_probed && facts->rises; }
+static bool probed_rise(const struct facts *facts) { return facts->is_probed && facts->may_rise; }
+
 /* Many of a system's programs leave a few blocks to the end of the process, and their users can't mend that.
  */
 static bool tools_small_loss(const struct facts *facts) {
@@ -152,6 +156,8 @@ static const struct {
     {RULE_POOL_PER_LOAD, pool_per_load, VERDICT_UPSTREAM, OUTCOME_DOUBT},
     {RULE_KNOWN_PATTERN, known_pattern, VERDICT_HARMLESS, OUTCOME_CLEAR},
     {RULE_CUT_STACK, cut_stack, VERDICT_HELD, OUTCOME_DOUBT},
+    {RULE_PROBED_GROWTH, probed_growth, VERDICT_UPSTREAM, OUTCOME_DOUBT},
+    {RULE_PROBED_RISE, probed_rise, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_COMMANDS_SMALL_LOSS, commands_small_loss, VERDICT_UPSTREAM, OUTCOME_DOUBT},
     {RULE_TOOLS_SMALL_LOSS, tools_small_loss, VERDICT_UPSTREAM, OUTCOME_CLEAR},
     {RULE_OWN_LOSS, own_loss, VERDICT_LEAK, OUTCOME_FAULT},
