@@ -10,15 +10,15 @@ static void begin(struct xml_state *state, const char *name) {
 }
 
 static bool end_frame_field(struct xml_state *state, const char *name, char *text) {
+    if (text_is(name, "line")) return scan_number(text, &state->line);
+    if (text_is(name, "ip")) state->offset = (int64_t)(strtoull(text, NULL, 16) & 0xfff);
     char *field = text_is(name, "fn")     ? state->function
                   : text_is(name, "obj")  ? state->module
                   : text_is(name, "dir")  ? state->folder
                   : text_is(name, "file") ? state->file
                                           : NULL;
-    if (field) return memcpy(field, text, strlen(text) + 1);
-    if (text_is(name, "line")) return scan_number(text, &state->line);
-    if (text_is(name, "ip")) state->offset = (int64_t)(strtoull(text, NULL, 16) & 0xfff);
-    return false;
+    if (field) memcpy(field, text, strlen(text) + 1);
+    return field;
 }
 
 static void end_frame(struct xml_state *state, struct log_process *process) {

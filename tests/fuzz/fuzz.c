@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "compare/merge.h"
+#include "record/copied_pages.h"
+#include "record/descriptors.h"
 #include "record/ledger_reader.h"
 #include "record/nvml.h"
 #include "report/formats.h"
@@ -16,10 +18,18 @@ uint64_t __wrap_now_ns(void) { return fuzz_clock_ns; }
 int64_t __wrap_unix_time_us(void) { return 1; }
 // NOLINTEND(bugprone-reserved-identifier)
 
-/* In place of the machine's driver, and of the ledger's file. */
-int64_t nvml_process_bytes(int pid) { return 1 << 30; }
+/* In place of the machine's driver, of /proc, and of the ledger's file. */
+int64_t nvml_process_bytes(int pid, uint64_t *asked_ns) {
+    *asked_ns = fuzz_clock_ns;
+    return 1 << 30;
+}
 enum nvml_state nvml_state(void) { return NVML_ANSWERED; }
 const char *nvml_driver_name(void) { return "580.1"; }
+int64_t copied_pages_bytes(struct copied_pages *pages, int pid) { return 0; }
+int64_t descriptors_count(int pid) { return 3; }
+struct commonest_file descriptors_commonest(int pid) {
+    return (struct commonest_file){0};
+}
 void ledger_refresh(struct ledger *ledger) {}
 
 /* The product's own stderr is closed, but the sanitizer's is not. */

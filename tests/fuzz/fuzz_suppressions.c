@@ -1,4 +1,5 @@
 /* Reads a file of rules, and applies them to the example's findings. */
+#include "compare/merge.h"
 #include "compare/suppressions.h"
 #include "example.h"
 #include "fuzz.h"

@@ -139,7 +139,7 @@ void facts_settle(struct attribution *attribution, const struct site_view *view,
     facts->has_cut_stack = view->site->flags & SITE_CUT_STACK && !view->origin.line;
     facts->is_probed = attribution->process->tool == TOOL_PROBE;
     facts->follows_users_pile = view->follows_users_pile && !is_lost;
-    if (is_lost && !view->follows_users_pile)
+    if (is_lost && view->lost_group && !view->follows_users_pile)
         set_loss(facts, view);
     else if (finding->growth.cycle)
         set_rise(facts, view->group, view->measure);

@@ -35,6 +35,7 @@ static const char *libraries_at(const struct process *process, const char *const
 /* The user's own helper may be named like the library's calls. So a listed call counts first, and any other only if
  * more of the module's code runs beneath it. */
 void linked_libraries_claim(const struct process *process, const char *const *libraries, struct place *places, size_t count) {
+    if (!count) return;
     struct place *entry = NULL;
     bool has_code_beneath = false;
     for (struct place *place = places; place < places + count; place++) {

@@ -18,8 +18,9 @@ sample_array timed_samples(struct arena *arena, const struct process *process) {
 
 static void add_own_levels(const struct process *process, const struct site_history *history,
                            const struct sample *const *samples, size_t count, struct level *levels) {
+    if (!history->points) return;
     const struct point *next = history->points, *end = next + history->point_count, *now = NULL;
-    for (size_t i = 0; next && i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (i && samples[i]->series != samples[i - 1]->series) next = history->points, now = NULL;
         int64_t link = LINK_TO(process->samples, samples[i]),
                 first = ROW(process->series, samples[i]->series)->first_sample;
