@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from harness import TESTS
 
 SECOND = 10**9
-KINDS = {"host": 0, "device": 2, "stream": 12, "driver": 46}
+KINDS = {"host": 0, "device": 2, "stream": 12, "tensor": 9, "driver": 46, "object": 58}
 REACHES = {"lost": 0, "possible": 2, "kept": 3}
 MARK, TIME = 0, 6
 PROGRAM, LIBRARY = 1, 2
@@ -97,7 +97,7 @@ class Writer:
         )
         for state, share in (site.state, 1 - site.possible), ("possible", site.possible):
             part = {name: round(figure * share) for name, figure in totals.items()}
-            if part["count"] and site.kind != "driver":
+            if part["count"] and site.kind not in ("driver", "object"):
                 self.add("results", site=link, reach=REACHES[state], **part)
 
     def series(self, name, source, moments):

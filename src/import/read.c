@@ -1,5 +1,6 @@
 #include <ctype.h>
 
+#include "import/probe_log.h"
 #include "import/readers.h"
 #include "import/scan.h"
 
@@ -31,7 +32,7 @@ static int launcher_tag(char *line) {
 static void read_line(struct log *log, char *line) {
     int pid = 0, tag = launcher_tag(line);
     char *text = after_pid(line, &pid);
-    if (!text && sanitizer_read_line(log, line, tag)) return;
+    if (!text && (probe_read_line(log, line) || sanitizer_read_line(log, line, tag))) return;
     if (lsan_read_line(log, text ? text : line, pid, tag) || valgrind_read_line(log, text ? text : line, pid))
         return;
     if (!text) windows_read_line(log, line);
@@ -48,28 +49,19 @@ static void finish_processes(struct log *log) {
             if (!record->is_outdated) process->records.items[current++] = *record;
         process->records.count = current;
         if (process->records.count || process->has_banner || process->has_summary || process->has_end ||
-            process->hit_fatal_error || process->returned_error || process->signal || process->other_errors)
+            process->hit_fatal_error || process->returned_error || process->signal || process->other_errors ||
+            process->other_leaks)
             log->processes.items[kept++] = process;
     }
     log->processes.count = kept;
 }
 
-static const char *advice_for(const unsigned char *start) {
-    if (!memcmp(start, "SQLite format 3", 15)) return "It looks like a capture: use culeak report.";
-    if (!memcmp(start, "\x1f\x8b", 2) || !memcmp(start, "PK\3\4", 4) ||
-        !memcmp(start,
-                "\xfd"
-                "7zXZ",
-                5) ||
-        !memcmp(start, "\x28\xb5\x2f\xfd", 4))
-        return "It is compressed: unpack it, or pipe it to culeak explain -.";
-    return "Nothing in it is a banner, a leak record, a summary or a Windows stack.";
-}
-
 bool log_read(struct log *log, const char *path) {
     struct lines *lines = lines_open(&log->arena, path);
     if (!lines) return false;
-    const char *advice = lines->read_bytes ? advice_for(lines->block) : "It is empty.";
+    const char *advice = lines->read_bytes
+                             ? "Nothing in it is a banner, a leak record, a summary or a Windows stack."
+                             : "It is empty.";
     struct xml_reader *xml = xml_reader_create(log);
     for (char *line; (line = lines_next(lines));)
         if (!xml_read_line(xml, lines, line) && *line && !lines->is_continuation) read_line(log, line);
@@ -81,6 +73,6 @@ bool log_read(struct log *log, const char *path) {
         has_leak_check |= (*process)->records.count || (*process)->has_summary;
     if (log->other_tool && !has_leak_check)
         return fail("%s is a log of %s, which does not look for leaks", path, log->other_tool);
-    return log->processes.count ||
+    return log->processes.count || log->probe_runs.count ||
            fail("%s is not a log of Valgrind, LeakSanitizer or compute-sanitizer. %s", path, advice);
 }

@@ -1,9 +1,11 @@
 /* Gives each record the site and the result that a run would have, and supplies what a run would have seen
  * and the log leaves out: the handle that NVIDIA's blocks were made for, and the block that held an indirect
  * one. */
+#include "base/keys.h"
 #include "catalog/logged_names.h"
 #include "catalog/makers.h"
 #include "catalog/releases.h"
+#include "catalog/runtimes.h"
 #include "import/import.h"
 
 struct imported {
@@ -18,7 +20,7 @@ struct importer {
     struct arena *arena, *scratch;
     struct process *process;
     ARRAY(struct imported) records;
-    struct map modules, frames;
+    struct map modules, frames, places, chains;
 };
 
 static const char *module_of(const struct importer *importer, const struct log_frame *frame) {
@@ -45,13 +47,28 @@ static enum maker maker_at(const struct importer *importer, const struct record 
     return maker == MAKER_OTHER && is_static_cudart ? MAKER_CUDART : maker;
 }
 
-static uint64_t hash_frame(uint64_t hash, const struct log_frame *frame) {
-    return hash_number(hash_text(hash_text(hash, frame->function), frame->file ? frame->file : frame->module),
-                       (uint64_t)(frame->line ? frame->line : frame->offset));
+static uint64_t number_of(struct map *numbers, uint64_t *known) {
+    return *known ? *known : (*known = numbers->count);
+}
+
+/* Equal places get equal numbers, from 1. With a line, the address does not count. */
+static uint64_t place_number(struct importer *importer, const struct log_frame *frame) {
+    SCRATCH_ARENA(arena);
+    struct key key = {0};
+    key_add_text(&arena, &key, frame->function);
+    key_add_text(&arena, &key, frame->file ? frame->file : frame->module);
+    key_add_number(&arena, &key, (uint64_t)(frame->line ? frame->line : frame->offset));
+    return number_of(&importer->places, map_at_key(importer->scratch, &importer->places, key));
+}
+
+/* The same for a sequence of places: that of `chain`, or none for 0, and then this one. */
+static uint64_t chain_number(struct importer *importer, uint64_t chain, const struct log_frame *frame) {
+    uint64_t key = chain << 32 | place_number(importer, frame);
+    return number_of(&importer->chains, map_at(importer->scratch, &importer->chains, key));
 }
 
 static int64_t add_module(struct importer *importer, const char *path) {
-    uint64_t *link = map_at(importer->scratch, &importer->modules, hash_text(0, path));
+    uint64_t *link = map_at_text(importer->scratch, &importer->modules, path);
     if (*link) return (int64_t)*link;
     *ARRAY_ADD(importer->arena, importer->process->modules) =
         (struct module){.path = arena_copy(importer->arena, path),
@@ -64,8 +81,11 @@ static int64_t add_frame(struct importer *importer, struct log_frame frame) {
     struct process *process = importer->process;
     struct arena *arena = importer->arena;
     int64_t module = add_module(importer, module_of(importer, &frame));
-    uint64_t *link = map_at(importer->scratch, &importer->frames,
-                            hash_number(hash_frame((uint64_t)module, &frame), (uint64_t)frame.offset));
+    if (frame.module && logged_framework(NULL, frame.function))
+        ROW(process->modules, module)->is_installed = true;
+    uint64_t parts[] = {(uint64_t)module, place_number(importer, &frame), (uint64_t)frame.offset};
+    uint64_t *link = map_at_key(importer->scratch, &importer->frames,
+                                (struct key){.bytes = (char *)parts, .size_bytes = sizeof parts});
     if (*link) return (int64_t)*link;
     *ARRAY_ADD(arena, process->lines) =
         (struct line){arena_copy(arena, frame.function), arena_copy(arena, frame.file), .number = frame.line};
@@ -74,6 +94,40 @@ static int64_t add_frame(struct importer *importer, struct log_frame frame) {
                                                         .first_line = (int64_t)process->lines.count,
                                                         .line_count = 1};
     return (int64_t)(*link = process->frames.count);
+}
+
+/* Whether the stack ends among libraries, short of both the program's code and the start of its thread. Tools
+ * stop at a set depth, and a fast unwinder stops at the first library that was built without frame pointers.
+ */
+static bool is_cut(const struct importer *importer, const struct record *record, size_t first) {
+    bool has_left_libc = false;
+    for (size_t i = first; i < record->frame_count; i++) {
+        const struct log_frame *frame = &record->frames[i];
+        const char *module = module_of(importer, frame);
+        enum maker maker = maker_at(importer, record, i);
+        bool is_last = i + 1 == record->frame_count;
+        /* Further out, a frame in no module is the rubbish that stopped the unwinder. */
+        bool is_programs = text_is(module, UNKNOWN_MODULE)
+                               ? i == first
+                               : maker == MAKER_OTHER && !logged_is_installed(module) &&
+                                     !logged_framework(NULL, frame->function);
+        /* A stripped libc or interpreter has no names for the functions that begin a thread. */
+        bool is_unnamed_start =
+            is_last && has_left_libc && !frame->function &&
+            (maker == MAKER_INTERPRETER || text_is_one_of(path_file_name(module), "libc.* libc-*"));
+        if (is_programs || is_unnamed_start || maker == MAKER_LOADER ||
+            text_is_one_of(frame->function, logged_outermost_calls) ||
+            text_is_one_of(frame->function, interpreter_evaluators))
+            return false;
+        has_left_libc |= maker != MAKER_RUNTIME && maker != MAKER_INTERPRETER;
+    }
+    return true;
+}
+
+/* What is still pointed to is nobody's leak, whoever asked for it. */
+static bool needs_its_caller(const struct record *record) {
+    return record->type <= RECORD_INDIRECT || record->type == RECORD_OPEN ||
+           (record->type == RECORD_GPU && !record->is_on_device_heap);
 }
 
 static int64_t add_site(struct importer *importer, struct site site, const struct record *record,
@@ -87,6 +141,7 @@ static int64_t add_site(struct importer *importer, struct site site, const struc
         site.stack = (int64_t)process->nodes.count;
     }
     site.device = -1;
+    if (needs_its_caller(record) && is_cut(importer, record, first)) site.flags |= SITE_CUT_STACK;
     site.call = arena_copy(importer->arena, site.call);
     *ARRAY_ADD(importer->arena, process->sites) = site;
     return (int64_t)process->sites.count;
@@ -99,11 +154,22 @@ static struct site read_gpu_call(struct imported *imported) {
         imported->first++;
     if (record->type == RECORD_FAILED_CALL)
         return (struct site){.kind = KIND_DEVICE, .call = record->call ? record->call : ""};
+    if (record->is_on_device_heap)
+        return (struct site){.kind = KIND_DEVICE, .call = "malloc", .release = "free"};
     const struct creating_call *call = NULL;
     for (size_t i = 0; i < record->frame_count && !(call && kind_is_memory(call->kind)); i++)
         call = creating_call_named(record->frames[i].function);
-    if (!call || !kind_is_memory(call->kind)) call = creating_call_named("cuMemAlloc");
-    return (struct site){.kind = call->kind, .call = call->symbol, .release = call->release};
+    if (!call || !kind_is_memory(call->kind)) call = creating_call_named(record->call);
+    if (!call) call = creating_call_named("cuMemAlloc");
+    /* cuda-memcheck says "at cudaMalloc time" of the driver's calls too. So that counts only where the
+     * driver's caller has no name, as in a stripped static runtime. */
+    bool is_cudarts = text_is(record->call, "cudaMalloc") &&
+                      (imported->first == record->frame_count || !record->frames[imported->first].function);
+    return (struct site){.kind = call->kind,
+                         .call = is_cudarts && call == creating_call_named(record->call) ? record->call
+                                                                                         : call->symbol,
+                         .release = call->release,
+                         .flags = is_cudarts ? SITE_VIA_CUDART : 0};
 }
 
 static struct site read_host_call(struct imported *imported) {
@@ -139,7 +205,7 @@ static void add_record(struct importer *importer, const struct record *record) {
     }
     /* The Windows tools list all that is open, the driver's own state too. */
     if (record->type == RECORD_OPEN || (importer->process->tool == TOOL_WINDOWS && imported.entry))
-        site.flags = SITE_UNJUDGED;
+        site.flags |= SITE_UNJUDGED;
     imported.site = add_site(importer, site, record, imported.first);
     *ARRAY_ADD(importer->scratch, importer->records) = imported;
 }
@@ -177,11 +243,13 @@ static void find_handles(struct importer *importer) {
             if (!may_belong_to_handle(importer, imported)) continue;
             const struct record *record = imported->record;
             const struct creating_call *call = handle_call_of(imported);
-            uint64_t line_key =
-                imported->caller < record->frame_count ? hash_frame(0, &record->frames[imported->caller]) : 0;
-            uint64_t key = hash_text(0, call ? call->symbol : NULL);
+            uint64_t line_key = imported->caller < record->frame_count
+                                    ? place_number(importer, &record->frames[imported->caller])
+                                    : 0;
+            uint64_t key =
+                chain_number(importer, 0, &(struct log_frame){.function = call ? call->symbol : NULL});
             for (size_t i = imported->caller; i < record->frame_count; i++)
-                key = hash_frame(key, &record->frames[i]);
+                key = chain_number(importer, key, &record->frames[i]);
             if (call && !map_get(&by_stack, key)) {
                 uint64_t link = (uint64_t)add_handle(importer, imported, call);
                 *map_at(importer->scratch, &by_stack, key) = *map_at(importer->scratch, &by_line, line_key) =
@@ -209,11 +277,12 @@ static void match_callers(struct importer *importer, struct map *by_callers, str
     for (size_t i = record->frame_count; i-- > imported->first;) {
         const struct log_frame *frame = &record->frames[i];
         enum maker maker = maker_at(importer, record, i);
-        key = hash_frame(key, frame);
+        key = chain_number(importer, key, frame);
         if (maker == MAKER_RUNTIME || maker == MAKER_LOADER || maker == MAKER_INTERPRETER) continue;
         /* Made elsewhere in the same function, or else by the very same call. */
-        uint64_t keys[] = {
-            hash_text(i + 1 < record->frame_count ? hash_frame(1, frame + 1) : 1, frame->function), key};
+        uint64_t caller = i + 1 < record->frame_count ? chain_number(importer, 0, frame + 1) : 0;
+        uint64_t keys[] = {chain_number(importer, caller, &(struct log_frame){.function = frame->function}),
+                           key};
         for (size_t k = !frame->function; k < COUNT_OF(keys); k++) {
             uint64_t *link = map_at(importer->scratch, by_callers, keys[k]);
             if (record->type == RECORD_LOST && !*link) *link = (uint64_t)imported->site;

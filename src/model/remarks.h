@@ -50,6 +50,14 @@ enum remark_code {
     REMARK_LOCAL_MEMORY,   /* The detail is the kernel, if it is known. */
     REMARK_IDLE_HEAP,
 
+    /* More of another tool's log. */
+    REMARK_LOG_CUT_STACKS, /* The figures are the bytes and the enum tool. */
+    REMARK_LOG_NEEDS_RESET,
+    REMARK_LOG_XML_SILENT,
+    REMARK_LOG_PRINT_LIMIT,
+    REMARK_LOG_OTHER_LEAKS,
+    REMARK_PROBE_INCOMPLETE, /* The detail is why it failed, if it said. */
+
     REMARK_CODE_COUNT
 };
 

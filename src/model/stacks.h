@@ -17,7 +17,7 @@ struct place {
     enum maker maker;
     enum owner owner;        /* Whose code this is. */
     bool is_users;           /* The user wrote this line. */
-    bool is_installed;       /* Its module is. Even so it is the user's, if they named the program. */
+    bool is_installed;       /* Its module is, and --own does not name it. Even so it is the user's, if they named the program. */
     bool is_entry;           /* The outermost script frame of one call of the interpreter. */
     uint64_t key, loose_key; /* From place_key, with and without lines; or 0 if not worked out. */
 };
@@ -33,6 +33,9 @@ static inline bool place_is_script(const struct place *place) {
 }
 
 uint64_t place_key(const struct place *place, bool with_lines);
+
+/* By all that place_key hashes. */
+bool stacks_are_same(struct stack a, struct stack b, bool with_lines);
 
 /* NULL if the stack has none. */
 const struct place *stack_users_place(struct stack stack);

@@ -16,8 +16,8 @@ enum maker {
     MAKER_CULEAK,
 };
 
-/* Whose record of a run this is. */
-enum tool { TOOL_CULEAK, TOOL_VALGRIND, TOOL_LSAN, TOOL_SANITIZER, TOOL_WINDOWS, TOOL_COUNT };
+/* Whose record of a run this is. TOOL_PROBE is culeak-probe.exe. */
+enum tool { TOOL_CULEAK, TOOL_VALGRIND, TOOL_LSAN, TOOL_SANITIZER, TOOL_WINDOWS, TOOL_PROBE, TOOL_COUNT };
 
 /* Why NVML may have no figure for a process. */
 enum nvml_state { NVML_NOT_ASKED, NVML_MISSING, NVML_FAILED, NVML_ANSWERED, NVML_STATE_COUNT };
@@ -51,6 +51,7 @@ enum site_flags {
     SITE_UNLISTED = 512,     /* Only a log's totals count it. */
     SITE_IN_CAPTURE = 1024,  /* It was made while a CUDA graph was being captured. */
     SITE_HAS_TENSORS = 2048, /* The agent has it on its list for peaks. */
+    SITE_CUT_STACK = 4096, /* A log has it as lost, with a stack that stops before it shows who made the call. */
     SITE_AGENTS_FLAGS = (SITE_UNJUDGED - 1) | SITE_IN_CAPTURE | SITE_HAS_TENSORS,
 };
 

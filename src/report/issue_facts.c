@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/keys.h"
 #include "catalog/probes.h"
 #include "report/issue.h"
 #include "report/phrases.h"
@@ -16,7 +17,11 @@ static const char *load_command(struct arena *arena, const char *library) {
 
 const char *issue_probe_command(struct arena *arena, const struct report *report,
                                 const struct finding *finding) {
-    const struct process_summary *process = report_main_process(report);
+    const struct process_summary *process = report_process_of(report, finding);
+    if (process && process->tool == TOOL_PROBE && process->command.count == 4)
+        return arena_format(arena, "culeak-probe.exe %s --cycles %s", process->command.items[1],
+                            process->command.items[3]);
+    process = report_main_process(report);
     if (process && process->command.count >= 3 &&
         text_is(path_file_name(process->command.items[0]), "culeak-probe")) {
         const char *const *words = process->command.items;
@@ -95,8 +100,7 @@ const char *issue_toolkit_version(struct arena *arena, const struct report *repo
     ARRAY_EACH(finding, report->findings)
         for (size_t i = 0; i < finding->stack.count; i++) {
             const struct place *place = &finding->stack.places[i];
-            if (better_version(NULL, place->module) &&
-                !(*map_at(arena, &seen, hash_text(0, place->module)))++)
+            if (better_version(NULL, place->module) && !(*map_at_text(arena, &seen, place->module))++)
                 best = better_version(best, issue_library_version(arena, place));
         }
     return best;

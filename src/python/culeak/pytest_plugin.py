@@ -17,8 +17,9 @@ import pytest
 
 import culeak
 from culeak import _agent
+from culeak._command import find_command
 
-_COMMAND = Path(__file__).resolve().parents[4] / "bin" / "culeak"
+_COMMAND = find_command()
 _SHOWN_FRAMES = 6
 _LARGE_BYTES = 1 << 20
 

@@ -1,4 +1,4 @@
-"""Keeps one more block at each cycle in each of many ways. A line's comment has the path that holds what it makes."""
+"""Keeps a block at each cycle in many ways. A line's comment has the path that holds what it makes."""
 
 import collections
 import functools

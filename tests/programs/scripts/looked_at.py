@@ -1,4 +1,4 @@
-"""looked_at.py CASE: piles something up with no marks, and prints whether a look for its holder left a trace."""
+"""looked_at.py CASE: piles something up with no marks, and prints whether the looks left no trace."""
 
 import gc
 import os

@@ -1,4 +1,4 @@
-"""Keeps one more tensor at each step in each of many ways. A line's comment has the path that holds what it makes."""
+"""Keeps a tensor at each step in many ways. A line's comment has the path that holds what it makes."""
 
 import os
 import sys
