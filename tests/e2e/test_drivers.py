@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from harness import functions
-from standin_driver import left_open, LIBRARY_FLAGS, MIB, SOURCES, blame
+from standin_driver import LIBRARY_FLAGS, MIB, SOURCES, blame, left_open
 from test_gpu_kinds import KINDS, describe
 
 pytest_plugins = ["standin_driver"]

@@ -184,7 +184,8 @@ def test_a_stack_that_stops_in_a_library_clears_nobody(explain, frames, rule):
 def test_a_cut_stack_can_be_suppressed_or_claimed(culeak, explain):
     (culeak.folder / "rules").write_text("leak:libcusparse\n")
     assert explain(lsan(SPARSE), "--error-exitcode", 9, "--suppressions", "rules").status == 0
-    assert explain(lsan("(/env/site-packages/libmine.so+0x1)"), "--own", "libmine").one()["verdict"] == "leak"
+    for folder in "/env/site-packages", "/usr/lib":
+        assert explain(lsan(f"({folder}/libmine.so+0x1)"), "--own", "libmine").one()["verdict"] == "leak"
 
 
 def sanitizer(*lines):

@@ -1,4 +1,4 @@
-"""Every byte of GPU memory is in one part of the books, and handles have the bytes that the driver took for them."""
+"""Every byte of GPU memory is in one part of the books, and handles have what the driver took for them."""
 
 import pytest
 from harness import functions, line_of

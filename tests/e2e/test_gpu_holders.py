@@ -1,4 +1,4 @@
-"""Pointers that are kept on the GPU, holders that are none, small-integer handles, and libraries linked statically."""
+"""Pointers on the GPU, holders that are none, small-integer handles, and libraries linked statically."""
 
 import subprocess
 

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import functions
-from standin_driver import amount, MIB, blame, leaked, needs_standin
+from standin_driver import MIB, amount, blame, leaked, needs_standin
 
 pytest_plugins = ["standin_driver"]
 

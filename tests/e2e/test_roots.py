@@ -1,4 +1,4 @@
-"""What does and does not hold a host block. tests/field/cuda has the thread-local variables of ended threads."""
+"""What does and does not hold a host block. tests/field/cuda has the variables of ended threads."""
 
 import pytest
 

@@ -1,9 +1,11 @@
 """Each figure in src/analysis/thresholds.h, with a made-up run on either side of it."""
 
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from synthetic import Moment, Site, marks, timed, write
+from synthetic import Moment, Site, Writer, marks, timed, write
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -193,6 +195,17 @@ def judge(culeak):
         return culeak.reporting("report", "--all", "run.db")
 
     return judge
+
+
+@pytest.mark.parametrize(
+    ("collected", "highest", "is_avoidable"), [(100, 380, True), (100, 420, False), (60, 100, False)]
+)
+def test_a_peak_is_worth_avoiding_if_it_is_large_and_counts(culeak, collected, highest, is_avoidable):
+    write(path := culeak.folder / "run.db", LAUNCHES, [single(0, MIB, kind="tensor")])
+    with closing(sqlite3.connect(path)) as capture, capture:
+        capture.execute("UPDATE processes SET peak_bytes = ?", [highest * MIB])
+        Writer(capture).add("tallies", site=1, meaning=1, occasions=2, count=10, bytes=collected * MIB)
+    assert bool(culeak.reporting("report", path).findings(rule="avoidable-peak")) == is_avoidable
 
 
 @pytest.mark.parametrize("threshold", CASES)

@@ -34,6 +34,7 @@ def only_finding(result, script):
     assert [finding["growth"]["bytes_per_cycle"] for finding in findings] == [4 * MIB], result.stderr
     lines = [frame["line"] for frame in findings[0]["stack"] if frame["file"] == str(script)]
     assert lines[0] == line_of(script, "history.append")
+    assert result.entries[0]["holder"]["path"].startswith("history[*]"), result.stderr
     return findings[0]
 
 
@@ -65,12 +66,19 @@ def test_the_totals_are_pytorchs_own(culeak, variant, setting):
 
 
 @pytest.mark.parametrize(
-    ("package", "options"), [("cupy", []), ("cupy", ["--no-pooling"]), ("jax", ["--no-pooling"])]
+    ("package", "options"), [("cupy", []), ("cupy", ["--no-pooling"]), ("jax", []), ("jax", ["--no-pooling"])]
 )
 def test_arrays(culeak, package, options):
     needs(package)
     run(culeak, *options, PYTHON, SCRIPTS / "loop.py", package, "clean").assert_clean()
     only_finding(run(culeak, *options, PYTHON, SCRIPTS / "loop.py", package, "history"), SCRIPTS / "loop.py")
+
+
+def test_rmm(culeak):
+    needs("rmm")
+    script = SCRIPTS / "rmm_loop.py"
+    run(culeak, PYTHON, script, "clean").assert_clear()
+    assert only_finding(run(culeak, PYTHON, script, "history"), script)["call"] == "RMM's pool"
 
 
 def test_numba(culeak):

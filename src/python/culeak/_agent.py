@@ -31,12 +31,12 @@ if TYPE_CHECKING:
     ]  # See struct ledger_path.
     local: Callable[[FrameType, int], object]  # By its number, and only before Python 3.13.
 
-    # Given the interpreter's prefix: the sort and id of each site that a test could leak from, with its count.
+    # Given the interpreter's prefix: the sort, id and count of each site that a test could leak from.
     watched_sites: Callable[[bytes], list[tuple[tuple[int, int], int]] | None]
 
-# Of an object; of the address of an array's data; of such data that autograd has saved; of what an object points
-# to; and of all that its native part leads to. Where that is one of the sought objects, the site is 0 and the
-# count is its index.
+# Of an object; of the address of an array's data; of such data that autograd has saved; of what an object
+# points to; and of all that its native part leads to. Where that is one of the sought objects, the site is 0
+# and the count is its index.
 IS_OBJECT, IS_DATA, IS_SAVED_DATA, IS_SOUGHT, HAS_POINTERS, HAS_NATIVE_PARTS = range(6)
 
 _NO_DESCRIPTOR, _INTERFACE_QUERY = 0x7FFFFFFF, 0x43554C4B

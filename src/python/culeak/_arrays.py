@@ -1,11 +1,11 @@
-"""What the collector does not know of the frameworks' objects: their data, and their edges through native code.
+"""What the collector does not know of the frameworks' objects: their data, and their native edges.
 
 Nothing here waits for a GPU, starts work on one, or runs a hook.
 """
 
 import sys
 
-from culeak._introspection import attempt, derives, members_of, bases_of, name_of, native_member
+from culeak._introspection import attempt, bases_of, derives, members_of, name_of, native_member
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Tensor(Reader):
 
 
 class Node(Reader):
-    """Of an autograd graph. `_saved_x` would run the unpack hook, which may recompute or copy. `_raw_saved_x` does not."""
+    """Of an autograd graph. Unlike `_raw_saved_x`, `_saved_x` would run the unpack hook."""
 
     has_pointers = True
 

@@ -12,7 +12,7 @@ _MOST_OBJECTS = 64
 
 
 def _all_but_tuples() -> "list[object]":
-    """A tuple that another thread is building must not be referred to. This is one call, so none can run meanwhile."""
+    """A tuple that is being built must not be referred to. This is one call, so no thread runs meanwhile."""
     objects, twins = itertools.tee(itertools.chain.from_iterable(map(gc.get_objects, [None])))
     return list(itertools.compress(objects, map(id(tuple).__ne__, map(id, map(type, twins)))))
 
@@ -53,7 +53,7 @@ def unmet_by(walk: Walk) -> "list[object]":
 
 
 def add_cycles(walk: Walk, unmet: "list[object]", deadline: float) -> None:
-    """Each becomes a root, named after a type on it. A class of the program's says more than a container does."""
+    """Each becomes a root, named after a type on it. A class says more than a container does."""
     for value in sorted(
         unmet, key=lambda value: name_of(type(value)) in ("dict", "list", "cell", "method", "traceback")
     ):

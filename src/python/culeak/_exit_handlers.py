@@ -1,4 +1,4 @@
-"""Tells the agent when Python's exit handlers begin. What they free, such as JAX's caches, was held to the end.
+"""Tells the agent when Python's exit handlers begin. What they free was held to the end.
 
 That is also the last moment at which the program's globals can be looked at.
 """

@@ -1,7 +1,7 @@
 """One look: walks from the variables, and tells the agent which of them holds each site.
 
-The program's own variables nearly always lead to a pile, in a few thousand objects. The libraries have hundreds
-of thousands, so they are walked only for a large pile that is still unexplained.
+The program's own variables nearly always lead to a pile, in a few thousand objects. The libraries have
+hundreds of thousands, so they are walked only for a large pile that is still unexplained.
 """
 
 import os
@@ -103,6 +103,13 @@ class _Look:
 
     def ask_about_native_parts(self) -> None:
         if self.unexplained():
+            # ctypes and its like give an address as a plain number.
+            numbers = {
+                index: value
+                for index, value in enumerate(self.walk.objects)
+                if type(value) is int and 1 << 24 < value < 1 << 56
+            }
+            self.ask(_agent.IS_DATA, list(numbers), list(numbers.values()))
             self.ask(_agent.HAS_NATIVE_PARTS, self.walk.opaque[:_MOST_OPAQUE], ways=NATIVE)
 
     def add_what_native_parts_hold(self, unmet: "list[object]") -> None:
@@ -175,7 +182,7 @@ class _Look:
                 self.write(site, row, OUT_OF_MEMORY if reason == REASON_OUT_OF_MEMORY else 0)
 
     def large_suspects(self) -> "set[int]":
-        """Of the host's piles, only what came after the first look counts, since start-up leaves large ones."""
+        """Of the host's piles, only what came after the first look counts: start-up leaves large ones."""
         return {
             site
             for site in self.unexplained()

@@ -16,9 +16,8 @@ _Member, _Getter = type(_OF_TYPES["__basicsize__"]), type(_OF_TYPES["__name__"])
 Module, Frame, Function = type(sys), type(sys._getframe()), type(lambda: None)
 
 # The interpreter's own getters that only fetch a field.
-_PLAIN_GETTERS = frozenset(
-    "__traceback__ __context__ __cause__ args tb_next tb_frame __defaults__ __kwdefaults__ cell_contents __self__".split()  # noqa: SIM905
-)
+_PLAIN_GETTERS = {"__traceback__", "__context__", "__cause__", "args", "tb_next", "tb_frame"}
+_PLAIN_GETTERS |= {"__defaults__", "__kwdefaults__", "cell_contents", "__self__"}
 _HAS_FAST_LOCALS, _IS_IMMUTABLE, _IS_MADE_AT_RUN_TIME = 1, 1 << 8, 1 << 9
 
 

@@ -1,4 +1,4 @@
-"""Where the agent calls, to learn which variables hold its piles. That may be between any two instructions."""
+"""Where the agent calls, to learn which variables hold its piles. That may be at any instruction."""
 
 import gc
 import itertools  # noqa: F401  A look must import nothing: see _load.

@@ -39,7 +39,7 @@ def _steps_of_items(value: "Any", are_attributes: bool) -> "dict[int, str] | Non
 
 
 def steps_from(value: object, are_attributes: bool = False) -> "tuple[dict[int, str], str]":
-    """The steps to its referents by their ids, and the step to any other. A table of attributes has the empty step."""
+    """The steps to its referents by their ids, and that to any other. The step to its __dict__ is empty."""
     items = _steps_of_items(value, are_attributes)
     steps = items or {}
     if not any(type(value) is kind for kind in (dict, list, tuple, set)):

@@ -72,7 +72,7 @@ def _is_of_test_body(finding: Any) -> bool:
 
 
 def _is_suspect(finding: Any) -> bool:
-    """Lost, misused or left open. Reachable host memory is not, but for large arrays: pytest keeps some for each test.
+    """Lost, misused or left open. Of reachable host memory only large arrays are, since pytest keeps some.
 
     Possibly lost memory is, since an interpreter keeps stale pointers into what is now the test's block.
     """
@@ -114,7 +114,7 @@ class _Checker:
         self._left_by_tests: set[tuple[int, int]] = set()
 
     def _is_last_outdated(self, counts: _Counts) -> bool:
-        """Whether a comparison with it would show something that no stack can tell from the next test's doing."""
+        """Whether a comparison would show something that no stack can tell from the next test's doing."""
         if self._counts_at_last is None:
             return True
         sites = {

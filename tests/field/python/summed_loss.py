@@ -2,7 +2,10 @@
 # needs: gpu torch
 # run bad => fails entries=1 'says=\btotal\b' 'says=autograd graph'
 # run ok => passes clear
-import sys, torch, torch.nn as nn
+import sys
+
+import torch
+import torch.nn as nn
 
 bad = sys.argv[1] == "bad"
 model = nn.Sequential(

@@ -7,9 +7,8 @@ import time
 
 ctypes.CDLL(sys.argv[1], os.RTLD_GLOBAL)
 
-import torch  # noqa: E402
-
 import culeak  # noqa: E402
+import torch  # noqa: E402
 
 weights = torch.ones(512, 1024, requires_grad=True)
 
