@@ -1,7 +1,7 @@
 /* All that depends on the CPU. Safe anywhere.
  *
- * The entry points of the hooks that need assembly lie here too. Only the program calls them, and they lead
- * straight to cuda_dispatch and to the route_ functions of loader_hooks.c. */
+ * The entry points that need assembly lie here too. Only the program and the kernel call them, and they lead
+ * straight to cuda_dispatch, to the route_ functions of loader_hooks.c and to the private signal's handler. */
 #pragma once
 
 #include <stdbool.h>
@@ -42,9 +42,37 @@ typedef void arch_register_visitor(void *state, const void *start, size_t size_b
 void arch_context_registers(const ucontext_t *context, arch_register_visitor *visit, void *state);
 void arch_context_callee_saved_vectors(const ucontext_t *context, arch_register_visitor *visit, void *state);
 
-/* If our signal made a system call fail with EINTR, arranges for it to be made again.
- * `call` is what the thread was doing just before, if that is known. */
-void arch_restart_system_call(ucontext_t *context, struct ledger_call call);
+struct system_call {
+    long number, arguments[6], result;
+};
+enum { ARCH_NUMBER_UNKNOWN = -1, ARCH_NUMBER_IS_CALLERS_ARGUMENT = -2 };
+
+/* Reads the system call that has just returned to an interrupted thread, if one has. `seen` is what the thread
+ * was doing a moment before. The number may be one of the two above; the second means that it is the first
+ * stack argument of the function that called this one. */
+bool arch_read_system_call(const ucontext_t *context, struct ledger_call seen, struct system_call *call);
+
+/* These have the thread make that call again, or go on with another result. */
+void arch_repeat_system_call(ucontext_t *context, const struct system_call *call);
+void arch_set_system_call_result(ucontext_t *context, long result);
+
+/* A system call that a handler makes under another signal mask. All signals are blocked afterwards. */
+struct unmasked_call {
+    struct system_call call;
+    uint64_t mask, all_signals;
+    bool was_cut; /* By the signal whose handler asked arch_unmasked_call_of. */
+};
+void arch_make_unmasked_call(struct unmasked_call *call);
+
+/* The one that a signal has interrupted, or NULL. Its result is filled in, as EINTR if it was not yet made. */
+struct unmasked_call *arch_unmasked_call_of(const ucontext_t *context);
+
+/* A signal handler. It calls private_signal_handle, and if that returns a context, runs resume_finish as the
+ * handler of that context's frame. */
+void arch_private_signal_entry(void);
+
+/* Copies a signal's frame, which ends at `end`, to below `sp`. Returns the copy's context. */
+ucontext_t *arch_copy_signal_frame(const ucontext_t *context, uintptr_t end, uintptr_t sp);
 
 bool arch_is_in_system_call(const ucontext_t *context);
 

@@ -34,6 +34,22 @@ HIDDEN_FUNCTION("arch_clear_scratch_registers",
 __asm__(".pushsection .text\n .p2align 2\n nop\n .globl arch_signal_return\n .hidden arch_signal_return\n"
         "arch_signal_return:\n mov x8,#139\n svc #0\n .popsection\n");
 
+/* A signal's frame begins with its siginfo, of 128 bytes. */
+HIDDEN_FUNCTION("arch_private_signal_entry",
+    ARCH_LANDING_PAD OPEN_FRAME "bl private_signal_handle\n" CLOSE_FRAME
+    "cbnz x0,1f\n ret\n"
+    "1: sub sp,x0,#128\n b resume_finish\n");
+
+/* A system call leaves x9 alone. */
+#define SET_MASK(place) "mov x8,#135\n mov x0,#2\n add x1,x9,#" place "\n mov x2,#0\n mov x3,#8\n svc #0\n"
+HIDDEN_FUNCTION("arch_make_unmasked_call",
+    "mov x9,x0\n"
+    SET_MASK("64")
+    "ldr x8,[x9]\n ldp x0,x1,[x9,#8]\n ldp x2,x3,[x9,#24]\n ldp x4,x5,[x9,#40]\n svc #0\n"
+    "unmasked_call_returned: str x0,[x9,#56]\n"
+    SET_MASK("72")
+    "unmasked_call_end: ret\n");
+
 /* Gathers a struct call_arguments, and calls cuda_dispatch(stub, arguments, frame, sp). */
 HIDDEN_FUNCTION("arch_enter_cuda_hook",
     OPEN_FRAME
@@ -120,19 +136,36 @@ bool arch_is_in_system_call(const ucontext_t *context) {
     return code[-1] == system_call || code[0] == system_call;
 }
 
-/* The result has replaced the first argument, so only a call that was seen beforehand can be made again. */
-void arch_restart_system_call(ucontext_t *context, struct ledger_call call) {
-    mcontext_t *machine = &context->uc_mcontext;
-    if (machine->regs[0] != (unsigned long long)-EINTR || !call.token) return;
-    uint64_t words[8] = {call.first_argument, [6] = machine->sp, [7] = machine->pc};
+/* The result has replaced the first argument, so only a call that was seen beforehand can be read. */
+bool arch_read_system_call(const ucontext_t *context, struct ledger_call seen, struct system_call *call) {
+    const mcontext_t *machine = &context->uc_mcontext;
+    uint64_t words[8] = {seen.first_argument, [6] = machine->sp, [7] = machine->pc};
     for (int i = 1; i < 6; i++) words[i] = machine->regs[i];
-    uint64_t number = machine->regs[8];
-    /* A close has taken effect, and the kernel forgets what restart_syscall was to restart. */
-    if (ledger_call_token(number, words) != call.token || number == SYS_close ||
-        number == SYS_restart_syscall)
-        return;
-    machine->regs[0] = call.first_argument;
-    machine->pc -= sizeof system_call;
+    if (!seen.token || ledger_call_token(machine->regs[8], words) != seen.token) return false;
+    *call = (struct system_call){.number = (long)machine->regs[8], .result = (long)machine->regs[0]};
+    for (int i = 0; i < 6; i++) call->arguments[i] = (long)words[i];
+    return true;
+}
+
+void arch_repeat_system_call(ucontext_t *context, const struct system_call *call) {
+    context->uc_mcontext.regs[0] = (uint64_t)call->arguments[0];
+    context->uc_mcontext.pc -= sizeof system_call;
+}
+
+void arch_set_system_call_result(ucontext_t *context, long result) { context->uc_mcontext.regs[0] = (uint64_t)result; }
+
+struct unmasked_call *arch_unmasked_call_of(const ucontext_t *context) {
+    const mcontext_t *machine = &context->uc_mcontext;
+    return unmasked_call_at(machine->pc, (struct unmasked_call *)machine->regs[9], (long)machine->regs[0]);
+}
+
+ucontext_t *arch_copy_signal_frame(const ucontext_t *context, uintptr_t end, uintptr_t sp) {
+    enum { ALIGNMENT = 16 };
+    uintptr_t start = (uintptr_t)context - sizeof(siginfo_t), shift = (sp - end) & -(uintptr_t)ALIGNMENT;
+    os_move_words((void *)(start + shift), (const void *)start, end - start);
+    const struct record *link = find_record(context, RECORD_MORE);
+    if (link) ((struct record *)((uintptr_t)link + shift))->more = (void *)((uintptr_t)link->more + shift);
+    return (ucontext_t *)((uintptr_t)context + shift);
 }
 
 static bool is_signal_return(uintptr_t pc) {

@@ -34,6 +34,22 @@ HIDDEN_FUNCTION("arch_clear_scratch_registers",
 __asm__(".pushsection .text\n nop\n .globl arch_signal_return\n .hidden arch_signal_return\n"
         "arch_signal_return:\n movq $15,%rax\n syscall\n .popsection\n");
 
+HIDDEN_FUNCTION("arch_private_signal_entry",
+    "endbr64\n" OPEN_FRAME "call private_signal_handle\n" CLOSE_FRAME
+    "test %rax,%rax\n jnz 1f\n ret\n"
+    "1: lea -8(%rax),%rsp\n mov %rax,%rdi\n jmp resume_finish\n");
+
+#define SET_MASK(place) \
+    "mov $14,%eax\n mov $2,%edi\n lea " place "(%rbx),%rsi\n xor %edx,%edx\n mov $8,%r10d\n syscall\n"
+HIDDEN_FUNCTION("arch_make_unmasked_call",
+    "push %rbx\n .cfi_def_cfa_offset 16\n .cfi_offset 3,-16\n mov %rdi,%rbx\n"
+    SET_MASK("64")
+    "mov (%rbx),%rax\n mov 8(%rbx),%rdi\n mov 16(%rbx),%rsi\n mov 24(%rbx),%rdx\n"
+    "mov 32(%rbx),%r10\n mov 40(%rbx),%r8\n mov 48(%rbx),%r9\n syscall\n"
+    "unmasked_call_returned: mov %rax,56(%rbx)\n"
+    SET_MASK("72")
+    "unmasked_call_end: pop %rbx\n .cfi_def_cfa_offset 8\n .cfi_restore 3\n ret\n");
+
 /* Gathers a struct call_arguments, and calls cuda_dispatch(stub, arguments, frame). */
 HIDDEN_FUNCTION("arch_enter_cuda_hook",
     OPEN_FRAME
@@ -123,36 +139,75 @@ bool arch_is_in_system_call(const ucontext_t *context) {
     return past == 0 || past == 2;
 }
 
-/* Finds the `mov $number, %eax` before a syscall instruction. Unless it comes directly before, only a call
- * that waits is believed. */
-static uint32_t number_in_code(const uint8_t *after) {
-    enum { NEAREST = 7, FARTHEST = 40 };
+static bool is_wait(uint32_t number) {
     static const uint32_t waits[] = {
         SYS_poll,        SYS_ppoll,     SYS_select,          SYS_pselect6,        SYS_epoll_wait,
         SYS_epoll_pwait, SYS_nanosleep, SYS_clock_nanosleep, SYS_rt_sigtimedwait, SYS_futex};
-    for (uintptr_t back = NEAREST; back <= FARTHEST && back <= (uintptr_t)after % 4096; back++) {
+    for (size_t i = 0; i < COUNT_OF(waits); i++)
+        if (number == waits[i]) return true;
+    return false;
+}
+
+static bool follows(const uint8_t *after, const char *code, size_t size_bytes) {
+    return os_is_readable((uintptr_t)after - size_bytes) && memcmp(after - size_bytes, code, size_bytes) == 0;
+}
+
+/* The result has replaced the number, so this looks at how rax was loaded. Unless `mov $number, %eax` comes
+ * directly before the syscall instruction, it is believed only of a wait that failed. */
+static long number_in_code(const greg_t *registers) {
+    enum { NEAREST = 7, FARTHEST = 40 };
+    const uint8_t *after = (const uint8_t *)registers[REG_RIP];
+    if (follows(after - 2, "\x31\xc0", 2)) return SYS_read; /* xor %eax, %eax */
+    /* From glibc 2.41 on, all that can be cancelled shares two instructions. One loads rax from the stack, */
+    if (follows(after - 3, "\x48\x8b\x44\x24", 4)) return *(const long *)(registers[REG_RSP] + (int8_t)after[-3]);
+    if (follows(after - 3, "\x48\x8b\x45", 3)) return *(const long *)(registers[REG_RBP] + (int8_t)after[-3]);
+    /* and the other, in __syscall_cancel_arch, follows `mov %r11, 8(%rsp)`. */
+    if (follows(after - 2, "\x4c\x89\x5c\x24\x08", 5)) return ARCH_NUMBER_IS_CALLERS_ARGUMENT;
+    for (uintptr_t back = NEAREST; back <= FARTHEST && os_is_readable((uintptr_t)after - back); back++) {
         const uint8_t *code = after - back;
         uint32_t number;
         memcpy(&number, code + 1, sizeof number);
         if (code[0] == 0x0f && code[1] == 0x05) break; /* What lies further back is for that syscall. */
-        for (size_t i = 0; *code == 0xb8 && i < sizeof waits / sizeof *waits; i++)
-            if (back == NEAREST || number == waits[i]) return number;
+        if (*code == 0xb8 && (back == NEAREST || (registers[REG_RAX] == -EINTR && is_wait(number))))
+            return number;
     }
-    return UINT32_MAX;
+    return ARCH_NUMBER_UNKNOWN;
 }
 
-void arch_restart_system_call(ucontext_t *context, struct ledger_call call) {
-    greg_t *registers = context->uc_mcontext.gregs;
-    if (registers[REG_RAX] != -EINTR || registers[REG_RCX] != registers[REG_RIP]) return;
+bool arch_read_system_call(const ucontext_t *context, struct ledger_call seen, struct system_call *call) {
     static const int order[8] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9, REG_RSP, REG_RIP};
+    const greg_t *registers = context->uc_mcontext.gregs;
+    if (registers[REG_RCX] != registers[REG_RIP] || !follows((const uint8_t *)registers[REG_RIP], "\x0f\x05", 2))
+        return false;
     uint64_t words[8];
     for (int i = 0; i < 8; i++) words[i] = (uint64_t)registers[order[i]];
-    uint32_t number = call.token % LEDGER_TOKEN_NUMBERS - 1;
-    if (!call.token || ledger_call_token(number, words) != call.token || number == SYS_restart_syscall)
-        number = number_in_code((const uint8_t *)registers[REG_RIP]);
-    if (number == SYS_close || number >= LEDGER_TOKEN_NUMBERS) return; /* A close has taken effect. */
-    registers[REG_RAX] = number;
-    registers[REG_RIP] -= 2;
+    uint32_t number = seen.token % LEDGER_TOKEN_NUMBERS - 1;
+    call->number = seen.token && ledger_call_token(number, words) == seen.token ? number : number_in_code(registers);
+    memcpy(call->arguments, words, sizeof call->arguments);
+    call->result = registers[REG_RAX];
+    return true;
+}
+
+void arch_repeat_system_call(ucontext_t *context, const struct system_call *call) {
+    context->uc_mcontext.gregs[REG_RAX] = call->number;
+    context->uc_mcontext.gregs[REG_RIP] -= 2;
+}
+
+void arch_set_system_call_result(ucontext_t *context, long result) { context->uc_mcontext.gregs[REG_RAX] = result; }
+
+struct unmasked_call *arch_unmasked_call_of(const ucontext_t *context) {
+    const greg_t *registers = context->uc_mcontext.gregs;
+    return unmasked_call_at((uintptr_t)registers[REG_RIP], (struct unmasked_call *)registers[REG_RBX], registers[REG_RAX]);
+}
+
+ucontext_t *arch_copy_signal_frame(const ucontext_t *context, uintptr_t end, uintptr_t sp) {
+    enum { XSAVE_ALIGNMENT = 64 };
+    uintptr_t start = (uintptr_t)context - sizeof(void *); /* The handler's return address. */
+    uintptr_t shift = (sp - ARCH_RED_ZONE_BYTES - end) & -(uintptr_t)XSAVE_ALIGNMENT;
+    os_move_words((void *)(start + shift), (const void *)start, end - start);
+    ucontext_t *copy = (ucontext_t *)((uintptr_t)context + shift);
+    if (copy->uc_mcontext.fpregs) copy->uc_mcontext.fpregs = (void *)((uintptr_t)copy->uc_mcontext.fpregs + shift);
+    return copy;
 }
 
 /* glibc's tables describe its signal frames in full. */

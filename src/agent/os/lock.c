@@ -22,7 +22,7 @@ void lock_acquire(struct lock *lock) {
         if (!LOAD(lock->state) && change(lock, 0, own_tag())) return;
     while (!change(lock, 0, own_tag() | CONTENDED)) {
         int held = LOAD(lock->state);
-        if (held && change(lock, held, held | CONTENDED)) os_wait(&lock->state, held | CONTENDED, 0);
+        if (held && change(lock, held, held | CONTENDED)) os_wait(&lock->state, held | CONTENDED);
     }
 }
 

@@ -25,10 +25,6 @@ static uint64_t nanoseconds(struct timespec time) {
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-static struct timespec from_microseconds(long microseconds) {
-    return (struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000};
-}
-
 uint64_t os_now_ns(void) {
     struct timespec time = {0};
     clock_gettime(CLOCK_MONOTONIC, &time);
@@ -41,9 +37,10 @@ uint64_t os_cpu_ns(void) {
     return nanoseconds(time);
 }
 
+/* nanosleep would make the kernel forget the deadline of the call that a handler has interrupted. */
 void os_sleep_us(long microseconds) {
-    struct timespec time = from_microseconds(microseconds);
-    OS_CALL(SYS_nanosleep, &time);
+    struct timespec time = {microseconds / 1000000, microseconds % 1000000 * 1000};
+    OS_CALL(SYS_ppoll, NULL, 0, &time);
 }
 
 int os_open(const char *path, int flags) {
@@ -90,10 +87,7 @@ char *os_put_number(char *end, uint64_t number) {
     return end + digits;
 }
 
-void os_wait(int *word, int expected, long timeout_us) {
-    struct timespec timeout = from_microseconds(timeout_us);
-    OS_CALL(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, timeout_us ? &timeout : NULL);
-}
+void os_wait(int *word, int expected) { OS_CALL(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected); }
 
 void os_wake(int *word) { OS_CALL(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX); }
 

@@ -12,6 +12,8 @@
 /* Returns the result, or minus the error number. */
 #define OS_CALL(...) OS_CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
+enum { OS_EPOLL_PWAIT2 = 441 }; /* Older headers lack its name. */
+
 struct range {
     uintptr_t start, end;
 };
@@ -35,7 +37,7 @@ void os_sleep_us(long microseconds);
 int os_open(const char *path, int flags);
 bool os_is_readable(uintptr_t address);
 bool os_thread_exists(int tid);
-void os_wait(int *word, int expected, long timeout_us);
+void os_wait(int *word, int expected);
 void os_wake(int *word);
 
 /* Sends a signal to the calling thread. */

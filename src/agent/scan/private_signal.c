@@ -3,25 +3,27 @@
 #include <signal.h>
 
 #include "agent/os/os.h"
+#include "agent/scan/resume.h"
 #include "agent/scan/snapshot.h"
 #include "agent/scan/stop.h"
 
 static struct kernel_sigaction glibc_action;
 
-static void on_private_signal(int number, siginfo_t *info, void *context) {
+/* For arch_private_signal_entry. */
+ucontext_t *private_signal_handle(int number, siginfo_t *info, ucontext_t *context);
+
+ucontext_t *private_signal_handle(int number, siginfo_t *info, ucontext_t *context) {
     int request = info->si_code == SI_QUEUE ? info->si_value.sival_int : 0;
-    if (request == LEDGER_SIGNAL_STOP) {
-        stop_this_thread(context);
-    } else if (request == LEDGER_SIGNAL_SNAPSHOT) {
-        snapshot_serve(context);
-    } else if (glibc_action.handler != SIG_DFL && glibc_action.handler != SIG_IGN) {
+    if (request == LEDGER_SIGNAL_STOP) return resume_after(stop_this_thread, context);
+    if (request == LEDGER_SIGNAL_SNAPSHOT) return resume_after(snapshot_serve, context);
+    if (glibc_action.handler != SIG_DFL && glibc_action.handler != SIG_IGN)
         ((void (*)(int, siginfo_t *, void *))glibc_action.handler)(number, info, context);
-    }
+    return NULL;
 }
 
 void private_signal_take(void) {
     struct kernel_sigaction present = {0};
-    struct kernel_sigaction ours = {on_private_signal,
+    struct kernel_sigaction ours = {arch_private_signal_entry,
                                     SA_SIGINFO | SA_RESTART | SA_ONSTACK | ARCH_SA_RESTORER,
                                     arch_signal_return, UINT64_MAX};
     OS_CALL(SYS_rt_sigaction, LEDGER_SIGNAL, NULL, &present, sizeof ours.mask);

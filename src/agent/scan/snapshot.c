@@ -5,14 +5,13 @@
 
 #include "agent/os/ledger_writer.h"
 #include "agent/scan/scan.h"
-#include "agent/scan/stop.h"
 
 static bool advance(uint32_t from, uint32_t to) {
     return __atomic_compare_exchange_n(&ledger->snapshot_step, &from, to, false, __ATOMIC_SEQ_CST,
                                        __ATOMIC_SEQ_CST);
 }
 
-void snapshot_serve(ucontext_t *context) {
+struct ledger_call snapshot_serve(const ucontext_t *context) {
     struct ledger_call system_call = agent_owns_ledger() ? ledger->snapshot_call : (struct ledger_call){0};
     if (agent_owns_ledger() && LOAD(ledger->snapshot_step) == SNAPSHOT_CLAIMED &&
         ledger->snapshot_owner != ledger->pid) {
@@ -21,7 +20,7 @@ void snapshot_serve(ucontext_t *context) {
         else if (scan_run(&(struct scan_request){.context = context, .only_if_idle = true}))
             advance(SNAPSHOT_CLAIMED, SNAPSHOT_SCANNED); /* Unless whoever asked has given up. */
     }
-    stop_resume_system_call(context, system_call);
+    return system_call;
 }
 
 /* The command's working folder is not the program's. */

@@ -6,8 +6,10 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-/* From the handler of a request that came from outside. */
-void snapshot_serve(ucontext_t *context);
+#include "agent/ledger.h"
+
+/* From the handler of a request that came from outside. Returns the system call that the thread was seen in. */
+struct ledger_call snapshot_serve(const ucontext_t *context);
 
 /* culeak_snapshot. */
 int snapshot_take(const char *path, bool is_brief);

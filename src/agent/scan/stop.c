@@ -26,32 +26,13 @@ static bool even_if_busy;
 static int laggards[MAX_LAGGARDS];
 static size_t laggard_count;
 
-static bool has_effect(int number) {
-    struct kernel_sigaction action = {0};
-    OS_CALL(SYS_rt_sigaction, number, NULL, &action, sizeof action.mask);
-    bool is_ignored_by_default =
-        number == SIGCHLD || number == SIGWINCH || number == SIGURG || number == SIGCONT;
-    return number != LEDGER_SIGNAL && action.handler != SIG_IGN &&
-           !(action.handler == SIG_DFL && is_ignored_by_default);
-}
-
-void stop_resume_system_call(ucontext_t *context, struct ledger_call system_call) {
-    /* If one of the program's own signals is waiting, the call is meant to end. */
-    uint64_t pending = 0, blocked;
-    OS_CALL(SYS_rt_sigpending, &pending, sizeof pending);
-    memcpy(&blocked, &context->uc_sigmask, sizeof blocked);
-    for (pending &= ~blocked; pending; pending &= pending - 1)
-        if (has_effect(__builtin_ctzll(pending) + 1)) return;
-    arch_restart_system_call(context, system_call);
-}
-
 static struct stopped_thread *find(int tid) {
     for (size_t i = 0, count = LOAD(thread_count); i < count; i++)
         if (threads[i].tid == tid) return &threads[i];
     return NULL;
 }
 
-void stop_this_thread(ucontext_t *context) {
+struct ledger_call stop_this_thread(const ucontext_t *context) {
     __atomic_add_fetch(&visitors, 1, __ATOMIC_SEQ_CST);
     int round = __atomic_load_n(&round_number, __ATOMIC_SEQ_CST);
     struct stopped_thread *self = round & 1 ? find(os_tid()) : NULL;
@@ -63,11 +44,10 @@ void stop_this_thread(ucontext_t *context) {
         STORE(self->tls, &tls);
         STORE(self->state, STOPPED);
         ADD(arrivals, 1);
-        os_wake(&arrivals);
-        while (LOAD(round_number) == round) os_wait(&round_number, round, 0);
+        while (LOAD(round_number) == round) os_wait(&round_number, round);
     }
     __atomic_sub_fetch(&visitors, 1, __ATOMIC_SEQ_CST);
-    stop_resume_system_call(context, system_call);
+    return system_call;
 }
 
 static bool read_task_file(int tid, const char *name, char *text, size_t capacity) {
@@ -139,6 +119,7 @@ static long ask_new_threads(void) {
 
 /* Returns false if some thread did not stop. */
 static bool wait_for_all(uint64_t patience_ms) {
+    enum { STEP_US = 50, STEPS_UNTIL_LATE = 20 };
     uint64_t start_ns = os_now_ns(), last_stir_ns = start_ns;
     for (bool is_late = false;;) {
         int seen = LOAD(arrivals);
@@ -155,7 +136,8 @@ static bool wait_for_all(uint64_t patience_ms) {
         if ((now_ns - last_stir_ns) / 1000000 > patience_ms ||
             (now_ns - start_ns) / 1000000 > PATIENCE_WHEN_RUNNABLE_MS)
             return false;
-        os_wait(&arrivals, seen, 2000);
+        /* Not a futex with a timeout, which can replace the kernel's note of this thread's own deadline. */
+        for (int i = 0; i < STEPS_UNTIL_LATE && LOAD(arrivals) == seen; i++) os_sleep_us(STEP_US);
         is_late = LOAD(arrivals) == seen;
     }
 }

@@ -1,6 +1,5 @@
 /* Stops the other threads by LEDGER_SIGNAL, which works under a debugger and can't be blocked through libc.
- * A thread inside the agent stops as it leaves. A sleep or wait that the signal cuts short is taken up again.
- */
+ * A thread inside the agent stops as it leaves. resume.h mends the call that the signal cuts short. */
 #pragma once
 
 #include <ucontext.h>
@@ -22,6 +21,5 @@ const struct stopped_thread *stop_others(size_t *count);
 void stop_release(void);
 void stop_reset_in_child(void);
 
-/* These two are for the signal's handler. */
-void stop_this_thread(ucontext_t *context);
-void stop_resume_system_call(ucontext_t *context, struct ledger_call system_call);
+/* For the signal's handler. Returns the system call that the thread was seen in. */
+struct ledger_call stop_this_thread(const ucontext_t *context);
