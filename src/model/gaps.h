@@ -25,6 +25,7 @@ enum gap {
     GAP_DEVICE_HEAP,
     GAP_GPU_UNREAD,
     GAP_NO_CUDA_UNDER_ASAN,
+    GAP_CONFINED,
     GAP_COUNT
 };
 _Static_assert(GAP_COUNT <= 32, "the ledger has one word for them");

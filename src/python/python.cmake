@@ -1,4 +1,4 @@
-# The command puts lib/culeak/python on the program's PYTHONPATH.
+# The agent puts lib/culeak/python on the interpreter's path.
 file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_LIST_DIR} ${CMAKE_CURRENT_LIST_DIR}/*.py)
 foreach(source ${python_sources})
   configure_file(${CMAKE_CURRENT_LIST_DIR}/${source} ${CMAKE_BINARY_DIR}/lib/culeak/python/${source} COPYONLY)

@@ -15,15 +15,18 @@ def _run_hidden_sitecustomize():  # type: ignore[no-untyped-def]
         __import__(__name__)
     except ImportError as error:
         sys.modules[__name__] = own
-        if __name__ not in str(error):
+        # Only the absence of that very module is no error. Before Python 3.3 just the message tells.
+        if getattr(error, "name", None) != __name__ and str(error) != "No module named " + __name__:
             raise
     finally:
         for index, path in places:
             sys.path.insert(index, path)
 
 
-if sys.version_info[:2] >= (3, 9):  # noqa: UP036
-    from culeak import _imports
+try:
+    if sys.version_info[:2] >= (3, 9):  # noqa: UP036
+        from culeak import _imports
 
-    _imports.watch()
-_run_hidden_sitecustomize()  # type: ignore[no-untyped-call]
+        _imports.watch()
+finally:
+    _run_hidden_sitecustomize()  # type: ignore[no-untyped-call]

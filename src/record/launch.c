@@ -99,9 +99,7 @@ static bool loads_pytest_plugin(char *const *command) {
     return false;
 }
 
-static void prepare_for_scripts(struct arena *arena, char *const *command) {
-    const char *python = file_of_installation(arena, "python");
-    if (python && !strchr(python, ':')) prepend(arena, "PYTHONPATH", python);
+static void prepare_for_scripts(char *const *command) {
     /* Python's own allocator would hide its small objects in arenas, where dead ones keep stale pointers. */
     if (getenv("CULEAK_ALL_SCRIPT_FRAMES") || loads_pytest_plugin(command))
         setenv("PYTHONMALLOC", "malloc", false);
@@ -145,7 +143,7 @@ int launch_start(struct child *child, char *const *command, const char *ledger_f
     int error = 0;
     if ((child->pid = fork()) == 0) {
         prepare_environment(&arena, agent, ledger_folder);
-        prepare_for_scripts(&arena, command);
+        prepare_for_scripts(command);
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, &old_mask, NULL);
         execvp(command[0], command);

@@ -5,8 +5,8 @@
 
 #include "agent/agent.h"
 
-/* A smaller block spans at most one whole page. */
-enum { CLEAR_PAGES_FROM_BYTES = 8 << 10 };
+/* A smaller block shares each of its pages with something else. */
+enum { CLEAR_PAGES_FROM_BYTES = 4 << 10 };
 
 /* Leaves pages that were never touched uncommitted. */
 void clear_pages(char *start, size_t size_bytes);

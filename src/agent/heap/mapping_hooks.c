@@ -20,7 +20,7 @@ long mapping_hooks_errno(long result) {
     errno = (int)-result;
     return -1;
 }
-#define RAW(...) mapping_hooks_errno(OS_CALL(__VA_ARGS__))
+#define RAW(...) mapping_hooks_errno(OS_PROGRAMS_CALL(__VA_ARGS__))
 
 /* A collector that has suspended the other threads avoids malloc for fear of its locks, but not mmap. */
 static bool can_find_site(void) {

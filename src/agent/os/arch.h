@@ -1,7 +1,7 @@
 /* All that depends on the CPU. Safe anywhere.
  *
  * The entry points that need assembly lie here too. Only the program and the kernel call them, and they lead
- * straight to cuda_dispatch, to the route_ functions of loader_hooks.c and to the private signal's handler. */
+ * straight to cuda_dispatch, to the route_ functions of loader_hooks.c, to go_exit and to the private signal's handler. */
 #pragma once
 
 #include <stdbool.h>
@@ -75,6 +75,12 @@ void arch_private_signal_entry(void);
 ucontext_t *arch_copy_signal_frame(const ucontext_t *context, uintptr_t end, uintptr_t sp);
 
 bool arch_is_in_system_call(const ucontext_t *context);
+
+/* The machine code of Go's runtime.exit, and what is as long and jumps to arch_go_exit_entry instead. That calls
+ * go_exit with the status. */
+extern const uint8_t arch_go_exit_code[ARCH_GO_EXIT_BYTES];
+void arch_replace_go_exit(uint8_t *code);
+void arch_go_exit_entry(void);
 
 struct cfi_row;
 

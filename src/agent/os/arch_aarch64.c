@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "agent/os/arch_assembly.h"
@@ -39,6 +40,9 @@ HIDDEN_FUNCTION("arch_private_signal_entry",
     ARCH_LANDING_PAD OPEN_FRAME "bl private_signal_handle\n" CLOSE_FRAME
     "cbnz x0,1f\n ret\n"
     "1: sub sp,x0,#128\n b resume_finish\n");
+
+HIDDEN_FUNCTION("arch_go_exit_entry",
+    ".cfi_undefined 30\n" ARCH_LANDING_PAD "ldr w0,[sp,#8]\n sub sp,sp,#16\n bl go_exit\n");
 
 /* A system call leaves x9 alone. */
 #define SET_MASK(place) "mov x8,#135\n mov x0,#2\n add x1,x9,#" place "\n mov x2,#0\n mov x3,#8\n svc #0\n"
@@ -166,6 +170,18 @@ ucontext_t *arch_copy_signal_frame(const ucontext_t *context, uintptr_t end, uin
     const struct record *link = find_record(context, RECORD_MORE);
     if (link) ((struct record *)((uintptr_t)link + shift))->more = (void *)((uintptr_t)link->more + shift);
     return (ucontext_t *)((uintptr_t)context + shift);
+}
+
+/* ldrsw x0, [sp, #8]; mov x8, #94; svc #0; ret */
+const uint8_t arch_go_exit_code[] = {0xe0, 0x0b, 0x80, 0xb9, 0xc8, 0x0b, 0x80, 0xd2, 0x01, 0, 0, 0xd4, 0xc0, 0x03, 0x5f, 0xd6};
+
+void arch_replace_go_exit(uint8_t *code) {
+    const struct {
+        uint32_t load_x16, jump_to_x16;
+        void (*target)(void);
+    } jump = {0x58000050, 0xd61f0200, arch_go_exit_entry};
+    memcpy(code, &jump, ARCH_GO_EXIT_BYTES);
+    __builtin___clear_cache((char *)code, (char *)code + ARCH_GO_EXIT_BYTES);
 }
 
 static bool is_signal_return(uintptr_t pc) {

@@ -1,11 +1,12 @@
 #pragma once
 
 #define ARCH_OLDEST_GLIBC "GLIBC_2.17"
+#define ARCH_AUDIT_NUMBER AUDIT_ARCH_AARCH64
 
 /* The last is no register. It is nonzero if sp is only a lower bound, as it is after a frame without tables.
  */
 enum { ARCH_FP = 29, ARCH_LR = 30, ARCH_SP = 31, ARCH_PC = 32, ARCH_SP_IS_GUESSED = 33, ARCH_REGISTERS = 34 };
-enum { ARCH_RED_ZONE_BYTES = 0, ARCH_STUB_BYTES = 16 };
+enum { ARCH_RED_ZONE_BYTES = 0, ARCH_STUB_BYTES = 16, ARCH_GO_EXIT_BYTES = 16 };
 
 /* The return address lies at the far end of its frame, so a cached rule must reach as far for it as for sp.
  */

@@ -39,6 +39,9 @@ HIDDEN_FUNCTION("arch_private_signal_entry",
     "test %rax,%rax\n jnz 1f\n ret\n"
     "1: lea -8(%rax),%rsp\n mov %rax,%rdi\n jmp resume_finish\n");
 
+HIDDEN_FUNCTION("arch_go_exit_entry",
+    ".cfi_undefined 16\n endbr64\n mov 8(%rsp),%edi\n and $-16,%rsp\n call go_exit\n");
+
 #define SET_MASK(place) \
     "mov $14,%eax\n mov $2,%edi\n lea " place "(%rbx),%rsi\n xor %edx,%edx\n mov $8,%r10d\n syscall\n"
 HIDDEN_FUNCTION("arch_make_unmasked_call",
@@ -208,6 +211,18 @@ ucontext_t *arch_copy_signal_frame(const ucontext_t *context, uintptr_t end, uin
     ucontext_t *copy = (ucontext_t *)((uintptr_t)context + shift);
     if (copy->uc_mcontext.fpregs) copy->uc_mcontext.fpregs = (void *)((uintptr_t)copy->uc_mcontext.fpregs + shift);
     return copy;
+}
+
+/* mov 8(%rsp), %edi; mov $231, %eax; syscall; ret */
+const uint8_t arch_go_exit_code[] = {0x8b, 0x7c, 0x24, 0x08, 0xb8, 0xe7, 0, 0, 0, 0x0f, 0x05, 0xc3};
+
+void arch_replace_go_exit(uint8_t *code) {
+    const struct __attribute__((packed)) {
+        uint8_t load_rax[2];
+        void (*target)(void);
+        uint8_t jump_to_rax[2];
+    } jump = {{0x48, 0xb8}, arch_go_exit_entry, {0xff, 0xe0}};
+    memcpy(code, &jump, ARCH_GO_EXIT_BYTES);
 }
 
 /* glibc's tables describe its signal frames in full. */

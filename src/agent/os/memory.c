@@ -43,11 +43,30 @@ uint64_t os_memory_limit(void) {
     return address_space < data ? address_space : data;
 }
 
+bool os_future_is_locked;
+
+/* A new mapping would be locked and filled, and count against the program's limit. One that is unlocked stays so
+ * as it grows. */
+static long map_unlocked(int fd, size_t size_bytes, int protection, int flags) {
+    long page = OS_CALL(SYS_mmap, NULL, os_page_bytes(), PROT_NONE, flags, fd, 0);
+    if (failed(page)) return page;
+    OS_CALL(SYS_munlock, page, os_page_bytes());
+    long start = OS_CALL(SYS_mremap, page, os_page_bytes(), size_bytes, MREMAP_MAYMOVE);
+    long error = failed(start) ? start : OS_CALL(SYS_mprotect, start, size_bytes, protection);
+    if (error) OS_CALL(SYS_munmap, failed(start) ? page : start, failed(start) ? os_page_bytes() : size_bytes);
+    return error ? error : start;
+}
+
+static long map(int fd, size_t size_bytes, int protection, int flags) {
+    return LOAD(os_future_is_locked) ? map_unlocked(fd, size_bytes, protection, flags)
+                                     : OS_CALL(SYS_mmap, NULL, size_bytes, protection, flags, fd, 0);
+}
+
 void *os_map_file(int fd, size_t size_bytes, int protection, int flags) {
     size_bytes = whole_pages(size_bytes);
     /* Whatever the agent takes under a limit, the program's own malloc can't have. */
     long start = ADD(total_bytes, size_bytes) <= os_memory_limit() / 4
-                     ? OS_CALL(SYS_mmap, NULL, size_bytes, protection, flags | MAP_NORESERVE, fd, 0)
+                     ? map(fd, size_bytes, protection, flags | MAP_NORESERVE)
                      : -ENOMEM;
     if (!failed(start) && claim_region((uintptr_t)start, size_bytes)) return (void *)start;
     if (!failed(start)) OS_CALL(SYS_munmap, start, size_bytes);

@@ -5,12 +5,15 @@
 #include <sys/syscall.h>
 
 #include "agent/os/arch.h"
+#include "agent/os/filters.h"
 #include "agent/os/macros.h"
 
-#define OS_CALL_(number, a, b, c, d, e, f, ...)                                                              \
-    arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-/* Returns the result, or minus the error number. */
-#define OS_CALL(...) OS_CALL_(__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define OS_CALL_(function, number, a, b, c, d, e, f, ...) \
+    function(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+/* Returns the result, or minus the error number. A call that the program's seccomp filter would punish fails. */
+#define OS_CALL(...) OS_CALL_(filters_call, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+/* For a call that the program itself has asked for. */
+#define OS_PROGRAMS_CALL(...) OS_CALL_(arch_syscall, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 
 enum { OS_EPOLL_PWAIT2 = 441 }; /* Older headers lack its name. */
 
@@ -59,6 +62,9 @@ char *os_put_number(char *end, uint64_t number);
 
 /* The lower of `ulimit -v` and `ulimit -d`, or RLIM_INFINITY. The agent maps at most a quarter of it. */
 uint64_t os_memory_limit(void);
+
+/* Set once the program has asked for MCL_FUTURE. */
+extern bool os_future_is_locked;
 
 /* Zeroed memory that the scan knows to be the agent's. NULL on failure. */
 void *os_map(size_t size_bytes);

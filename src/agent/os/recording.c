@@ -5,6 +5,8 @@
 static const int not_recording;
 HOT_DATA const volatile int *agent_recording = &not_recording;
 
+void agent_stop_recording(void) { STORE(agent_recording, &not_recording); }
+
 bool agent_owns_ledger(void) { return *agent_recording && ledger->pid == os_pid(); }
 
 void agent_gap(enum gap gap, const char *detail) {

@@ -8,6 +8,9 @@
  * path before the child can touch its parent's ledger. */
 extern const volatile int *agent_recording;
 
+/* From now on the hooks only forward, in forked children too. */
+void agent_stop_recording(void);
+
 /* Whether the heap may have blocks that were never recorded. Safe anywhere. */
 bool agent_missed_blocks(void);
 

@@ -32,6 +32,7 @@ static const char *find_variable(char *const *environment, const char *name) {
 
 void exec_init(void) {
     Dl_info self;
+    filters_inherit(find_variable(environ, FILTERS_VARIABLE));
     if (!getenv(LEDGER_FOLDER_VARIABLE) || !dladdr((void *)exec_init, &self)) return;
     lists[0].item = self.dli_fname;
     lists[0].sign = path_file_name(self.dli_fname);
@@ -39,6 +40,27 @@ void exec_init(void) {
         const char *variable = find_variable(environ, carried_names[i]);
         if (variable && strlen(variable) < sizeof carried[i]) os_put_text(carried[i], variable);
     }
+}
+
+/* A script may give a variable a default, as in ${LD_PRELOAD:-libjemalloc.so}, so a shell is shown the lists as
+ * the user had them. It starts programs through the hooks, which put our items back. Others may not: Go doesn't. */
+void exec_hide_from_shell(void) {
+    const char *program = ledger->program ? path_file_name(ledger_at(ledger->program)) : NULL;
+    if (!lists[0].item || !text_is_one_of(program, "sh dash bash zsh ksh* mksh tcsh fish busybox")) return;
+    char **kept = environ;
+    for (char **entry = environ; entry && *entry; entry++) {
+        char *variable = *entry;
+        for (size_t i = 0; variable && i < COUNT_OF(lists); i++) {
+            size_t name_length = strlen(lists[i].name);
+            if (!text_starts_with(variable, lists[i].name) || !text_starts_with(variable + name_length, lists[i].item)) continue;
+            const char *rest = variable + name_length + strlen(lists[i].item);
+            char *shorter = *rest == ':' ? os_map(strlen(variable)) : NULL;
+            if (shorter) os_put_text(os_put_text(shorter, lists[i].name), rest + 1);
+            if (shorter || !*rest) variable = shorter;
+        }
+        if (variable) *kept++ = variable;
+    }
+    if (kept) *kept = NULL;
 }
 
 /* An empty folder name leaves a program unwatched on purpose, as the pytest plugin does with culeak itself.
@@ -49,7 +71,7 @@ static bool is_excused(char *const *environment) {
 }
 
 static size_t most_entries(char *const *environment) {
-    size_t count = COUNT_OF(lists) + COUNT_OF(carried) + 1;
+    size_t count = COUNT_OF(lists) + COUNT_OF(carried) + 2; /* With the filters, and the end. */
     for (; environment && *environment; environment++) count++;
     return count;
 }
@@ -64,6 +86,14 @@ static size_t room_for(char *const *environment) {
     return size_bytes;
 }
 
+/* Adds the new entry if the old one is NULL. */
+static void replace(char **entries, size_t *count, const char *old, char *new) {
+    size_t at = 0;
+    while (at < *count && entries[at] != old) at++;
+    *count += at == *count;
+    entries[at] = new;
+}
+
 static char **with_agent(char *const *environment, void *room) {
     if (!lists[0].item || is_excused(environment)) return (char **)environment;
     char **result = room, *text = (char *)(result + most_entries(environment));
@@ -75,13 +105,15 @@ static char **with_agent(char *const *environment, void *room) {
         result[count++] = carried[i];
         is_changed = true;
     }
+    const char *filters = filters_variable(), *known_filters = find_variable(environment, FILTERS_VARIABLE);
+    if (filters && !text_is(filters, known_filters)) {
+        replace(result, &count, known_filters, (char *)filters);
+        is_changed = true;
+    }
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         const char *variable = find_variable(environment, lists[i].name);
         if (variable && strstr(variable, lists[i].sign)) continue;
-        size_t at = 0;
-        while (at < count && result[at] != variable) at++;
-        count += at == count;
-        result[at] = text;
+        replace(result, &count, variable, text);
         text = os_put_text(os_put_text(text, lists[i].name), lists[i].item);
         if (variable) text = os_put_text(os_put_text(text, ":"), variable + strlen(lists[i].name));
         text++;
@@ -116,7 +148,7 @@ EXPORT int daemon(int keeps_folder, int keeps_streams) {
     pid_t child = fork();
     if (child > 0) _exit(0);
     if (child < 0 || setsid() < 0) return -1;
-    if (!keeps_folder) OS_CALL(SYS_chdir, "/");
+    if (!keeps_folder) OS_PROGRAMS_CALL(SYS_chdir, "/");
     if (keeps_streams) return 0;
     int null = open("/dev/null", O_RDWR);
     for (int stream = STDIN_FILENO; null >= 0 && stream <= STDERR_FILENO; stream++) dup2(null, stream);
@@ -152,7 +184,7 @@ EXPORT int fexecve(int fd, char *const argv[], char *const environment[]) {
 }
 
 static int exec_at(int folder, const char *path, char *const argv[], char *const environment[], int flags) {
-    errno = (int)-OS_CALL(SYS_execveat, folder, path, argv, environment, flags);
+    errno = (int)-OS_PROGRAMS_CALL(SYS_execveat, folder, path, argv, environment, flags);
     return -1;
 }
 
@@ -212,8 +244,9 @@ static char *put_quoted(char *end, const char *text) {
 static char *command_with_agent(const char *command) {
     char **own = environ, **needed = WITH_AGENT(own);
     if (!command || needed == own) return NULL;
-    const char *variables[COUNT_OF(lists) + COUNT_OF(carried)];
-    for (size_t i = 0; i < COUNT_OF(variables); i++)
+    const char *variables[COUNT_OF(lists) + COUNT_OF(carried) + 1];
+    variables[COUNT_OF(variables) - 1] = filters_variable();
+    for (size_t i = 0; i + 1 < COUNT_OF(variables); i++)
         variables[i] =
             find_variable(needed, i < COUNT_OF(lists) ? lists[i].name : carried_names[i - COUNT_OF(lists)]);
     size_t length = strlen(command);

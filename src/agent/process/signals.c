@@ -134,6 +134,16 @@ SET_HANDLER(sysv_signal, sysv_signal)
 SET_HANDLER(__sysv_signal, sysv_signal)
 SET_HANDLER(sigset, sigset)
 
+void signals_stop_watching(void) {
+    STORE(ledger->takes_signal, 0);
+    is_watching = false;
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {
+        struct sigaction present;
+        if (NEXT(sigaction)(fatal_signals[i], NULL, &present) == 0 && present.sa_sigaction == on_fatal_signal)
+            NEXT(sigaction)(fatal_signals[i], &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    }
+}
+
 void signals_init(void) {
     is_watching = true;
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {

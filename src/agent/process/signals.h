@@ -4,6 +4,9 @@
 #include "agent/agent.h"
 
 void signals_init(void);
+
+/* Leaves the fatal signals to the kernel again, and takes no more requests for a snapshot. */
+void signals_stop_watching(void);
 void signals_reset_in_child(void);
 
 /* An exit must not win against a fatal signal that came first, only because a scan held that up. */

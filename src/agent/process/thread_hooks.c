@@ -21,8 +21,13 @@ EXPORT int sigaltstack(const stack_t *stack, stack_t *old) {
     int result = NEXT(sigaltstack)(stack, old);
     uintptr_t ours = tls.thread ? tls.thread->signal_stack.start : 0;
     if (result != 0 || !ours) return result;
+    struct range given = {0};
+    if (stack && !(stack->ss_flags & SS_DISABLE))
+        given = (struct range){(uintptr_t)stack->ss_sp, (uintptr_t)stack->ss_sp + stack->ss_size};
     if (old && (uintptr_t)old->ss_sp == ours) *old = (stack_t){.ss_flags = SS_DISABLE};
-    if (stack) threads_offer_signal_stack(tls.thread);
+    if (!stack) return 0;
+    tls.thread->programs_signal_stack = given;
+    threads_offer_signal_stack(tls.thread);
     return 0;
 }
 

@@ -10,6 +10,8 @@
 
 #include "agent/handles/thread_lives.h"
 #include "agent/heap/mapping_hooks.h"
+#include "agent/process/confinement.h"
+#include "agent/process/locking.h"
 #include "agent/scan/call_notes.h"
 
 /* The claim comes first: once joined, the handle may be another thread's. */
@@ -105,9 +107,11 @@ long any_system_call(long number, long a, long b, long c, long d, long e, long f
         __asm__ volatile("" ::: "memory"); /* The frame that CALLER names must outlast the call. */
         return result;
     }
+    if (confinement_watches(number)) return mapping_hooks_errno(confinement_system_call(number, a, b, c, d, e));
+    if (number == SYS_mlockall) return mapping_hooks_errno(locking_lock_all((int)a));
     /* An allocator may call this before there is anything to look it up with. Most calls must not touch a
      * thread-local variable, since the call may be one that switches them. */
-    if (!agent_is_constructed) return mapping_hooks_errno(OS_CALL(number, a, b, c, d, e, f));
+    if (!agent_is_constructed) return mapping_hooks_errno(OS_PROGRAMS_CALL(number, a, b, c, d, e, f));
     if (may_have_timeout(number)) call_note_take(number, a, b);
     return ((system_call_function *)(void *)NEXT(syscall))(number, a, b, c, d, e, f);
 }

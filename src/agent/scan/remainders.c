@@ -163,6 +163,7 @@ bool remainder_has_signal(const ucontext_t *context) {
 
 static NOINLINE long call_under(struct remainder *rest, uint64_t mask, struct system_call call) {
     rest->step = (struct unmasked_call){.call = call, .mask = mask, .all_signals = UINT64_MAX};
+    if (!filters_tolerate(&call)) return -ENOSYS;
     if (!__builtin_setjmp(rest->place)) arch_make_unmasked_call(&rest->step);
     return rest->step.call.result;
 }

@@ -141,11 +141,33 @@ static uint32_t walk_after_miss(struct caller caller) {
     return stack;
 }
 
-uint32_t sites_stack_of(struct caller caller) {
+static uint32_t stack_of(struct caller caller) {
     struct thread *thread = tls.thread;
     const struct memo_stack *known =
         memo_confirm(&thread->memo, &thread->walk, caller, memo_guess(&thread->memo, &thread->walk, caller));
     return known ? known->stack : walk_after_miss(caller);
+}
+
+/* For threads_call_with_room. */
+struct question {
+    struct caller caller;
+    struct call *call;
+    struct memo_stack *known;
+    enum kind kind;
+    int device;
+    unsigned flags;
+    uint32_t answer;
+};
+
+static void answer_stack(void *state) {
+    struct question *question = state;
+    question->answer = stack_of(question->caller);
+}
+
+uint32_t sites_stack_of(struct caller caller) {
+    struct question question = {.caller = caller};
+    threads_call_with_room(answer_stack, &question);
+    return question.answer;
 }
 
 ALWAYS_INLINE uint32_t site_with_script_frames(uint32_t stack, struct call *call, enum kind kind, int device,
@@ -166,9 +188,17 @@ ALWAYS_INLINE uint32_t site_with_script_frames(uint32_t stack, struct call *call
     return recent->site;
 }
 
+static void answer_call(void *state) {
+    struct question *question = state;
+    question->answer = site_with_script_frames(stack_of(question->caller), question->call, question->kind,
+                                               question->device, question->flags);
+}
+
 uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, int device, unsigned flags) {
     if (kind == KIND_DEVICE || kind == KIND_VMM || kind == KIND_MANAGED) sites_asked_for_gpu_memory = true;
-    return site_with_script_frames(sites_stack_of(caller), call, kind, device, flags);
+    struct question question = {caller, call, NULL, kind, device, flags, 0};
+    threads_call_with_room(answer_call, &question);
+    return question.answer;
 }
 
 /* What a callback's interpreter or a library's constructor allocates is no work of the foreign call's. */
@@ -189,7 +219,7 @@ static bool is_in_foreign_call(uint32_t stack, bool was_just_walked) {
     return is_found;
 }
 
-uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_stack *known) {
+static uint32_t site_of_block(struct caller caller, struct call *call, struct memo_stack *known) {
     uint32_t stack = known ? known->stack : walk_after_miss(caller);
     /* The memo does not get this site, since other lines of the script have the same native stack. */
     if (is_in_foreign_call(stack, !known)) return site_with_script_frames(stack, call, KIND_HOST, -1, 0);
@@ -199,6 +229,17 @@ uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct m
         known->site = site;
     }
     return site;
+}
+
+static void answer_block(void *state) {
+    struct question *question = state;
+    question->answer = site_of_block(question->caller, question->call, question->known);
+}
+
+uint32_t sites_of_block_slowly(struct caller caller, struct call *call, struct memo_stack *known) {
+    struct question question = {.caller = caller, .call = call, .known = known};
+    threads_call_with_room(answer_block, &question);
+    return question.answer;
 }
 
 void sites_add(uint32_t site, int64_t count, int64_t bytes, uint64_t allocations) {

@@ -22,6 +22,8 @@
 #include "agent/os/os.h"
 #include "agent/process/endings.h"
 #include "agent/process/exec.h"
+#include "agent/process/go_exit.h"
+#include "agent/process/python_path.h"
 #include "agent/process/signals.h"
 #include "agent/process/thread_hooks.h"
 #include "agent/scan/private_signal.h"
@@ -45,10 +47,12 @@ static int allocator_claimed, first_start_claimed;
 static bool claim(int *flag) { return !LOAD(*flag) && !__atomic_exchange_n(flag, 1, __ATOMIC_ACQ_REL); }
 
 static void start(void) {
-    other_allocators_init();
     exec_init();
+    other_allocators_init();
     const char *folder = getenv(LEDGER_FOLDER_VARIABLE);
     if (folder && !*folder) return;
+    python_path_init();
+    if (filters_exist && !filters_let_agent_work()) return;
     liveness = os_map(sizeof *liveness);
     if (!liveness || !ledger_open(false)) return;
     os_advise(liveness, sizeof *liveness, MADV_WIPEONFORK);
@@ -60,6 +64,7 @@ static void start(void) {
 
 /* The child starts an empty ledger: what it inherited is its parent's to report. */
 static void restart_in_child(void) {
+    if (agent_recording != &liveness->recording) return; /* The parent has withdrawn. */
     blocks_disown(sites_made);
     if (!ledger_open(true)) return;
     modules_reset_in_child();
@@ -112,6 +117,8 @@ __attribute__((constructor(101))) static void agent_construct(void) {
     thread_hooks_init();
     endings_init();
     signals_init();
+    exec_hide_from_shell();
+    go_exit_init();
     errno = saved_errno;
     agent_leave();
 }

@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "agent/os/ledger_writer.h"
+#include "agent/threads/slabs.h"
 
 extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier): the loader's.
 
@@ -53,22 +53,20 @@ struct thread *threads_acquire(void) {
     struct thread **link = &retired;
     while (*link && (*link)->tid && os_thread_exists((*link)->tid)) link = &(*link)->next_retired;
     struct thread *thread = *link;
-    if (thread && (thread->counters || give_counters_locked(thread))) {
-        *link = thread->next_retired;
-    } else if ((thread = thread ? NULL : os_map(sizeof *thread))) {
-        if (give_counters_locked(thread)) {
-            thread->next = threads;
-            STORE(threads, thread);
-        } else {
-            os_unmap(thread);
-            thread = NULL;
-        }
+    if (!thread && (thread = slabs_take_locked())) {
+        thread->next = threads;
+        STORE(threads, thread);
+        *link = thread;
     }
+    if (thread && (thread->counters || give_counters_locked(thread)))
+        *link = thread->next_retired;
+    else
+        thread = NULL;
     lock_release(&lock);
     if (thread) {
         thread->tid = 0;
         thread->is_nvidias = thread->is_drivers = thread->has_users_stack = false;
-        thread->walk.stack = (struct range){0};
+        thread->walk.stack = thread->programs_signal_stack = (struct range){0};
         thread->walk.depth = thread->frames_end = 0;
     }
     return thread;
@@ -129,21 +127,25 @@ static struct range main_stack(void) {
     return (struct range){end - (limit < ASSUMED_LIMIT_BYTES ? limit : ASSUMED_LIMIT_BYTES), end};
 }
 
-/* The program's own SA_ONSTACK handlers will run on it too, so it is as large as a usual stack, and guarded.
- * Under a limit on address space, it is not worth that much. */
 void threads_offer_signal_stack(struct thread *thread) {
-    enum { STACK_BYTES = 8 << 20 };
     stack_t present = {0};
     if (OS_CALL(SYS_sigaltstack, NULL, &present) != 0 || !(present.ss_flags & SS_DISABLE)) return;
-    char *start = thread->signal_stack.end || os_memory_limit() != RLIM_INFINITY ? NULL : os_map(STACK_BYTES);
-    if (start) {
-        OS_CALL(SYS_mprotect, start, os_page_bytes(), PROT_NONE);
-        thread->signal_stack =
-            (struct range){(uintptr_t)start + os_page_bytes(), (uintptr_t)start + STACK_BYTES};
-    }
     stack_t ours = {.ss_sp = (void *)thread->signal_stack.start,
                     .ss_size = thread->signal_stack.end - thread->signal_stack.start};
     if (ours.ss_size) OS_CALL(SYS_sigaltstack, &ours, NULL);
+}
+
+/* The lower half is used, in case a handler that switched to this coroutine has frames in the upper. A handler
+ * on the program's own signal stack must stay there, or the kernel would take that stack for unused. */
+void threads_call_off_stack(void (*function)(void *), void *argument) {
+    struct thread *thread = tls.thread;
+    struct range spare = thread->signal_stack;
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+    if (!spare.end || range_holds(spare, sp) || range_holds(thread->programs_signal_stack, sp))
+        return function(argument);
+    thread->walk.detour = spare;
+    arch_call_on_stack(function, argument, (void *)(spare.start + (spare.end - spare.start) / 2));
+    thread->walk.detour = (struct range){0};
 }
 
 void threads_bind(struct thread *thread) {

@@ -31,6 +31,7 @@ struct thread {
     bool has_users_stack;
     uintptr_t frames_end;      /* Above this lie the thread's variables, or the process's arguments. */
     struct range signal_stack; /* So that a stack overflow still gets its scan. May be empty. */
+    struct range programs_signal_stack;
     uint32_t site; /* Where it was made, until the thread has listed itself. See handles/thread_lives.h. */
     bool starts_detached;
     void *(*start)(void *);
@@ -65,6 +66,18 @@ void threads_ask_for_stack(struct thread *thread);
 
 /* Installs the calling thread's signal stack, unless the program has one. Safe anywhere. */
 void threads_offer_signal_stack(struct thread *thread);
+
+void threads_call_off_stack(void (*function)(void *), void *argument);
+
+/* Calls a function that needs a few KiB of stack. A coroutine may not have them, nor a thread near the end of its
+ * stack, so there it runs on the agent's signal stack. Needs agent_enter. */
+ALWAYS_INLINE void threads_call_with_room(void (*function)(void *), void *argument) {
+    enum { ROOM_BYTES = 16 << 10 };
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+    struct range stack = tls.thread->walk.stack;
+    if (LIKELY(sp >= stack.start + ROOM_BYTES && sp < stack.end)) return function(argument);
+    threads_call_off_stack(function, argument);
+}
 
 /* Every record, in use or not. The list only grows, so it may be read anywhere. */
 struct thread *threads_first(void);

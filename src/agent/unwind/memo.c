@@ -21,14 +21,18 @@ static void flush(struct memo *memo) {
     memo->last = memset(memo->stacks, 0, sizeof *memo->last);
 }
 
+static const size_t row_bytes = (size_t)LINES * MEMO_LINE_BYTES + SEGMENTS * sizeof(struct memo_segment) +
+                                SLOTS * sizeof(struct memo_slot) + CONTENT_SLOTS * sizeof(uint16_t);
+
+size_t memo_most_bytes(void) { return MAX_CAPACITY * row_bytes; }
+
 /* What was known is soon learnt again. Most threads never need more than the first size. */
 static void enlarge(struct memo *memo) {
     size_t capacity = memo->capacity ? (size_t)memo->capacity * GROWTH : FIRST_CAPACITY;
-    size_t row_bytes = (size_t)LINES * MEMO_LINE_BYTES + SEGMENTS * sizeof *memo->segments +
-                       SLOTS * sizeof *memo->slots + CONTENT_SLOTS * sizeof(uint16_t);
-    void *tables = os_map_file(-1, capacity * row_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
+    void *tables = memo->room ? memset(memo->room, 0, memo->capacity * row_bytes)
+                              : os_map_file(-1, capacity * row_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
     if (!tables) return;
-    os_unmap(memo->stacks);
+    if (!memo->room) os_unmap(memo->stacks);
     memo->stacks = tables;
     memo->segments = (struct memo_segment *)memo_stack_at(memo, LINES * capacity);
     memo->slots = (struct memo_slot *)(memo->segments + SEGMENTS * capacity);

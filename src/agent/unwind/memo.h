@@ -59,8 +59,11 @@ struct memo {
     struct memo_segment *segments;
     uint16_t *segments_by_content;
     uint32_t capacity, line_count, segment_count, refusals;
+    void *room; /* Of memo_most_bytes, for the tables; or NULL if they are to be mapped. */
     uint32_t sightings[MEMO_SIGHTINGS];
 };
+
+size_t memo_most_bytes(void);
 
 /* A hook's own frame is among the words, and its size differs from hook to hook. */
 ALWAYS_INLINE uintptr_t memo_origin(struct caller caller) {

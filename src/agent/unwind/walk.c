@@ -90,10 +90,11 @@ static NOINLINE uint32_t walk_with_all_registers(struct walk *walk, struct calle
         struct cfi_row row;
         uintptr_t sp = registers[ARCH_SP];
         uint32_t frame = rules_full_row(registers[ARCH_PC], is_exact, &walk->bookmark, &row);
-        if (count || sp >= caller.sp)
+        bool is_on_detour = !count && range_holds(walk->detour, sp);
+        if (count || (sp >= caller.sp && !is_on_detour))
             walk->fresh[count++] = (struct walk_frame){.pc = registers[ARCH_PC], .id = frame};
         if (!cfi_step(&row, registers, read_word, &reader)) break;
-        if (row.is_signal_frame)
+        if (row.is_signal_frame || is_on_detour)
             reader = reader_at(walk, registers[ARCH_SP]);
         else if (registers[ARCH_SP] < sp + !is_exact)
             break;
