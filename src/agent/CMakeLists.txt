@@ -1,7 +1,7 @@
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS *.c)
 list(FILTER agent_sources EXCLUDE REGEX "/arch_[^/]*\\.c$")
 add_library(culeak-agent SHARED ${agent_sources} os/arch_${CMAKE_SYSTEM_PROCESSOR}.c
-  ../base/text.c ../model/kinds.c ../catalog/makers.c)
+  ../base/text.c ../model/kinds.c ../catalog/makers.c ../catalog/secrets.c)
 
 # A hook finds its caller through its own frame, so frames are neither omitted nor left by a tail call.
 # The built-in malloc family would let the compiler turn one hook into a call of another.

@@ -262,6 +262,8 @@ struct ledger_header {
     struct ledger_device devices[LEDGER_MAX_DEVICES];
     struct ledger_call snapshot_call; /* What a request's signal will cut short. */
     uint32_t snapshot_is_brief;       /* Quiet host sites are summed per module. */
+    uint32_t
+        snapshot_is_of_job; /* For a request from outside; else it is of the process and its descendants. */
     char snapshot_path[LEDGER_PATH_BYTES];
     uint64_t launches; /* Apart from the fields that every thread reads. */
 };

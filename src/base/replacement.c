@@ -126,7 +126,7 @@ bool replacement_commit(struct replacement *file) {
     if (file->is_special) {
         done = move_to(file, open(file->path, O_WRONLY | O_APPEND | O_CLOEXEC)) && close_written(file);
     } else if ((done = file->temporary || give_name(file))) {
-        fchmod(file->fd, mode_for(file->path));
+        fchmod(file->fd, file->is_private ? 0600 : mode_for(file->path));
         done = close_written(file) && rename(file->temporary, file->path) == 0;
     }
     if (!done) cannot_write(file->path);

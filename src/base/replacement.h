@@ -10,6 +10,7 @@ struct replacement {
     int fd;
     char *path, *temporary; /* The latter is set only while the file has that name. */
     bool is_special;
+    bool is_private; /* The caller may set it: only the user may read the file. */
     sigset_t old_mask;
     struct sigaction on_size_limit;
 };

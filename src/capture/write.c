@@ -72,6 +72,7 @@ bool capture_write(const struct capture *capture, const char *path) {
     struct replacement file;
     struct descriptor_database target;
     if (!replacement_begin(&file, path)) return false;
+    file.is_private = true; /* It is saved unasked, and holds command lines and source text. */
     bool written =
         descriptor_database_open(&target, file.fd) == SQLITE_OK && write_database(target.database, capture);
     if (!written)

@@ -57,6 +57,10 @@ static bool set_format(struct options *options, const char *value) {
 
 static bool set_html(struct options *options, const char *value) { return (options->html_path = value); }
 
+static bool set_metrics(struct options *options, const char *value) {
+    return (options->metrics_path = value);
+}
+
 static bool add_suppressions(struct options *options, const char *value) {
     return (*ARRAY_ADD(&options->arena, options->suppression_paths) = value);
 }
@@ -117,6 +121,8 @@ static const struct option {
     {"--no-capture", NULL, NULL, FOR(RUN) | FOR(PROBE) | FOR(SNAPSHOT), set_no_capture, "keep no capture"},
     {"--json", NULL, "FILE", FOR_REPORTS, set_json, "also write the JSON report"},
     {"--html", NULL, "FILE", FOR_REPORTS, set_html, "also write the HTML report"},
+    {"--metrics", NULL, "FILE", FOR_REPORTS, set_metrics,
+     "also write Prometheus gauges; a run keeps them current"},
     {"--format", NULL, "F", FOR_REPORTS, set_format, "the report's format; see below"},
     {"--quiet", "-q", NULL, FOR_REPORTS, set_quiet, "print only the notes when there is nothing to fix"},
     {"--all", NULL, NULL, FOR_ALL, set_all, "list every finding, with whole stacks"},

@@ -31,7 +31,7 @@ struct options {
     struct arena arena;
     enum command command;
     text_array operands; /* A NULL follows the last. */
-    const char *output, *json_path, *html_path, *log_path;
+    const char *output, *json_path, *html_path, *metrics_path, *log_path;
     const struct format *format;
     bool no_capture, lists_all, is_quiet;
     int error_exit_status; /* -1 if none. */

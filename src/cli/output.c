@@ -13,6 +13,7 @@
 #include "compare/baseline.h"
 #include "compare/merge.h"
 #include "record/supervisor.h"
+#include "report/metrics.h"
 #include "report/page.h"
 #include "report/remarks.h"
 #include "symbols/symbols.h"
@@ -50,9 +51,10 @@ static bool writes_capture(const struct options *options) {
 
 /* All the files that the options ask for, with that of -o last. */
 static bool list_outputs(struct options *options, text_array *paths) {
-    const char *patterns[] = {options->json_path, options->html_path, options->log_path,
-                              options->new_rules_path,
-                              writes_capture(options) && !options->no_capture ? options->output : NULL};
+    const char *patterns[] = {
+        options->json_path,    options->html_path,
+        options->log_path,     options->new_rules_path,
+        options->metrics_path, writes_capture(options) && !options->no_capture ? options->output : NULL};
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if (patterns[i] && !(*ARRAY_ADD(&options->arena, *paths) =
                                  capture_path_expand(&options->arena, patterns[i], getpid())))
@@ -83,8 +85,10 @@ static bool check_paths(struct options *options) {
     return true;
 }
 
+/* A snapshot near the memory limit would count its run twice. */
 static int is_capture_name(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && text_is(strrchr(entry->d_name, '.'), ".db");
+    return entry->d_name[0] != '.' && !strstr(entry->d_name, CAPTURE_NEAR_LIMIT_SUFFIX) &&
+           text_is(strrchr(entry->d_name, '.'), ".db");
 }
 
 bool output_list_captures(struct options *options, const char *operand, text_array *paths) {
@@ -197,6 +201,8 @@ static void write_html(FILE *file, const struct job *job) {
     format_named("html")->write(file, job->report, &job->style);
 }
 
+static void write_metrics(FILE *file, const struct job *job) { report_write_metrics(file, job->report); }
+
 static bool write_stream(FILE *stream, const char *name, job_writer *write, struct job job) {
     if (write == write_main && job.options->format->write == report_write_pprof && isatty(fileno(stream)))
         return fail(
@@ -227,12 +233,26 @@ static bool write_if_asked(const char *pattern, job_writer *write, struct job jo
     return !pattern || write_file(capture_path_expand(&job.options->arena, pattern, job.pid), write, job);
 }
 
-int output_report(struct options *options, struct report *report, struct style style, const char *path,
-                  FILE *stream, int pid, int usual_status) {
-    style.lists_all = options->lists_all;
+static void remove_accepted(struct options *options, struct report *report) {
     if (options->suppression_paths.count) rules_apply(options->rules, report);
     if (options->baseline_paths.count)
         baseline_apply(&options->baseline, report, options->baseline_paths.items[0]);
+}
+
+void output_metrics_so_far(void *state, struct capture *capture, int pid) {
+    struct options *options = state;
+    struct report report = {.options = options->analysis};
+    report_add_capture(&report, capture);
+    report_finish(&report);
+    remove_accepted(options, &report);
+    write_if_asked(options->metrics_path, write_metrics, (struct job){options, &report, {0}, pid});
+    arena_deinit(&report.arena);
+}
+
+int output_report(struct options *options, struct report *report, struct style style, const char *path,
+                  FILE *stream, int pid, int usual_status) {
+    style.lists_all = options->lists_all;
+    remove_accepted(options, report);
     foreign_add_notes(options, report);
     if (!options->lists_all && !report->is_diff) report_sum_quiet(report);
 
@@ -243,6 +263,7 @@ int output_report(struct options *options, struct report *report, struct style s
     if (!is_text(options)) written &= write_stream(stderr, "the rules", write_rule_lists, job);
     written &= write_if_asked(options->json_path, write_json, job);
     written &= write_if_asked(options->html_path, write_html, job);
+    written &= write_if_asked(options->metrics_path, write_metrics, job);
     written &= write_if_asked(options->new_rules_path, write_new_rules, job);
     if (!written) return STATUS_CULEAK_FAILED;
     /* As in Valgrind, 0 means that no status is asked for. */

@@ -12,6 +12,10 @@ bool output_check(struct options *options);
 int output_report(struct options *options, struct report *report, struct style style, const char *path,
                   FILE *stream, int pid, int usual_status);
 
+/* The observer of a recording with --metrics. `state` is the options. */
+struct capture;
+void output_metrics_so_far(void *state, struct capture *capture, int pid);
+
 /* Reports whether one of the files that the options ask for would destroy this input. */
 bool output_spares(struct options *options, const char *input);
 

@@ -39,7 +39,10 @@ static void keep_freed_memory(void) {
 
 int run_and_report(struct options *options, char *const *command, const char *name,
                    run_inspector *before_report) {
-    struct recording recording = {.command = command, .keep_all_sites = options->lists_all};
+    struct recording recording = {.command = command,
+                                  .keep_all_sites = options->lists_all,
+                                  .observe = options->metrics_path ? output_metrics_so_far : NULL,
+                                  .observer = options};
     int status = launch_check(command[0]);
     if (status) return status;
     if (!options->no_capture) {

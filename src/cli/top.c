@@ -1,4 +1,4 @@
-/* A live table. It only reads the ledger, so the program is not disturbed. */
+/* A live table. It only reads the ledgers, so the program is not disturbed. */
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "cli/options.h"
 #include "record/copier.h"
+#include "record/job.h"
 #include "record/remote.h"
 #include "record/timeline.h"
 #include "report/live_table.h"
@@ -18,10 +19,18 @@ enum { PERIOD_MS = 1000, FIRST_PERIOD_MS = 500, DEFAULT_ROWS = 10 };
 enum { SITES_PER_ROW = 20 };
 
 struct reading {
-    struct arena arena;
+    uint64_t start_ns; /* With the pid, it tells the process. */
+    int pid;
     struct totals *totals;
     uint32_t site_count;
     uint64_t time_ns;
+};
+
+/* The job at one moment. Its two arrays are in step. */
+struct round {
+    struct arena arena;
+    ledger_array members;
+    ARRAY(struct reading) readings;
 };
 
 struct row {
@@ -29,13 +38,30 @@ struct row {
     double weight, bytes_per_second, count_per_second;
 };
 
-static void read_now(struct reading *reading, struct ledger *ledger) {
-    arena_deinit(&reading->arena);
-    ledger_refresh(ledger);
-    reading->site_count = ledger_last(ledger, LEDGER_SITES);
-    reading->totals = ARENA_NEW(&reading->arena, struct totals, reading->site_count + 1);
-    ledger_read_totals(ledger, reading->totals, reading->site_count);
-    reading->time_ns = now_ns();
+static void forget(struct round *round) {
+    job_close_members(round->members);
+    arena_deinit(&round->arena);
+    *round = (struct round){0};
+}
+
+static void read_now(struct round *round, const struct job *job) {
+    forget(round);
+    round->members = job_open_members(job, &round->arena);
+    ARRAY_EACH(ledger, round->members) {
+        ledger_refresh(ledger);
+        uint32_t site_count = ledger_last(ledger, LEDGER_SITES);
+        struct totals *totals = ARENA_NEW(&round->arena, struct totals, site_count + 1);
+        ledger_read_totals(ledger, totals, site_count);
+        *ARRAY_ADD(&round->arena, round->readings) =
+            (struct reading){ledger->start_ns, ledger->pid, totals, site_count, now_ns()};
+    }
+}
+
+/* What a new process holds, it has gained since it started. */
+static struct reading earlier_reading(const struct round *before, const struct reading *now) {
+    ARRAY_EACH(reading, before->readings)
+        if (reading->pid == now->pid && reading->start_ns == now->start_ns) return *reading;
+    return (struct reading){.time_ns = now->start_ns};
 }
 
 /* Keeps `rows` sorted, heaviest first. */
@@ -50,7 +76,7 @@ static void offer(struct row *rows, size_t count, struct row row) {
 static struct sample choose_rows(const struct reading *before, const struct reading *now, struct row *rows,
                                  size_t half) {
     struct sample figures = {0};
-    double seconds = (double)(now->time_ns - before->time_ns) / SECOND_NS;
+    double seconds = (double)(now->time_ns - before->time_ns + 1) / SECOND_NS;
     for (uint32_t id = 1; id <= now->site_count; id++) {
         struct totals totals = now->totals[id],
                       old = id <= before->site_count ? before->totals[id] : (struct totals){0};
@@ -84,62 +110,82 @@ static void add_to_table(struct arena *arena, struct live_table *table, struct m
     sum->per_second += site->bytes ? row->bytes_per_second : row->count_per_second;
 }
 
-static void show(const struct options *options, const struct ledger *ledger, const struct reading *before,
-                 const struct reading *now, size_t shown_rows) {
+/* Adds the process's telling sites to the capture, and returns their rows, with links in place of the
+ * ledger's ids. */
+static struct row *copy_sites(struct capture *capture, struct live_table *table, const struct ledger *ledger,
+                              const struct reading *before, const struct reading *now, size_t half) {
     SCRATCH_ARENA(scratch);
-    size_t half = shown_rows * SITES_PER_ROW;
-    struct row *rows = ARENA_NEW(&scratch, struct row, 2 * half);
+    struct row *rows = ARENA_NEW(&capture->arena, struct row, 2 * half);
     struct sample figures = choose_rows(before, now, rows, half);
-    struct capture capture = {0};
-    struct process *process = ARRAY_ADD(&capture.arena, capture.processes);
-    struct copier copier = {.process = process,
+    table->host_bytes += figures.host_bytes;
+    table->gpu_bytes += figures.gpu_bytes;
+    struct copier copier = {.process = ARRAY_ADD(&capture->arena, capture->processes),
                             .ledger = ledger,
-                            .arena = &capture.arena,
+                            .arena = &capture->arena,
                             .scratch = &scratch,
                             .totals = now->totals,
                             .first_seen_ns = ARENA_NEW(&scratch, int64_t, now->site_count + 1),
                             .site_count = now->site_count,
                             .site_links = ARENA_NEW(&scratch, uint32_t, now->site_count + 1)};
-    for (size_t i = 0; i < 2 * half; i++) copy_site(&copier, rows[i].site);
+    for (size_t i = 0; i < 2 * half; i++) rows[i].site = (uint32_t)copy_site(&copier, rows[i].site);
+    if (!ledger_header_is_sound(ledger) || *ledger->damage) table->damage = *ledger->damage;
+    return rows;
+}
+
+static void show(const struct options *options, const struct job *job, const struct round *before,
+                 const struct round *now, size_t shown_rows) {
+    SCRATCH_ARENA(scratch);
+    size_t half = shown_rows * SITES_PER_ROW, count = now->members.count;
+    const struct ledger *lead = &job->lead;
+    ARRAY_EACH(member, now->members)
+        if (member->pid == job->lead.pid) lead = member; /* It may have called exec. */
+    const char *program = ledger_text(lead, lead->header->program);
+    struct live_table table = {.program = program ? program : "", .pid = lead->pid, .process_count = count};
+    struct capture capture = {0};
+    struct row **rows = ARENA_NEW(&scratch, struct row *, count);
+    for (size_t i = 0; i < count; i++) {
+        struct reading earlier = earlier_reading(before, &now->readings.items[i]);
+        rows[i] =
+            copy_sites(&capture, &table, &now->members.items[i], &earlier, &now->readings.items[i], half);
+    }
     symbols_name_frames(&capture);
 
     struct report report = {.options = options->analysis};
-    struct origins origins;
-    origins_init(&origins, &report, process, false, &scratch);
-    const char *program = ledger_text(ledger, ledger->header->program);
-    struct live_table table = {
-        .program = program ? program : "",
-        .pid = ledger->pid,
-        .host_bytes = figures.host_bytes,
-        .gpu_bytes = figures.gpu_bytes,
-        .damage = ledger_header_is_sound(ledger) && !*ledger->damage ? NULL : *ledger->damage};
-    struct map links = {0}, seen = {0};
-    for (const struct row *row = rows; row < rows + 2 * half; row++)
-        if (copier.site_links[row->site] && !(*map_at(&scratch, &seen, row->site))++)
-            add_to_table(&scratch, &table, &links, &origins,
-                         ROW(process->sites, copier.site_links[row->site]), row);
+    struct map links = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct process *process = &capture.processes.items[i];
+        struct origins origins;
+        struct map seen = {0};
+        origins_init(&origins, &report, process, false, &scratch);
+        for (const struct row *row = rows[i]; row < rows[i] + 2 * half; row++)
+            if (row->site && !(*map_at(&scratch, &seen, row->site))++)
+                add_to_table(&scratch, &table, &links, &origins, ROW(process->sites, row->site), row);
+    }
     live_table_write(stdout, &table, shown_rows);
     arena_deinit(&report.arena);
     arena_deinit(&capture.arena);
 }
 
 int command_top(struct options *options) {
-    struct ledger ledger;
+    struct job job;
     if (options->operands.count != 1) return fail("usage: culeak top PID"), STATUS_CULEAK_FAILED;
-    if (!remote_open(&ledger, options->operands.items[0])) return STATUS_CULEAK_FAILED;
-    struct reading readings[2] = {0};
-    read_now(&readings[0], &ledger);
-    for (unsigned round = 1;; round++) {
-        sleep_ns((round == 1 ? FIRST_PERIOD_MS : PERIOD_MS) * MILLISECOND_NS);
-        read_now(&readings[round % 2], &ledger);
+    if (!job_open(&job, options->operands.items[0])) return STATUS_CULEAK_FAILED;
+    struct round rounds[2] = {0};
+    read_now(&rounds[0], &job);
+    for (unsigned number = 1;; number++) {
+        struct round *before = &rounds[1 - number % 2], *now = &rounds[number % 2];
+        sleep_ns((number == 1 ? FIRST_PERIOD_MS : PERIOD_MS) * MILLISECOND_NS);
+        read_now(now, &job);
+        bool has_ended = !now->members.count && !pid_is_alive(job.lead.pid);
         struct winsize window = {0};
         bool is_terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0;
-        show(options, &ledger, &readings[1 - round % 2], &readings[round % 2],
-             window.ws_row > 10 ? (window.ws_row - 6u) / 2 : DEFAULT_ROWS);
-        if (!is_terminal || ledger.header->ending != END_RUNNING || !pid_is_alive(ledger.pid)) break;
+        if (!has_ended || number == 1)
+            show(options, &job, before, has_ended ? before : now,
+                 window.ws_row > 10 ? (window.ws_row - 6u) / 2 : DEFAULT_ROWS);
+        if (!is_terminal || has_ended) break;
     }
-    arena_deinit(&readings[0].arena);
-    arena_deinit(&readings[1].arena);
-    ledger_close(&ledger);
+    forget(&rounds[0]);
+    forget(&rounds[1]);
+    job_close(&job);
     return 0;
 }

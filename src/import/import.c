@@ -1,6 +1,8 @@
 /* What a log says about each process as a whole, and what it leaves unsaid. */
 #include "import/import.h"
 
+#include "capture/arguments.h"
+
 /* Valgrind puts a backslash before a space or a backslash in an argument. */
 static void split_command(struct arena *arena, struct process *process, const char *command) {
     char *end = arena_allocate(arena, strlen(command) + 1);
@@ -92,6 +94,7 @@ static struct process *add_process(struct capture *capture, const struct log_pro
                                 .is_named = true,
                                 .tool = logged->tool};
     if (logged->command) split_command(arena, process, logged->command);
+    arguments_hide_secrets(arena, process);
     process->program =
         process->arguments.count ? process->arguments.items->text : arena_copy(arena, guess_program(logged));
     check_ending(arena, process, logged);

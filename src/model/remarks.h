@@ -50,6 +50,11 @@ enum remark_code {
     REMARK_LOCAL_MEMORY,   /* The detail is the kernel, if it is known. */
     REMARK_IDLE_HEAP,
 
+    REMARK_NO_ANSWER,    /* To a snapshot. The detail is why. */
+    REMARK_MEMORY_LIMIT, /* Only in a capture. The figures are the cgroup's limit, and the seconds until it is
+                            reached or -1. */
+    REMARK_NEAR_LIMIT,   /* The detail is the snapshot that was taken then, and the figure the limit. */
+
     REMARK_CODE_COUNT
 };
 

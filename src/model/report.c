@@ -76,3 +76,12 @@ enum outcome report_outcome(const struct report *report) {
     if (has_fault || report_has_gap(report)) return OUTCOME_FAULT;
     return report_has_doubt(report) ? OUTCOME_DOUBT : OUTCOME_CLEAR;
 }
+
+const struct process_summary *report_limited_process(const struct report *report) {
+    const struct process_summary *first = NULL;
+    ARRAY_EACH(process, report->processes) /* As unsigned, an unknown time is the latest. */
+        if (process->memory_limit_bytes > 0 &&
+            (!first || (uint64_t)process->seconds_until_limit < (uint64_t)first->seconds_until_limit))
+            first = process;
+    return first;
+}

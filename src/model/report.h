@@ -61,6 +61,8 @@ struct process_summary {
     ARRAY(struct cycle_summary) cycles;
 
     struct books books;
+    int64_t memory_limit_bytes,
+        seconds_until_limit; /* Of its cgroup. Only a run's first process has a limit; else 0. */
     struct out_of_memory out_of_memory;
 };
 
@@ -123,6 +125,9 @@ const struct process_summary *report_process_of(const struct report *report, con
 
 /* The process that a report is about: the first to use CUDA, or else the last program that the root ran. */
 const struct process_summary *report_main_process(const struct report *report);
+
+/* The process whose cgroup reaches its memory limit first, or else any that has one; or NULL. */
+const struct process_summary *report_limited_process(const struct report *report);
 
 static inline bool report_is_of_log(const struct report *report) {
     return report->processes.count && report->processes.items->tool != TOOL_CULEAK;

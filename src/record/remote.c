@@ -32,6 +32,19 @@ bool pid_is_alive(int pid) {
     return task_state(pid, pid, &thread_count) != 'Z' || thread_count > 1;
 }
 
+int pid_parent(int pid) {
+    SCRATCH_ARENA(arena);
+    const char *text = file_read(&arena, arena_format(&arena, "/proc/%d/stat", pid), 1024);
+    const char *field = text ? strrchr(text, ')') : NULL;
+    return field && strlen(field) > 4 ? (int)strtol(field + 4, NULL, 10) : 0;
+}
+
+bool pid_descends_from(int pid, int ancestor) {
+    enum { DEEPEST = 1000 }; /* Reused pids could make a cycle. */
+    for (int depth = 0; pid > 0 && pid != ancestor && depth < DEEPEST; depth++) pid = pid_parent(pid);
+    return pid == ancestor;
+}
+
 static bool open_mapped_ledger(struct ledger *ledger, int pid) {
     char path[64], *line = NULL;
     size_t capacity = 0;
@@ -128,21 +141,26 @@ static bool claim(struct ledger_header *header) {
 }
 
 void remote_release(struct ledger *ledger) {
+    if (ledger->header->snapshot_owner != getpid()) return;
     ledger->header->snapshot_owner = 0;
     __atomic_store_n(&ledger->header->snapshot_step, SNAPSHOT_IDLE, __ATOMIC_SEQ_CST);
 }
 
-const char *remote_scan(struct ledger *ledger, const char *path, uint64_t patience_ns) {
+const char *remote_scan(struct ledger *ledger, const char *path, bool is_of_job, uint64_t patience_ns) {
     enum { RESEND_EVERY = 500, SCAN_PATIENCE_FACTOR = 60 };
     struct ledger_header *header = ledger->header;
     uint64_t deadline_ns = now_ns() + patience_ns;
     if (!ledger_header_is_sound(ledger)) return "it has overwritten its ledger";
     while (!claim(header)) {
+        /* Whoever has the claim may be waiting for this very command, and its scan is fresh. */
+        if (!path && __atomic_load_n(&header->snapshot_step, __ATOMIC_SEQ_CST) == SNAPSHOT_SCANNED)
+            return NULL;
         if (now_ns() > deadline_ns) return "another snapshot is in progress";
         sleep_ns(MILLISECOND_NS);
     }
     header->snapshot_owner = getpid();
     header->snapshot_is_brief = false;
+    header->snapshot_is_of_job = is_of_job;
     snprintf(header->snapshot_path, sizeof header->snapshot_path, "%s", path ? path : "");
     for (unsigned polls = 0; __atomic_load_n(&header->snapshot_step, __ATOMIC_SEQ_CST) == SNAPSHOT_CLAIMED;
          polls++) {

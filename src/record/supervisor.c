@@ -7,48 +7,13 @@
 
 #include "base/files.h"
 #include "base/progress.h"
-#include "capture/capture.h"
+#include "capture/arguments.h"
 #include "record/environment.h"
-#include "record/extract.h"
-#include "record/launch.h"
 #include "record/remote.h"
-#include "record/workspace.h"
+#include "record/snapshot.h"
+#include "record/supervision.h"
 
-enum {
-    TICK_MS = 10,
-    CHECKPOINT_MS = 600,
-    CHECKPOINT_QUIET_SITES = 200,
-    GRACE_MS = 1000,
-    SCAN_PATIENCE_MS = 2000
-};
-
-struct watched {
-    struct watched *next;
-    struct ledger ledger;
-    struct timeline timeline;
-    struct site_frames checkpoint_frames;
-    unsigned snapshot_count;
-};
-
-/* A program that a process started, which should have a ledger of its own. */
-struct spawn {
-    const char *path; /* Empty for a fork. */
-    int pid;
-    int64_t time_ns, parent;
-};
-
-struct supervisor {
-    struct recording *recording;
-    struct arena *arena;
-    struct workspace workspace;
-    struct child child;
-    uint64_t origin_ns, next_checkpoint_ns;
-    struct watched *watched;
-    struct map seen_files;
-    struct map image_starts; /* By pid, when its latest program began, plus 1. */
-    struct map fork_starts;  /* Likewise, when it was forked. */
-    ARRAY(struct spawn) spawns;
-};
+enum { TICK_MS = 10, GRACE_MS = 1000, SCAN_PATIENCE_MS = 2000 };
 
 static int64_t since_origin(const struct supervisor *supervisor, uint64_t clock_ns) {
     return (int64_t)(clock_ns - supervisor->origin_ns);
@@ -128,7 +93,8 @@ static void finish(struct supervisor *supervisor, struct watched **link, bool is
     struct watched *watched = *link;
     struct ledger *ledger = &watched->ledger;
     bool use_scan = ledger->header->scan_is_final;
-    if (is_alive && !use_scan && (use_scan = !remote_scan(ledger, NULL, SCAN_PATIENCE_MS * MILLISECOND_NS)))
+    if (is_alive && !use_scan &&
+        (use_scan = !remote_scan(ledger, NULL, false, SCAN_PATIENCE_MS * MILLISECOND_NS)))
         remote_release(ledger);
     struct process *process = ARRAY_ADD(supervisor->arena, supervisor->recording->capture.processes);
     size_t quota = supervisor->recording->keep_all_sites ? SIZE_MAX : EXTRACT_QUIET_SITES;
@@ -152,26 +118,6 @@ static void finish(struct supervisor *supervisor, struct watched **link, bool is
     timeline_deinit(&watched->timeline);
     site_frames_deinit(&watched->checkpoint_frames);
     free(watched);
-}
-
-static void serve_snapshot(struct watched *watched) {
-    SCRATCH_ARENA(scratch);
-    const struct ledger_header *header = watched->ledger.header;
-    const char *path = arena_copy_part(&scratch, header->snapshot_path,
-                                       strnlen(header->snapshot_path, sizeof header->snapshot_path));
-    if (!*path) {
-        const char *program = ledger_text(&watched->ledger, header->program),
-                   *suffix = arena_format(&scratch, ".%u.db", ++watched->snapshot_count);
-        path = capture_path_expand(&scratch,
-                                   capture_path_default(&scratch, program ? program : "program", suffix),
-                                   watched->ledger.pid);
-    }
-    timeline_sample(&watched->timeline, &watched->ledger);
-    uint32_t scanned = SNAPSHOT_SCANNED, outcome = snapshot_write(&watched->ledger, &watched->timeline, path)
-                                                       ? SNAPSHOT_WRITTEN
-                                                       : SNAPSHOT_FAILED;
-    __atomic_compare_exchange_n(&watched->ledger.header->snapshot_step, &scanned, outcome, false,
-                                __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 }
 
 static void show_final_scan(const struct ledger_header *header) {
@@ -199,34 +145,11 @@ static void tend(struct supervisor *supervisor) {
             continue;
         }
         if (__atomic_load_n(&header->snapshot_step, __ATOMIC_ACQUIRE) == SNAPSHOT_SCANNED)
-            serve_snapshot(watched);
+            interim_serve_snapshot(supervisor, watched);
         else if (is_due && !header->shutdown.time_ns)
             timeline_sample(&watched->timeline, &watched->ledger);
         link = &watched->next;
     }
-}
-
-/* If a batch system kills the program and the command together, this is the capture that is left. */
-static void write_checkpoint(struct supervisor *supervisor) {
-    uint64_t start_ns = now_ns();
-    struct capture capture = {0};
-    ARRAY_EACH(process, supervisor->recording->capture.processes)
-        *ARRAY_ADD(&capture.arena, capture.processes) = *process;
-    for (struct watched *watched = supervisor->watched; watched; watched = watched->next) {
-        struct process *process = ARRAY_ADD(&capture.arena, capture.processes);
-        extract_process(process, &capture.arena, &watched->ledger,
-                        (struct extraction){&watched->timeline, supervisor->origin_ns, CHECKPOINT_QUIET_SITES,
-                                            false, &watched->checkpoint_frames});
-        process->is_root = process->pid == supervisor->child.pid;
-        process_add_gap(&capture.arena, process, (struct gap_row){.code = REMARK_CHECKPOINT});
-    }
-    bool written = !supervisor->watched || capture_write(&capture, supervisor->recording->capture_path);
-    arena_deinit(&capture.arena);
-    uint64_t fair_ns = 5 * (now_ns() - start_ns);
-    supervisor->next_checkpoint_ns =
-        !written ? UINT64_MAX
-                 : start_ns +
-                       (fair_ns > CHECKPOINT_MS * MILLISECOND_NS ? fair_ns : CHECKPOINT_MS * MILLISECOND_NS);
 }
 
 static bool awaits_stragglers(const struct supervisor *supervisor) {
@@ -270,6 +193,7 @@ static void add_unrecorded_program(struct supervisor *supervisor) {
                                 .end_ns = since_origin(supervisor, now_ns())};
     for (char *const *word = supervisor->recording->command; *word; word++)
         ARRAY_ADD(supervisor->arena, process->arguments)->text = *word;
+    arguments_hide_secrets(supervisor->arena, process);
     process_add_gap(supervisor->arena, process, (struct gap_row){.code = REMARK_NOT_RECORDED});
 }
 
@@ -288,17 +212,11 @@ static void note_missing(struct supervisor *supervisor) {
                                          .figure = strtol(unopened, NULL, 10) % INT32_MAX});
 }
 
-static int by_start(const void *left, const void *right) {
-    return COMPARE(((const struct process *)left)->start_ns, ((const struct process *)right)->start_ns);
-}
-
 static void watch(struct supervisor *supervisor) {
     while (!supervisor->child.has_ended) {
         launch_wait(&supervisor->child, TICK_MS * MILLISECOND_NS);
         tend(supervisor);
-        if (supervisor->recording->capture_path && !supervisor->child.has_ended &&
-            now_ns() >= supervisor->next_checkpoint_ns)
-            write_checkpoint(supervisor);
+        if (!supervisor->child.has_ended) interim_tend(supervisor);
     }
     progress_show("reading the scan");
     /* Helpers often end just after their parent. A daemon must not hold up the report. */
@@ -307,7 +225,8 @@ static void watch(struct supervisor *supervisor) {
         sleep_ns(MILLISECOND_NS);
     while (supervisor->watched) finish(supervisor, &supervisor->watched, true);
     note_missing(supervisor);
-    ARRAY_SORT(supervisor->recording->capture.processes, by_start);
+    snapshot_arrange(&supervisor->recording->capture, supervisor->child.pid);
+    interim_finish(supervisor);
     environment_note_pools(&supervisor->recording->capture);
 }
 
@@ -320,7 +239,8 @@ int supervisor_record(struct recording *recording) {
         if (recording->capture_pattern)
             recording->capture_path =
                 capture_path_expand(supervisor.arena, recording->capture_pattern, supervisor.child.pid);
-        supervisor.next_checkpoint_ns = supervisor.origin_ns + CHECKPOINT_MS * MILLISECOND_NS;
+        checkpoint_pace_init(&supervisor.checkpoints);
+        memory_watch_init(&supervisor.memory, supervisor.arena);
         watch(&supervisor);
         int ended = supervisor.child.wait_status;
         recording->program_status = WIFSIGNALED(ended) ? 128 + WTERMSIG(ended) : WEXITSTATUS(ended);

@@ -8,6 +8,11 @@ struct recording {
     const char *capture_pattern; /* Where checkpoints go, or NULL. */
     bool keep_all_sites;
 
+    /* If set, it is called every few seconds with the run so far, named but not scanned. That happens in a
+     * process of its own, whose messages are dropped. `pid` is the program's. */
+    void (*observe)(void *observer, struct capture *capture, int pid);
+    void *observer;
+
     /* Results. */
     struct capture capture; /* Its frames are not yet named. */
     const char *capture_path;
@@ -22,8 +27,3 @@ const char *capture_path_expand(struct arena *arena, const char *pattern, int pi
 
 /* The pattern for culeak.PROGRAM.PID, then `suffix`. */
 const char *capture_path_default(struct arena *arena, const char *program, const char *suffix);
-
-/* Writes a capture of one process that has just scanned itself. `timeline` may be NULL. */
-struct ledger;
-struct timeline;
-bool snapshot_write(struct ledger *ledger, const struct timeline *timeline, const char *path);

@@ -137,6 +137,7 @@ void timeline_sample(struct timeline *timeline, struct ledger *ledger) {
                       before = id <= timeline->site_count ? timeline->last[id] : (struct totals){0};
         if (now.bytes != before.bytes)
             timeline_add_figure(&sample.figures, now.kind, now.flags, now.bytes - before.bytes);
+        timeline->changes += now.count != before.count || now.bytes != before.bytes;
         /* A site that keeps nothing matters only if it recurs, as the program's rhythm. */
         bool recurs = now.allocations != before.allocations && before.allocations > 0;
         if (now.count == before.count && now.bytes == before.bytes && !recurs) continue;

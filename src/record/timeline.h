@@ -21,6 +21,7 @@ struct timeline {
     size_t sample_count;
     struct totals *last;
     uint32_t site_count;
+    uint64_t changes; /* How often some site was seen to hold more or less. */
     struct copied_pages copied;
     struct commonest_file commonest_file;
     int64_t descriptors_when_named;

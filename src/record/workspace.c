@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -34,11 +35,22 @@ static void remove_folder(const char *path, bool spare_the_living) {
     rmdir(path);
 }
 
+/* On NFS a folder's lock is seen only by the machine that holds it, and a pid means something only in its own
+ * namespace. So a folder's name says where both hold, and only a run from there may judge it abandoned. */
+static const char *own_prefix(struct arena *arena) {
+    struct stat namespace = {0};
+    char host[HOST_NAME_MAX + 1] = "";
+    const char *boot = file_read(arena, "/proc/sys/kernel/random/boot_id", 64);
+    stat("/proc/self/ns/pid", &namespace);
+    gethostname(host, sizeof host - 1);
+    uint64_t place = hash_number(hash_text(0, boot ? boot : host), namespace.st_ino);
+    return arena_format(arena, LEDGER_FOLDER_PREFIX "%016" PRIx64 ".", place);
+}
+
 static void remove_abandoned(struct arena *arena, const char *parent) {
     enum { SETTLED_SECONDS = 5 }; /* A new folder is not locked at once. */
     glob_t found;
-    if (glob(arena_format(arena, "%s/" LEDGER_FOLDER_PREFIX "??????", parent), GLOB_NOSORT, NULL, &found) !=
-        0)
+    if (glob(arena_format(arena, "%s/%s??????", parent, own_prefix(arena)), GLOB_NOSORT, NULL, &found) != 0)
         return;
     for (size_t i = 0; i < found.gl_pathc; i++) {
         struct stat status;
@@ -58,7 +70,7 @@ bool workspace_create(struct workspace *workspace, struct arena *arena) {
     if (!getenv("TMPDIR")) remove_abandoned(arena, "/dev/shm");
     remove_abandoned(arena, temporary_folder());
     if (realpath(parent_folder(), parent)) {
-        workspace->path = arena_format(arena, "%s/" LEDGER_FOLDER_PREFIX "XXXXXX", parent);
+        workspace->path = arena_format(arena, "%s/%sXXXXXX", parent, own_prefix(arena));
         if (mkdtemp(workspace->path) && chmod(workspace->path, S_IRWXU) == 0 && /* Whatever the umask. */
             (workspace->fd = open(workspace->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0) {
             flock(workspace->fd, LOCK_EX);

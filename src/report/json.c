@@ -146,6 +146,9 @@ static json_object *of_process(const struct report *report, const struct process
     json_put(object, "gpus", json_of_texts(process->gpu_names));
     json_put(object, "nvidia_libraries", json_of_texts(process->nvidia_libraries));
     json_put(object, "memory", of_memory(process));
+    bool is_limited = process->memory_limit_bytes > 0;
+    json_put_figure(object, "memory_limit_bytes", is_limited ? process->memory_limit_bytes : -1);
+    json_put_figure(object, "seconds_until_memory_limit", is_limited ? process->seconds_until_limit : -1);
     json_put(object, "out_of_memory", of_out_of_memory(process));
     return object;
 }

@@ -57,6 +57,31 @@ static const char *other_fault(struct arena *arena, const struct report *report,
     return NULL;
 }
 
+static bool rises_on_host(const struct entry *entry) {
+    ARRAY_EACH(part, entry->parts)
+        if (part->rate.bytes_per_second > 0 && !kind_has(part->kind, KIND_ON_DEVICE) &&
+            !(part->kind == KIND_TENSOR && part->device >= 0))
+            return true;
+    return false;
+}
+
+/* It is measured for the whole cgroup, so it is said once, with the first entry that adds to it. */
+static const char *limit_forecast(struct arena *arena, const struct report *report,
+                                  const struct entry *entry) {
+    const struct process_summary *process = report_limited_process(report);
+    const struct entry *first = NULL;
+    if (!process || process->seconds_until_limit < 0) return NULL;
+    ARRAY_EACH(other, report->entries)
+        if (!first && rises_on_host(other)) first = other;
+    if (!first || entry->id != first->id) return NULL;
+    return arena_format(
+        arena, "At its present rate the cgroup reaches its memory limit of %s %s.",
+        units_bytes(arena, (double)process->memory_limit_bytes),
+        process->seconds_until_limit
+            ? arena_format(arena, "in about %s", units_duration(arena, (double)process->seconds_until_limit))
+            : "within a second");
+}
+
 text_array entry_sentences(struct arena *arena, const struct report *report, const struct entry *entry) {
     const struct finding *lead = entry_lead(entry);
     text_array sentences = {0}, evidence = finding_evidence(arena, report, lead);
@@ -66,7 +91,7 @@ text_array entry_sentences(struct arena *arena, const struct report *report, con
     ARRAY_EACH(clause, evidence) *ARRAY_ADD(arena, sentences) = arena_format(arena, "Evidence: %s.", *clause);
     const char *more[] = {other_fault(arena, report, entry),
                           entry->findings.count > 1 ? other_sites(arena, entry) : NULL,
-                          phrase_forecast(arena, entry)};
+                          phrase_forecast(arena, entry), limit_forecast(arena, report, entry)};
     for (size_t i = 0; i < COUNT_OF(more); i++)
         if (more[i]) *ARRAY_ADD(arena, sentences) = more[i];
     return sentences;

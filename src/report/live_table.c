@@ -36,9 +36,11 @@ void live_table_write(FILE *file, struct live_table *table, size_t shown_rows) {
     SCRATCH_ARENA(arena);
     struct page page = {file, NULL, &(struct style){.uses_colour = style_wants_colour(file)}, &arena};
     if (isatty(fileno(file))) fputs("\033[H\033[2J", file);
-    PAGE_LINE(&page, TONE_STRONG, "culeak top: %s (pid %d): %s on the host heap, %s on the GPU",
-              path_file_name(table->program), table->pid, units_bytes(&arena, (double)table->host_bytes),
-              units_bytes(&arena, (double)table->gpu_bytes));
+    PAGE_LINE(&page, TONE_STRONG, "culeak top: %s (pid %d%s): %s on the host heap, %s on the GPU",
+              path_file_name(table->program), table->pid,
+              table->process_count > 1 ? arena_format(&arena, "; %zu processes in all", table->process_count)
+                                       : "",
+              units_bytes(&arena, (double)table->host_bytes), units_bytes(&arena, (double)table->gpu_bytes));
     if (table->damage)
         PAGE_LINE(&page, TONE_WARNING, "Its ledger is damaged (%s), so these figures may be wrong.",
                   table->damage);

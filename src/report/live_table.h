@@ -16,6 +16,7 @@ struct live_row {
 struct live_table {
     const char *program;
     int pid;
+    size_t process_count;
     int64_t host_bytes, gpu_bytes;
     const char *damage; /* Of the ledger, or NULL. */
     ARRAY(struct live_row) rows;

@@ -40,6 +40,7 @@ static const struct {
                                     " has too many different stacks: later ones were shortened or summed"},
     [REMARK_KEEPS_GPU_OPEN] = {true, " is still open in it. The GPU memory of the process that it came from "
                                      "stays taken until it ends or closes that"},
+    [REMARK_MEMORY_LIMIT] = {false, "the process ran under a cgroup's memory limit"},
     [REMARK_CAPTURE_SKIPPED] = {true, " is unreadable, and was skipped"},
 };
 
@@ -114,6 +115,14 @@ static const char *sentence_of(struct arena *arena, const struct remark *remark,
             "the ledger of process %" PRId64
             " is unreadable: the disk is full, a limit is too low, or the program overwrote it",
             figures[0]);
+    case REMARK_NO_ANSWER:
+        return arena_format(
+            arena, "the process could not be scanned (%s), so what it has open can't be told from a leak",
+            detail);
+    case REMARK_NEAR_LIMIT:
+        return arena_format(arena,
+                            "memory came near the cgroup's limit of %s, and %s is a snapshot of that moment",
+                            units_bytes(arena, (double)figures[0]), detail);
     case REMARK_HIDDEN_POOL: return hidden_pool(arena, detail);
     case REMARK_IDLE_CONTEXT: return idle_context(arena, remark);
     case REMARK_LOCAL_MEMORY:
@@ -206,7 +215,7 @@ text_array report_remarks(struct arena *arena, const struct report *report, enum
                                                         : process->notes;
         bool is_quiet = type == REMARKS_NOTES && process->is_aside && !with_helpers;
         ARRAY_EACH(remark, remarks)
-            if (!is_quiet || remark->code == REMARK_KEEPS_GPU_OPEN)
+            if (!is_quiet || remark->code == REMARK_KEEPS_GPU_OPEN || remark->code == REMARK_NEAR_LIMIT)
                 *ARRAY_ADD(arena, texts) = arena_format(arena, "%s%s", whose(arena, report, process),
                                                         remark_sentence(arena, remark, process));
     }

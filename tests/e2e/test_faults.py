@@ -174,7 +174,7 @@ def test_culeak_is_killed(culeak, waiting):
 
 def test_next_run_removes_only_what_was_abandoned(culeak, waiting, scratch):
     (in_use,) = scratch.iterdir()
-    abandoned = scratch / "culeak-ledgers.Abcdef"
+    abandoned = in_use.with_suffix(".Abcdef")
     abandoned.mkdir()
     unused_pid = Path("/proc/sys/kernel/pid_max").read_text().strip()
     (abandoned / f"{unused_pid}.1.ledger").touch()

@@ -274,6 +274,42 @@ def test_snapshots_and_their_diff(culeak, serve):
     assert (final.status, final.one("lose_entry", verdict="leak")["count"]) == (0, 4)
 
 
+@pytest.fixture
+def job(start, build):
+    session = start(build("host/job.c"))
+    session.worker = int(session.line())
+    session.parent = int(Path(f"/proc/{session.worker}/stat").read_text().rsplit(")")[-1].split()[1])
+    return session
+
+
+def test_snapshot_top_and_diff_cover_the_whole_job(culeak, job):
+    first = culeak.reporting("snapshot", job.process.pid, "-o", "first.db")
+    assert (len(first.report["processes"]), first.gaps) == (3, [])
+    assert first.one("lose_in_worker", verdict="leak")["count"] == 1
+    assert first.one("lose_early", verdict="leak")["count"] == 1
+    job.send("\n")
+    job.line()
+    assert culeak.command("snapshot", job.parent, "-o", "second.db").status == 0
+    grown = culeak.reporting("diff", "first.db", "second.db")
+    assert (grown.one("lose_in_worker")["count"], grown.findings("lose_early")) == (1, [])
+    for pid in job.process.pid, job.parent:
+        assert "lose_in_worker" in culeak.command("top", pid).stdout
+    alone = culeak.reporting("snapshot", "--no-capture", job.worker)
+    assert [process["pid"] for process in alone.report["processes"]] == [job.worker]
+
+
+def test_snapshot_of_a_job_whose_command_was_killed(culeak, job):
+    os.kill(job.process.pid, signal.SIGKILL)
+    wait_until(lambda: "zombie" in Path(f"/proc/{job.process.pid}/status").read_text())
+    assert culeak.reporting("snapshot", job.parent).one("lose_in_worker", verdict="leak")
+
+
+def test_a_worker_that_does_not_answer_is_a_gap(culeak, job):
+    os.kill(job.worker, signal.SIGSTOP)
+    (gap,) = culeak.reporting("snapshot", job.process.pid).gaps
+    assert "does not answer" in gap
+
+
 def test_failed_snapshot_does_no_harm(culeak, serve):
     server = serve()
     refused = culeak.command("snapshot", server.pid, "-o", "missing/now.db")

@@ -1,7 +1,8 @@
 /* All that depends on the CPU. Safe anywhere.
  *
  * The entry points that need assembly lie here too. Only the program and the kernel call them, and they lead
- * straight to cuda_dispatch, to the route_ functions of loader_hooks.c, to go_exit and to the private signal's handler. */
+ * straight to cuda_dispatch, to the route_ functions of loader_hooks.c, to go_exit and to the private
+ * signal's handler. */
 #pragma once
 
 #include <stdbool.h>
@@ -47,9 +48,9 @@ struct system_call {
 };
 enum { ARCH_NUMBER_UNKNOWN = -1, ARCH_NUMBER_IS_CALLERS_ARGUMENT = -2 };
 
-/* Reads the system call that has just returned to an interrupted thread, if one has. `seen` is what the thread
- * was doing a moment before. The number may be one of the two above; the second means that it is the first
- * stack argument of the function that called this one. */
+/* Reads the system call that has just returned to an interrupted thread, if one has. `seen` is what the
+ * thread was doing a moment before. The number may be one of the two above; the second means that it is the
+ * first stack argument of the function that called this one. */
 bool arch_read_system_call(const ucontext_t *context, struct ledger_call seen, struct system_call *call);
 
 /* These have the thread make that call again, or go on with another result. */
@@ -64,7 +65,8 @@ struct unmasked_call {
 };
 void arch_make_unmasked_call(struct unmasked_call *call);
 
-/* The one that a signal has interrupted, or NULL. Its result is filled in, as EINTR if it was not yet made. */
+/* The one that a signal has interrupted, or NULL. Its result is filled in, as EINTR if it was not yet made.
+ */
 struct unmasked_call *arch_unmasked_call_of(const ucontext_t *context);
 
 /* A signal handler. It calls private_signal_handle, and if that returns a context, runs resume_finish as the
@@ -76,8 +78,8 @@ ucontext_t *arch_copy_signal_frame(const ucontext_t *context, uintptr_t end, uin
 
 bool arch_is_in_system_call(const ucontext_t *context);
 
-/* The machine code of Go's runtime.exit, and what is as long and jumps to arch_go_exit_entry instead. That calls
- * go_exit with the status. */
+/* The machine code of Go's runtime.exit, and what is as long and jumps to arch_go_exit_entry instead. That
+ * calls go_exit with the status. */
 extern const uint8_t arch_go_exit_code[ARCH_GO_EXIT_BYTES];
 void arch_replace_go_exit(uint8_t *code);
 void arch_go_exit_entry(void);

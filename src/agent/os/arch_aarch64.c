@@ -156,7 +156,9 @@ void arch_repeat_system_call(ucontext_t *context, const struct system_call *call
     context->uc_mcontext.pc -= sizeof system_call;
 }
 
-void arch_set_system_call_result(ucontext_t *context, long result) { context->uc_mcontext.regs[0] = (uint64_t)result; }
+void arch_set_system_call_result(ucontext_t *context, long result) {
+    context->uc_mcontext.regs[0] = (uint64_t)result;
+}
 
 struct unmasked_call *arch_unmasked_call_of(const ucontext_t *context) {
     const mcontext_t *machine = &context->uc_mcontext;
@@ -173,7 +175,8 @@ ucontext_t *arch_copy_signal_frame(const ucontext_t *context, uintptr_t end, uin
 }
 
 /* ldrsw x0, [sp, #8]; mov x8, #94; svc #0; ret */
-const uint8_t arch_go_exit_code[] = {0xe0, 0x0b, 0x80, 0xb9, 0xc8, 0x0b, 0x80, 0xd2, 0x01, 0, 0, 0xd4, 0xc0, 0x03, 0x5f, 0xd6};
+const uint8_t arch_go_exit_code[] = {0xe0, 0x0b, 0x80, 0xb9, 0xc8, 0x0b, 0x80, 0xd2,
+                                     0x01, 0,    0,    0xd4, 0xc0, 0x03, 0x5f, 0xd6};
 
 void arch_replace_go_exit(uint8_t *code) {
     const struct {

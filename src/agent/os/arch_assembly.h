@@ -15,7 +15,8 @@
 /* Places in arch_make_unmasked_call, and the offsets that it uses. */
 extern const char unmasked_call_returned[] __attribute__((visibility("hidden"))),
     unmasked_call_end[] __attribute__((visibility("hidden")));
-_Static_assert(offsetof(struct unmasked_call, call.result) == 56 && offsetof(struct unmasked_call, all_signals) == 72,
+_Static_assert(offsetof(struct unmasked_call, call.result) == 56 &&
+                   offsetof(struct unmasked_call, all_signals) == 72,
                "as in the assembly");
 
 static inline struct unmasked_call *unmasked_call_at(uintptr_t pc, struct unmasked_call *call, long result) {

@@ -162,7 +162,8 @@ static long number_in_code(const greg_t *registers) {
     const uint8_t *after = (const uint8_t *)registers[REG_RIP];
     if (follows(after - 2, "\x31\xc0", 2)) return SYS_read; /* xor %eax, %eax */
     /* From glibc 2.41 on, all that can be cancelled shares two instructions. One loads rax from the stack, */
-    if (follows(after - 3, "\x48\x8b\x44\x24", 4)) return *(const long *)(registers[REG_RSP] + (int8_t)after[-3]);
+    if (follows(after - 3, "\x48\x8b\x44\x24", 4))
+        return *(const long *)(registers[REG_RSP] + (int8_t)after[-3]);
     if (follows(after - 3, "\x48\x8b\x45", 3)) return *(const long *)(registers[REG_RBP] + (int8_t)after[-3]);
     /* and the other, in __syscall_cancel_arch, follows `mov %r11, 8(%rsp)`. */
     if (follows(after - 2, "\x4c\x89\x5c\x24\x08", 5)) return ARCH_NUMBER_IS_CALLERS_ARGUMENT;
@@ -180,12 +181,14 @@ static long number_in_code(const greg_t *registers) {
 bool arch_read_system_call(const ucontext_t *context, struct ledger_call seen, struct system_call *call) {
     static const int order[8] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9, REG_RSP, REG_RIP};
     const greg_t *registers = context->uc_mcontext.gregs;
-    if (registers[REG_RCX] != registers[REG_RIP] || !follows((const uint8_t *)registers[REG_RIP], "\x0f\x05", 2))
+    if (registers[REG_RCX] != registers[REG_RIP] ||
+        !follows((const uint8_t *)registers[REG_RIP], "\x0f\x05", 2))
         return false;
     uint64_t words[8];
     for (int i = 0; i < 8; i++) words[i] = (uint64_t)registers[order[i]];
     uint32_t number = seen.token % LEDGER_TOKEN_NUMBERS - 1;
-    call->number = seen.token && ledger_call_token(number, words) == seen.token ? number : number_in_code(registers);
+    call->number =
+        seen.token && ledger_call_token(number, words) == seen.token ? number : number_in_code(registers);
     memcpy(call->arguments, words, sizeof call->arguments);
     call->result = registers[REG_RAX];
     return true;
@@ -196,11 +199,14 @@ void arch_repeat_system_call(ucontext_t *context, const struct system_call *call
     context->uc_mcontext.gregs[REG_RIP] -= 2;
 }
 
-void arch_set_system_call_result(ucontext_t *context, long result) { context->uc_mcontext.gregs[REG_RAX] = result; }
+void arch_set_system_call_result(ucontext_t *context, long result) {
+    context->uc_mcontext.gregs[REG_RAX] = result;
+}
 
 struct unmasked_call *arch_unmasked_call_of(const ucontext_t *context) {
     const greg_t *registers = context->uc_mcontext.gregs;
-    return unmasked_call_at((uintptr_t)registers[REG_RIP], (struct unmasked_call *)registers[REG_RBX], registers[REG_RAX]);
+    return unmasked_call_at((uintptr_t)registers[REG_RIP], (struct unmasked_call *)registers[REG_RBX],
+                            registers[REG_RAX]);
 }
 
 ucontext_t *arch_copy_signal_frame(const ucontext_t *context, uintptr_t end, uintptr_t sp) {
@@ -209,7 +215,8 @@ ucontext_t *arch_copy_signal_frame(const ucontext_t *context, uintptr_t end, uin
     uintptr_t shift = (sp - ARCH_RED_ZONE_BYTES - end) & -(uintptr_t)XSAVE_ALIGNMENT;
     os_move_words((void *)(start + shift), (const void *)start, end - start);
     ucontext_t *copy = (ucontext_t *)((uintptr_t)context + shift);
-    if (copy->uc_mcontext.fpregs) copy->uc_mcontext.fpregs = (void *)((uintptr_t)copy->uc_mcontext.fpregs + shift);
+    if (copy->uc_mcontext.fpregs)
+        copy->uc_mcontext.fpregs = (void *)((uintptr_t)copy->uc_mcontext.fpregs + shift);
     return copy;
 }
 

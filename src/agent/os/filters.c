@@ -11,8 +11,8 @@
 #include "agent/os/os.h"
 #include "agent/os/recording.h"
 
-/* Each filter is a comma and then its instructions, as four bits to a letter. An empty one allows nothing, and
- * stands for any that does not fit. */
+/* Each filter is a comma and then its instructions, as four bits to a letter. An empty one allows nothing,
+ * and stands for any that does not fit. */
 enum { TEXT_BYTES = 96 << 10, LETTERS = 2 * sizeof(struct sock_filter), LOGGED = 0x7ffc0000 };
 static char text[TEXT_BYTES];
 static int is_being_changed;
@@ -44,7 +44,8 @@ static struct sock_filter instruction_at(const char *at) {
 
 static bool is_known(const char *filter, size_t length) {
     for (const char *at = first_filter(); *at; at = strchrnul(at + 1, ','))
-        if ((size_t)(strchrnul(at + 1, ',') - (at + 1)) == length && memcmp(at + 1, filter, length) == 0) return true;
+        if ((size_t)(strchrnul(at + 1, ',') - (at + 1)) == length && memcmp(at + 1, filter, length) == 0)
+            return true;
     return false;
 }
 
@@ -54,7 +55,8 @@ size_t filters_add(const struct sock_fprog *filter) {
     size_t mark = strlen(text), length = filter ? (size_t)filter->len * LETTERS : 0;
     if (mark + length + 4 > sizeof text) length = 0;
     /* It is written past the end, and joined on last. Threads often install the same one each. */
-    for (size_t i = 0; i < length / LETTERS; i++) put_instruction(text + mark + 1 + i * LETTERS, filter->filter[i]);
+    for (size_t i = 0; i < length / LETTERS; i++)
+        put_instruction(text + mark + 1 + i * LETTERS, filter->filter[i]);
     bool is_new = !is_known(text + mark + 1, length);
     if (is_new) {
         text[mark + 1 + length] = '\0';
@@ -101,7 +103,9 @@ static uint32_t load(struct sock_filter step, const struct seccomp_data *data, c
     uint32_t word = step.k;
     if (BPF_MODE(step.code) == BPF_ABS && step.k <= sizeof *data - sizeof word)
         memcpy(&word, (const char *)data + step.k, sizeof word);
-    return BPF_MODE(step.code) == BPF_MEM ? memory[step.k % BPF_MEMWORDS] : BPF_MODE(step.code) == BPF_LEN ? sizeof *data : word;
+    return BPF_MODE(step.code) == BPF_MEM   ? memory[step.k % BPF_MEMWORDS]
+           : BPF_MODE(step.code) == BPF_LEN ? sizeof *data
+                                            : word;
 }
 
 /* Returns the filter's action. */
@@ -130,7 +134,8 @@ static bool passes(const struct system_call *call, bool may_fail) {
     for (const char *at = first_filter(), *end; LOAD(filters_exist) && *at; at = end) {
         end = strchrnul(at + 1, ',');
         uint32_t action = run(at + 1, (size_t)(end - (at + 1)) / LETTERS, &data);
-        if (action != SECCOMP_RET_ALLOW && action != LOGGED && !(may_fail && action == SECCOMP_RET_ERRNO)) return false;
+        if (action != SECCOMP_RET_ALLOW && action != LOGGED && !(may_fail && action == SECCOMP_RET_ERRNO))
+            return false;
     }
     return true;
 }
@@ -161,7 +166,8 @@ static bool is_optional(long number) {
 }
 
 long filters_checked_call(long number, long a, long b, long c, long d, long e, long f) {
-    if (passes(&(struct system_call){number, {a, b, c, d, e, f}, 0}, true)) return arch_syscall(number, a, b, c, d, e, f);
+    if (passes(&(struct system_call){number, {a, b, c, d, e, f}, 0}, true))
+        return arch_syscall(number, a, b, c, d, e, f);
     if (!is_optional(number)) agent_gap(GAP_CONFINED, NULL);
     return -EPERM;
 }

@@ -18,8 +18,8 @@ extern bool filters_exist;
 void filters_inherit(const char *variable);
 const char *filters_variable(void);
 
-/* To be called before the filter is installed; NULL stands for strict mode. Returns what filters_forget needs,
- * should the kernel refuse it. */
+/* To be called before the filter is installed; NULL stands for strict mode. Returns what filters_forget
+ * needs, should the kernel refuse it. */
 size_t filters_add(const struct sock_fprog *filter);
 void filters_forget(size_t mark);
 

@@ -11,6 +11,7 @@
 #include "agent/os/dense.h"
 #include "agent/os/recording.h"
 #include "base/text.h"
+#include "catalog/secrets.h"
 
 struct ledger_header *ledger;
 
@@ -155,13 +156,13 @@ static int rank_in_job(void) {
 }
 
 static void record_arguments(void) {
-    static char arguments[MAX_ARGUMENTS_BYTES];
+    static char arguments[MAX_ARGUMENTS_BYTES], shown[MAX_ARGUMENTS_BYTES];
     long length = OS_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", arguments, LEDGER_PATH_BYTES);
     if (length > 0) ledger->program = ledger_add_bytes(arguments, (size_t)length);
     length = os_read_file("/proc/self/cmdline", arguments, sizeof arguments);
     if (length <= 0) return;
-    ledger->arguments = ledger_add_bytes(arguments, (size_t)length);
-    ledger->arguments_bytes = (uint32_t)length;
+    ledger->arguments_bytes = (uint32_t)secrets_hide(shown, sizeof shown, arguments, (size_t)length);
+    ledger->arguments = ledger_add_bytes(shown, ledger->arguments_bytes);
 }
 
 static struct ledger_header *create_file(void) {

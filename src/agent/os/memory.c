@@ -45,15 +45,16 @@ uint64_t os_memory_limit(void) {
 
 bool os_future_is_locked;
 
-/* A new mapping would be locked and filled, and count against the program's limit. One that is unlocked stays so
- * as it grows. */
+/* A new mapping would be locked and filled, and count against the program's limit. One that is unlocked stays
+ * so as it grows. */
 static long map_unlocked(int fd, size_t size_bytes, int protection, int flags) {
     long page = OS_CALL(SYS_mmap, NULL, os_page_bytes(), PROT_NONE, flags, fd, 0);
     if (failed(page)) return page;
     OS_CALL(SYS_munlock, page, os_page_bytes());
     long start = OS_CALL(SYS_mremap, page, os_page_bytes(), size_bytes, MREMAP_MAYMOVE);
     long error = failed(start) ? start : OS_CALL(SYS_mprotect, start, size_bytes, protection);
-    if (error) OS_CALL(SYS_munmap, failed(start) ? page : start, failed(start) ? os_page_bytes() : size_bytes);
+    if (error)
+        OS_CALL(SYS_munmap, failed(start) ? page : start, failed(start) ? os_page_bytes() : size_bytes);
     return error ? error : start;
 }
 

@@ -8,9 +8,10 @@
 #include "agent/os/filters.h"
 #include "agent/os/macros.h"
 
-#define OS_CALL_(function, number, a, b, c, d, e, f, ...) \
+#define OS_CALL_(function, number, a, b, c, d, e, f, ...)                                                    \
     function(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-/* Returns the result, or minus the error number. A call that the program's seccomp filter would punish fails. */
+/* Returns the result, or minus the error number. A call that the program's seccomp filter would punish fails.
+ */
 #define OS_CALL(...) OS_CALL_(filters_call, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
 /* For a call that the program itself has asked for. */
 #define OS_PROGRAMS_CALL(...) OS_CALL_(arch_syscall, __VA_ARGS__, 0, 0, 0, 0, 0, 0)

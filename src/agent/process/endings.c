@@ -26,7 +26,8 @@ static void begin_exit(struct caller caller, uintptr_t live_sp, int status) {
     bool may_ask_driver = gpu_ending_can_call_driver(caller);
     if (may_ask_driver) kernel_memory_check_heap();
     shutdown_begin_exit();
-    gpu_ending_begin((struct scan_request){.live_sp = live_sp, .stack_keeps_no_resources = !(status & 0xff)}, may_ask_driver);
+    gpu_ending_begin((struct scan_request){.live_sp = live_sp, .stack_keeps_no_resources = !(status & 0xff)},
+                     may_ask_driver);
 }
 
 static void end(enum ending ending, int status, struct scan_request request) {
@@ -51,7 +52,9 @@ static void end_by_exit(int status, struct scan_request request) {
     end(END_EXIT, status, request);
 }
 
-void endings_exit_from_own_stack(int status) { end_by_exit(status, (struct scan_request){.live_sp = SCAN_NO_LIVE_FRAMES}); }
+void endings_exit_from_own_stack(int status) {
+    end_by_exit(status, (struct scan_request){.live_sp = SCAN_NO_LIVE_FRAMES});
+}
 
 void endings_die_of(int signal, ucontext_t *context) {
     end(END_SIGNAL, signal, (struct scan_request){.context = context, .leave_stopped = true});

@@ -42,8 +42,9 @@ void exec_init(void) {
     }
 }
 
-/* A script may give a variable a default, as in ${LD_PRELOAD:-libjemalloc.so}, so a shell is shown the lists as
- * the user had them. It starts programs through the hooks, which put our items back. Others may not: Go doesn't. */
+/* A script may give a variable a default, as in ${LD_PRELOAD:-libjemalloc.so}, so a shell is shown the lists
+ * as the user had them. It starts programs through the hooks, which put our items back. Others may not: Go
+ * doesn't. */
 void exec_hide_from_shell(void) {
     const char *program = ledger->program ? path_file_name(ledger_at(ledger->program)) : NULL;
     if (!lists[0].item || !text_is_one_of(program, "sh dash bash zsh ksh* mksh tcsh fish busybox")) return;
@@ -52,7 +53,9 @@ void exec_hide_from_shell(void) {
         char *variable = *entry;
         for (size_t i = 0; variable && i < COUNT_OF(lists); i++) {
             size_t name_length = strlen(lists[i].name);
-            if (!text_starts_with(variable, lists[i].name) || !text_starts_with(variable + name_length, lists[i].item)) continue;
+            if (!text_starts_with(variable, lists[i].name) ||
+                !text_starts_with(variable + name_length, lists[i].item))
+                continue;
             const char *rest = variable + name_length + strlen(lists[i].item);
             char *shorter = *rest == ':' ? os_map(strlen(variable)) : NULL;
             if (shorter) os_put_text(os_put_text(shorter, lists[i].name), rest + 1);

@@ -25,13 +25,16 @@ void go_exit(int status) {
 
 static bool has_go_note(const struct module *program, const ElfW(Phdr) * header) {
     static const char build_id[] = {4, 0, 0, 0, 'G', 'o', 0, 0}; /* A note's type and name. */
-    return header->p_type == PT_NOTE &&
-           memmem((const void *)(program->bias + header->p_vaddr), header->p_memsz, build_id, sizeof build_id);
+    return header->p_type == PT_NOTE && memmem((const void *)(program->bias + header->p_vaddr),
+                                               header->p_memsz, build_id, sizeof build_id);
 }
 
 static void redirect(uint8_t *code) {
-    uintptr_t page = (uintptr_t)code & -os_page_bytes(), size_bytes = (uintptr_t)code + ARCH_GO_EXIT_BYTES - page;
-    if (!(stack = os_map(STACK_BYTES)) || OS_CALL(SYS_mprotect, page, size_bytes, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return;
+    uintptr_t page = (uintptr_t)code & -os_page_bytes(),
+              size_bytes = (uintptr_t)code + ARCH_GO_EXIT_BYTES - page;
+    if (!(stack = os_map(STACK_BYTES)) ||
+        OS_CALL(SYS_mprotect, page, size_bytes, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return;
     arch_replace_go_exit(code);
     OS_CALL(SYS_mprotect, page, size_bytes, PROT_READ | PROT_EXEC);
 }
@@ -44,7 +47,8 @@ void go_exit_init(void) {
     for (const ElfW(Phdr) *header = first; header < end; header++) is_go |= has_go_note(program, header);
     for (const ElfW(Phdr) *header = first; is_go && header < end; header++) {
         if (header->p_type != PT_LOAD || header->p_flags != (PF_R | PF_X)) continue;
-        uint8_t *code = memmem((const void *)(program->bias + header->p_vaddr), header->p_filesz, arch_go_exit_code, ARCH_GO_EXIT_BYTES);
+        uint8_t *code = memmem((const void *)(program->bias + header->p_vaddr), header->p_filesz,
+                               arch_go_exit_code, ARCH_GO_EXIT_BYTES);
         if (code) return redirect(code);
     }
 }

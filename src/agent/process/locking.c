@@ -23,11 +23,13 @@ static bool read_maps(struct vector *text) {
 
 /* Sorted. The agent's code is left to be locked, but not its zeroed data. */
 static bool list_own(struct vector *own) {
-    extern char __bss_start[] __attribute__((visibility("hidden"))), _end[] __attribute__((visibility("hidden"))); // NOLINT(bugprone-reserved-identifier): the linker's.
+    extern char __bss_start[] __attribute__((visibility("hidden"))),
+        _end[] __attribute__((visibility("hidden"))); // NOLINT(bugprone-reserved-identifier): the linker's.
     size_t count, page_bytes = os_page_bytes();
     const struct range *regions = os_regions(&count);
     bool is_whole = vector_reserve(own, (count + 8) * sizeof *regions) &&
-                    add_range(own, ((uintptr_t)__bss_start + page_bytes - 1) & -page_bytes, (uintptr_t)_end & -page_bytes);
+                    add_range(own, ((uintptr_t)__bss_start + page_bytes - 1) & -page_bytes,
+                              (uintptr_t)_end & -page_bytes);
     os_regions(&count);
     for (size_t i = 0; is_whole && i < count; i++) {
         struct range region = {LOAD(regions[i].start), LOAD(regions[i].end)};
@@ -37,8 +39,8 @@ static bool list_own(struct vector *own) {
     return is_whole;
 }
 
-/* Returns the bytes of the program's mappings, and locks them unless `flags` is 0. As in mlockall, a page that
- * can't be filled is no error. */
+/* Returns the bytes of the program's mappings, and locks them unless `flags` is 0. As in mlockall, a page
+ * that can't be filled is no error. */
 static uint64_t each_programs_range(const char *maps, const struct vector *own, int flags) {
     const struct range *next = own->items, *last = next + own->count;
     uint64_t bytes = 0;
@@ -49,7 +51,8 @@ static uint64_t each_programs_range(const char *maps, const struct vector *own, 
             bool is_own = next < last && next->start <= at;
             uintptr_t until = is_own ? next->end : next < last && next->start < end ? next->start : end;
             if (!is_own) bytes += until - at;
-            if (!is_own && flags) OS_CALL(flags & MCL_ONFAULT ? SYS_mlock2 : SYS_mlock, at, until - at, MLOCK_ONFAULT);
+            if (!is_own && flags)
+                OS_CALL(flags & MCL_ONFAULT ? SYS_mlock2 : SYS_mlock, at, until - at, MLOCK_ONFAULT);
             at = until;
         }
     }
@@ -71,10 +74,13 @@ long locking_lock_all(int flags) {
     if (flags & MCL_FUTURE) STORE(os_future_is_locked, true);
     struct vector maps = {0}, own = {0};
     bool is_valid = flags & MCL_CURRENT && !(flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT));
-    bool is_known = is_valid && filters_tolerate(&(struct system_call){.number = SYS_mlock}) && read_maps(&maps) && list_own(&own);
-    long result = is_known ? check_limit(each_programs_range(maps.items, &own, 0)) : OS_PROGRAMS_CALL(SYS_mlockall, flags);
+    bool is_known = is_valid && filters_tolerate(&(struct system_call){.number = SYS_mlock}) &&
+                    read_maps(&maps) && list_own(&own);
+    long result = is_known ? check_limit(each_programs_range(maps.items, &own, 0))
+                           : OS_PROGRAMS_CALL(SYS_mlockall, flags);
     /* Without MCL_FUTURE, the call also cancels an earlier one that had it. */
-    if (is_known && !result && flags & MCL_FUTURE) result = OS_PROGRAMS_CALL(SYS_mlockall, flags & ~MCL_CURRENT);
+    if (is_known && !result && flags & MCL_FUTURE)
+        result = OS_PROGRAMS_CALL(SYS_mlockall, flags & ~MCL_CURRENT);
     if (is_known && !result && !(flags & MCL_FUTURE) && LOAD(os_future_is_locked)) OS_CALL(SYS_munlockall);
     if (is_known && !result) each_programs_range(maps.items, &own, flags);
     vector_free(&maps);

@@ -19,9 +19,11 @@ struct search {
 
 static int check_caller(struct dl_phdr_info *info, size_t size, void *state) {
     struct search *search = state;
-    struct module module = {.bias = info->dlpi_addr, .headers = info->dlpi_phdr, .header_count = info->dlpi_phnum};
+    struct module module = {
+        .bias = info->dlpi_addr, .headers = info->dlpi_phdr, .header_count = info->dlpi_phnum};
     for (const ElfW(Phdr) *header = module.headers; header < module.headers + module.header_count; header++) {
-        if (header->p_type != PT_LOAD || search->caller - (module.bias + header->p_vaddr) >= header->p_memsz) continue;
+        if (header->p_type != PT_LOAD || search->caller - (module.bias + header->p_vaddr) >= header->p_memsz)
+            continue;
         search->is_python = exports_find(&module, "Py_IsInitialized");
         return 1;
     }

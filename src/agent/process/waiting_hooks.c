@@ -55,8 +55,8 @@ EXPORT int pthread_clockjoin_np(pthread_t id, void **result, clockid_t clock,
     return after_join(id, NEXT(pthread_clockjoin_np)(id, result, clock, deadline));
 }
 
-/* Calls whose timeout, or whose socket's, a scan must not start again. Both processors pass their arguments as
- * words, so one type serves for all. An allocator may read a file before anything can be looked up. */
+/* Calls whose timeout, or whose socket's, a scan must not start again. Both processors pass their arguments
+ * as words, so one type serves for all. An allocator may read a file before anything can be looked up. */
 typedef long wait_function(long a, long b, long c, long d, long e, long f);
 #define NOTED(name, number)                                                                                  \
     EXPORT wait_function noted_##name __asm__(#name);                                                        \
@@ -107,7 +107,8 @@ long any_system_call(long number, long a, long b, long c, long d, long e, long f
         __asm__ volatile("" ::: "memory"); /* The frame that CALLER names must outlast the call. */
         return result;
     }
-    if (confinement_watches(number)) return mapping_hooks_errno(confinement_system_call(number, a, b, c, d, e));
+    if (confinement_watches(number))
+        return mapping_hooks_errno(confinement_system_call(number, a, b, c, d, e));
     if (number == SYS_mlockall) return mapping_hooks_errno(locking_lock_all((int)a));
     /* An allocator may call this before there is anything to look it up with. Most calls must not touch a
      * thread-local variable, since the call may be one that switches them. */

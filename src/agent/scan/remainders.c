@@ -36,7 +36,8 @@ static bool is_in_milliseconds(const struct system_call *call) {
 
 /* The argument with a timeout of which the kernel keeps no account, or 0. */
 static int timeout_argument(const struct system_call *call) {
-    if (is_in_milliseconds(call) || call->number == OS_EPOLL_PWAIT2 || call->number == SYS_semtimedop) return 3;
+    if (is_in_milliseconds(call) || call->number == OS_EPOLL_PWAIT2 || call->number == SYS_semtimedop)
+        return 3;
     return call->number == SYS_rt_sigtimedwait ? 2 : call->number == SYS_io_getevents ? 4 : 0;
 }
 
@@ -93,8 +94,8 @@ static int socket_option(long fd, int name) {
 static uint64_t sockets_timeout_ns(const struct system_call *call) {
     struct timeval time = {0};
     if (events_of(call))
-        OS_CALL(SYS_getsockopt, call->arguments[0], SOL_SOCKET, events_of(call) == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO,
-                &time, &(socklen_t){sizeof time});
+        OS_CALL(SYS_getsockopt, call->arguments[0], SOL_SOCKET,
+                events_of(call) == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &time, &(socklen_t){sizeof time});
     return time.tv_sec || time.tv_usec ? duration_ns(time.tv_sec, time.tv_usec * 1000) : NEVER;
 }
 
@@ -136,7 +137,8 @@ static bool transfers_all(const struct system_call *call) {
     if (call->number == SYS_getrandom) return true;
     if (OS_CALL(SYS_fstat, fd, &file) != 0) return false;
     if (call->number == SYS_read) return S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES;
-    if (OS_CALL(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK || flags_of(call) & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB)) return false;
+    if (OS_CALL(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK || flags_of(call) & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB))
+        return false;
     bool is_stream = S_ISSOCK(file.st_mode) && socket_option(fd, SO_TYPE) == SOCK_STREAM;
     /* Receiving on would drop any descriptors that come with the rest. */
     if (call->number == SYS_recvmsg && ((const struct msghdr *)call->arguments[1])->msg_control) return false;
@@ -146,8 +148,10 @@ static bool transfers_all(const struct system_call *call) {
 }
 
 enum remedy remainder_remedy(const struct system_call *call) {
-    if (call->result > 0) return next_piece(call).iov_len && transfers_all(call) ? REMEDY_TRANSFER : REMEDY_NONE;
-    if (call->result != -EINTR || call->number == SYS_close) return REMEDY_NONE; /* A close has taken effect. */
+    if (call->result > 0)
+        return next_piece(call).iov_len && transfers_all(call) ? REMEDY_TRANSFER : REMEDY_NONE;
+    if (call->result != -EINTR || call->number == SYS_close)
+        return REMEDY_NONE; /* A close has taken effect. */
     if (kernel_keeps_deadline(call)) return REMEDY_KERNELS_DEADLINE;
     if (own_timeout_ns(call) != NEVER) return REMEDY_OWN_DEADLINE;
     return sockets_timeout_ns(call) != NEVER ? REMEDY_SOCKETS_DEADLINE : REMEDY_REPEAT;
@@ -168,12 +172,15 @@ static NOINLINE long call_under(struct remainder *rest, uint64_t mask, struct sy
     return rest->step.call.result;
 }
 
-/* Returns whether a handler of the program's ran, which ends the call. Another thread may take the signal first. */
+/* Returns whether a handler of the program's ran, which ends the call. Another thread may take the signal
+ * first. */
 static bool take_signal(struct remainder *rest) {
     uint64_t mask = programs_mask(rest->context);
     while (remainder_has_signal(rest->context)) {
         struct timespec zero = {0};
-        long result = call_under(rest, UINT64_MAX, (struct system_call){SYS_ppoll, {0, 0, (long)&zero, (long)&mask, sizeof mask}, 0});
+        long result =
+            call_under(rest, UINT64_MAX,
+                       (struct system_call){SYS_ppoll, {0, 0, (long)&zero, (long)&mask, sizeof mask}, 0});
         if (!rest->step.was_cut) return result == -EINTR;
     }
     return false;
@@ -217,7 +224,9 @@ static long await(struct remainder *rest, const struct system_call *call, uint64
     struct timespec left;
     long result;
     do left = time_until(deadline_ns);
-    while (!step(rest, (struct system_call){SYS_ppoll, {(long)&watched, 1, deadline_ns == NEVER ? 0 : (long)&left}, 0}, &result));
+    while (!step(
+        rest, (struct system_call){SYS_ppoll, {(long)&watched, 1, deadline_ns == NEVER ? 0 : (long)&left}, 0},
+        &result));
     return result > 0 ? watched.revents : result;
 }
 
@@ -226,10 +235,13 @@ static struct system_call call_for_piece(const struct system_call *call, struct 
     const long *given = call->arguments;
     long start = (long)piece.iov_base, size = (long)piece.iov_len, flags = flags_of(call) | MSG_DONTWAIT;
     if (call->number == SYS_getrandom) return (struct system_call){SYS_getrandom, {start, size, given[2]}, 0};
-    if (call->number == SYS_sendfile) return (struct system_call){SYS_sendfile, {given[0], given[1], given[2], size}, 0};
+    if (call->number == SYS_sendfile)
+        return (struct system_call){SYS_sendfile, {given[0], given[1], given[2], size}, 0};
     if (events_of(call) == POLLIN)
         return (struct system_call){is_socket ? SYS_recvfrom : SYS_read, {given[0], start, size, flags}, 0};
-    return (struct system_call){is_socket ? SYS_sendto : SYS_write, {given[0], start, size, (flags & ~MSG_FASTOPEN) | MSG_NOSIGNAL}, 0};
+    return (struct system_call){is_socket ? SYS_sendto : SYS_write,
+                                {given[0], start, size, (flags & ~MSG_FASTOPEN) | MSG_NOSIGNAL},
+                                0};
 }
 
 /* As in the kernel, an error leaves the count so far, and is met by the program's next call. */
@@ -239,7 +251,8 @@ static void finish_transfer(struct remainder *rest, struct system_call *call) {
     uint64_t timeout_ns = sockets_timeout_ns(call), deadline_ns = deadline_of(call, timeout_ns);
     for (struct iovec piece; (piece = next_piece(call)).iov_len;) {
         /* A local socket allows each part of what is sent the whole timeout. */
-        if (domain == AF_UNIX && events_of(call) == POLLOUT && timeout_ns != NEVER) deadline_ns = os_now_ns() + timeout_ns;
+        if (domain == AF_UNIX && events_of(call) == POLLOUT && timeout_ns != NEVER)
+            deadline_ns = os_now_ns() + timeout_ns;
         long events = has_descriptor ? await(rest, call, deadline_ns) : POLLIN, more;
         if (events <= 0 || events & (POLLERR | POLLNVAL)) return;
         struct system_call next = call_for_piece(call, piece, domain);

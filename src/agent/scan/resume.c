@@ -33,7 +33,8 @@ static long callers_stack_argument(const ucontext_t *context) {
 static bool read_call(const ucontext_t *context, struct ledger_call seen, struct system_call *call) {
     if (!arch_read_system_call(context, seen, call)) return false;
     if (call->number == ARCH_NUMBER_IS_CALLERS_ARGUMENT) call->number = callers_stack_argument(context);
-    if (call->number == ARCH_NUMBER_UNKNOWN && call_note.key == call_note_key(call->arguments[0], call->arguments[1]))
+    if (call->number == ARCH_NUMBER_UNKNOWN &&
+        call_note.key == call_note_key(call->arguments[0], call->arguments[1]))
         call->number = call_note.number;
     return call->number >= 0 && call->number < LEDGER_TOKEN_NUMBERS;
 }

@@ -1,10 +1,10 @@
 /* Hides the private signal from the system call that it cuts short.
  *
- * A wait with no timeout, or with one that needs no mending, is simply made again. For the rest of a timeout or
- * of a transfer the thread stays in the handler, under the program's signal mask, and then returns with the
- * result that the call would have had. It can't leave sooner, since the kernel forgets a call's deadline when a
- * handler returns. Meanwhile the handler's frame is moved to the thread's own stack, where the program's handlers
- * expect to run. */
+ * A wait with no timeout, or with one that needs no mending, is simply made again. For the rest of a timeout
+ * or of a transfer the thread stays in the handler, under the program's signal mask, and then returns with
+ * the result that the call would have had. It can't leave sooner, since the kernel forgets a call's deadline
+ * when a handler returns. Meanwhile the handler's frame is moved to the thread's own stack, where the
+ * program's handlers expect to run. */
 #pragma once
 
 #include <ucontext.h>

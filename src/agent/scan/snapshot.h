@@ -8,7 +8,8 @@
 
 #include "agent/ledger.h"
 
-/* From the handler of a request that came from outside. Returns the system call that the thread was seen in. */
+/* From the handler of a request that came from outside. Returns the system call that the thread was seen in.
+ */
 struct ledger_call snapshot_serve(const ucontext_t *context);
 
 /* culeak_snapshot. */

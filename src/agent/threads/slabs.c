@@ -3,10 +3,12 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-/* The program's own SA_ONSTACK handlers will run on a signal stack too, so it is as large as a usual stack. */
+/* The program's own SA_ONSTACK handlers will run on a signal stack too, so it is as large as a usual stack.
+ */
 enum { STACK_BYTES = 8 << 20, MOST_THREADS = 64, GUARD_INSTALL = 102 /* Older headers lack its name. */ };
 
-/* A slab is all its stacks, and then the rest of each record, which a stack's overflow therefore can't reach. */
+/* A slab is all its stacks, and then the rest of each record, which a stack's overflow therefore can't reach.
+ */
 static char *slab;
 static size_t capacity, left, taken;
 
@@ -16,7 +18,8 @@ static size_t record_bytes(void) {
 
 static bool add_slab(size_t count) {
     size_t size_bytes = count * (STACK_BYTES + record_bytes());
-    if (!(slab = os_map_file(-1, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS))) return false;
+    if (!(slab = os_map_file(-1, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS)))
+        return false;
     os_advise(slab, size_bytes, MADV_NOHUGEPAGE);
     OS_CALL(SYS_mprotect, slab, os_page_bytes(), PROT_NONE);
     capacity = count;
@@ -27,7 +30,8 @@ static bool add_slab(size_t count) {
 struct thread *slabs_take_locked(void) {
     size_t wanted = taken / 2 < MOST_THREADS ? taken / 2 + 1 : MOST_THREADS;
     /* Under a limit on address space, the stack and the room are not worth that much. */
-    if (!left && (os_memory_limit() != RLIM_INFINITY || !add_slab(wanted))) return os_map(sizeof(struct thread));
+    if (!left && (os_memory_limit() != RLIM_INFINITY || !add_slab(wanted)))
+        return os_map(sizeof(struct thread));
     size_t index = capacity - left--;
     char *stack = slab + index * STACK_BYTES, *room = slab + capacity * STACK_BYTES + index * record_bytes();
     taken++;

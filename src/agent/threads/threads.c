@@ -135,8 +135,9 @@ void threads_offer_signal_stack(struct thread *thread) {
     if (ours.ss_size) OS_CALL(SYS_sigaltstack, &ours, NULL);
 }
 
-/* The lower half is used, in case a handler that switched to this coroutine has frames in the upper. A handler
- * on the program's own signal stack must stay there, or the kernel would take that stack for unused. */
+/* The lower half is used, in case a handler that switched to this coroutine has frames in the upper. A
+ * handler on the program's own signal stack must stay there, or the kernel would take that stack for unused.
+ */
 void threads_call_off_stack(void (*function)(void *), void *argument) {
     struct thread *thread = tls.thread;
     struct range spare = thread->signal_stack;

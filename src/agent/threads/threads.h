@@ -69,8 +69,8 @@ void threads_offer_signal_stack(struct thread *thread);
 
 void threads_call_off_stack(void (*function)(void *), void *argument);
 
-/* Calls a function that needs a few KiB of stack. A coroutine may not have them, nor a thread near the end of its
- * stack, so there it runs on the agent's signal stack. Needs agent_enter. */
+/* Calls a function that needs a few KiB of stack. A coroutine may not have them, nor a thread near the end of
+ * its stack, so there it runs on the agent's signal stack. Needs agent_enter. */
 ALWAYS_INLINE void threads_call_with_room(void (*function)(void *), void *argument) {
     enum { ROOM_BYTES = 16 << 10 };
     uintptr_t sp = (uintptr_t)__builtin_frame_address(0);

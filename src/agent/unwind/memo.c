@@ -30,7 +30,8 @@ size_t memo_most_bytes(void) { return MAX_CAPACITY * row_bytes; }
 static void enlarge(struct memo *memo) {
     size_t capacity = memo->capacity ? (size_t)memo->capacity * GROWTH : FIRST_CAPACITY;
     void *tables = memo->room ? memset(memo->room, 0, memo->capacity * row_bytes)
-                              : os_map_file(-1, capacity * row_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
+                              : os_map_file(-1, capacity * row_bytes, PROT_READ | PROT_WRITE,
+                                            MAP_PRIVATE | MAP_ANONYMOUS);
     if (!tables) return;
     if (!memo->room) os_unmap(memo->stacks);
     memo->stacks = tables;

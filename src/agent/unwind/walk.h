@@ -40,7 +40,7 @@ struct walk {
     size_t depth; /* Of `path`, which is 0 unless the same words are sure to give the same stack. */
     size_t foreign_call_depth; /* Of the outermost frame in modules_foreign_calls_span, or 0. */
     bool is_new;               /* The last stack had never been seen. */
-    struct range detour; /* The stack that the agent has left the caller's for, if it has. */
+    struct range detour;       /* The stack that the agent has left the caller's for, if it has. */
     struct cfi_progress bookmark;
     struct walk_frame path[WALK_MAX_FRAMES]; /* The last stack, from the outermost frame. */
     struct walk_check checks[WALK_MAX_FRAMES * WALK_WORDS_PER_FRAME];

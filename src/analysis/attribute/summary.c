@@ -68,6 +68,8 @@ static void add_remarks(struct attribution *attribution, struct process_summary 
     ARRAY_EACH(note, attribution->process->notes) {
         if (note->code == REMARK_HIDDEN_POOL)
             note_hidden_pool(report, note->text);
+        else if (note->code == REMARK_MEMORY_LIMIT)
+            summary->memory_limit_bytes = note->figure, summary->seconds_until_limit = note->second_figure;
         else if (note->code != REMARK_IDLE_CONTEXT)
             *ARRAY_ADD(&report->arena, summary->notes) =
                 remark_of(report, note->code, note->text, note->figure, note->second_figure);

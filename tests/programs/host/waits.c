@@ -129,7 +129,8 @@ static void *transfer(void *argument) {
     long which = (long)argument, count;
     int fd = channels[which][1];
     unsigned char *data = which < SENDERS ? pattern : received[which];
-    struct iovec pieces[] = {{data, 1000}, {data, 0}, {data + 1000, BYTES / 2}, {data + 1000 + BYTES / 2, BYTES / 2 - 1000}};
+    struct iovec pieces[] = {
+        {data, 1000}, {data, 0}, {data + 1000, BYTES / 2}, {data + 1000 + BYTES / 2, BYTES / 2 - 1000}};
     struct msghdr message = {.msg_iov = pieces, .msg_iovlen = COUNT_OF(pieces)};
     int file = memfd_create("pattern", 0);
     REQUIRE(write(file, pattern, BYTES) == BYTES);
