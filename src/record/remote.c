@@ -66,6 +66,22 @@ static bool open_mapped_ledger(struct ledger *ledger, int pid) {
     return ledger->header;
 }
 
+static bool is_culeak_command(int pid) {
+    char path[64], program[PATH_MAX] = "";
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    return readlink(path, program, sizeof program - 1) > 0 && text_is(path_file_name(program), "culeak");
+}
+
+/* A command maps a new ledger a moment after its program has started. */
+static bool await_mapped_ledger(struct ledger *ledger, int pid) {
+    enum { TRIES = 200, STEP_MS = 10 };
+    for (int tries = 0; !open_mapped_ledger(ledger, pid); tries++) {
+        if (tries == TRIES || !is_culeak_command(pid)) return false;
+        sleep_ns(STEP_MS * MILLISECOND_NS);
+    }
+    return true;
+}
+
 bool remote_open(struct ledger *ledger, const char *pid_text) {
     char *end, path[64];
     long pid = strtol(pid_text, &end, 10);
@@ -77,7 +93,7 @@ bool remote_open(struct ledger *ledger, const char *pid_text) {
     if (stat(path, &status) != 0 || !pid_is_alive((int)pid)) return fail("there is no process %ld", pid);
     if (status.st_uid != geteuid())
         return fail("process %ld belongs to another user, and only that user may ask", pid);
-    return open_mapped_ledger(ledger, (int)pid) || fail("process %ld is not running under culeak", pid);
+    return await_mapped_ledger(ledger, (int)pid) || fail("process %ld is not running under culeak", pid);
 }
 
 bool remote_is_supervised(const struct ledger *ledger) {

@@ -144,10 +144,12 @@ static void tend(struct supervisor *supervisor) {
             link = &supervisor->watched;
             continue;
         }
-        if (__atomic_load_n(&header->snapshot_step, __ATOMIC_ACQUIRE) == SNAPSHOT_SCANNED)
+        if (__atomic_load_n(&header->snapshot_step, __ATOMIC_ACQUIRE) == SNAPSHOT_SCANNED) {
+            discover(supervisor); /* The snapshot must have all that began before it was asked for. */
             interim_serve_snapshot(supervisor, watched);
-        else if (is_due && !header->shutdown.time_ns)
+        } else if (is_due && !header->shutdown.time_ns) {
             timeline_sample(&watched->timeline, &watched->ledger);
+        }
         link = &watched->next;
     }
 }

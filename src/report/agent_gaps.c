@@ -31,8 +31,9 @@ const char *agent_gap_sentence(enum gap gap) {
             "kernels called malloc, and the device heap that serves them was not checked for leaks",
         [GAP_GPU_UNREAD] =
             "not all GPU memory could be searched for pointers, so what is kept only there may look lost",
-        [GAP_NO_CUDA_UNDER_ASAN] = "CUDA could not start under AddressSanitizer, so no GPU code was checked. "
-                                   "Set ASAN_OPTIONS=protect_shadow_gap=0",
+        [GAP_NO_CUDA_UNDER_ASAN] =
+            ("CUDA could not start under AddressSanitizer, so no GPU code was checked. "
+             "Set ASAN_OPTIONS=protect_shadow_gap=0"),
         [GAP_CONFINED] =
             "the program's seccomp filter forbids calls that culeak needs, so it was not fully checked",
     };

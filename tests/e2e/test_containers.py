@@ -26,7 +26,7 @@ VERSIONS = {
 
 @pytest.fixture
 def cgroup(tmp_path):
-    """Returns the start of a command whose cgroup's parent has a limit, and the file with that parent's usage."""
+    """Gives the start of a command whose cgroup's parent has a limit, and that parent's usage file."""
     if ARM_ROOT:
         pytest.skip("an emulator answers for /proc/self itself")
 

@@ -304,6 +304,15 @@ def test_snapshot_of_a_job_whose_command_was_killed(culeak, job):
     assert culeak.reporting("snapshot", job.parent).one("lose_in_worker", verdict="leak")
 
 
+def test_a_fatal_signal_after_a_snapshot_gets_its_scan(culeak, start):
+    session = start("sh", "-c", "echo $$; exec sleep 600")
+    pid = int(session.line())
+    wait_until(lambda: culeak.command("snapshot", "--no-capture", pid).stdout.count("sleep"))
+    os.kill(pid, signal.SIGTERM)
+    result = session.finish()
+    assert (result.status, result.gaps, result.blamed) == (128 + signal.SIGTERM, [], [])
+
+
 def test_a_worker_that_does_not_answer_is_a_gap(culeak, job):
     os.kill(job.worker, signal.SIGSTOP)
     (gap,) = culeak.reporting("snapshot", job.process.pid).gaps

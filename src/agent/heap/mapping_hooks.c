@@ -67,7 +67,7 @@ static struct mapping forget_pages(struct caller caller, struct call *call, cons
 }
 
 static bool is_regular_file(int fd) {
-    struct stat file;
+    struct stat file = {0};
     return OS_CALL(SYS_fstat, fd, &file) == 0 && S_ISREG(file.st_mode);
 }
 
@@ -137,7 +137,7 @@ static int protect(bool is_raw, void *start, size_t size, int protection) {
 static void *attach(struct caller caller, bool is_raw, int id, const void *hint, int flags) {
     static struct call call = {"shmat", "shmdt", 0, 0};
     void *start = is_raw ? (void *)RAW(SYS_shmat, id, hint, flags) : NEXT(shmat)(id, hint, flags);
-    struct shmid_ds segment;
+    struct shmid_ds segment = {0};
     if (start != MAP_FAILED && OS_CALL(SYS_shmctl, id, IPC_STAT, &segment) == 0)
         record(caller, &call, (struct mapping){.span = pages_at(start, segment.shm_segsz)},
                flags & SHM_REMAP);

@@ -56,7 +56,7 @@ void endings_exit_from_own_stack(int status) {
     end_by_exit(status, (struct scan_request){.live_sp = SCAN_NO_LIVE_FRAMES});
 }
 
-void endings_die_of(int signal, ucontext_t *context) {
+void endings_die_of(int signal, const ucontext_t *context) {
     end(END_SIGNAL, signal, (struct scan_request){.context = context, .leave_stopped = true});
 }
 

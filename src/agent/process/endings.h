@@ -7,7 +7,7 @@
 void endings_init(void);
 
 /* From a signal handler. The other threads stay stopped. */
-void endings_die_of(int signal, ucontext_t *context);
+void endings_die_of(int signal, const ucontext_t *context);
 
 /* Around an exec that replaces this process. `live_sp` is from scan_live_sp. */
 void endings_before_exec(uintptr_t live_sp);

@@ -10,6 +10,7 @@
 #include "agent/os/os.h"
 #include "agent/process/endings.h"
 #include "agent/scan/private_signal.h"
+#include "agent/scan/resume.h"
 
 static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT,   SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
                                     SIGFPE,  SIGUSR1, SIGSEGV,   SIGUSR2, SIGPIPE, SIGALRM, SIGTERM,
@@ -60,7 +61,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
         STORE(dying_of, number);
         if (defer(number, info)) return;
         OS_CALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &private_signal_mask, NULL, sizeof private_signal_mask);
-        endings_die_of(number, context);
+        endings_die_of(number, resume_programs_context(context));
     }
     /* It stays blocked until this handler returns, so a core dump shows the place and cause of the fault.
      * ppoll and its like would block it again on the way out. */

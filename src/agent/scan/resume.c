@@ -52,9 +52,14 @@ static ucontext_t *move_to_own_stack(ucontext_t *context) {
     return arch_copy_signal_frame(context, present.end, sp);
 }
 
+const ucontext_t *resume_programs_context(const ucontext_t *context) {
+    const struct remainder *unfinished = (struct remainder *)arch_unmasked_call_of(context);
+    return unfinished ? unfinished->context : context;
+}
+
 ucontext_t *resume_after(resume_work *work, ucontext_t *context) {
     struct remainder *unfinished = (struct remainder *)arch_unmasked_call_of(context);
-    struct ledger_call seen = work(unfinished ? unfinished->context : context);
+    struct ledger_call seen = work(resume_programs_context(context));
     if (unfinished) __builtin_longjmp(unfinished->place, 1);
     struct system_call call;
     if (!read_call(context, seen, &call)) return NULL;

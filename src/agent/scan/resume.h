@@ -18,5 +18,8 @@ typedef struct ledger_call resume_work(const ucontext_t *context);
  * this goes back to that and does not return. */
 ucontext_t *resume_after(resume_work *work, ucontext_t *context);
 
+/* Where the program was, when another signal finds the thread finishing a call; or else `context` itself. */
+const ucontext_t *resume_programs_context(const ucontext_t *context);
+
 /* For arch_private_signal_entry. */
 void resume_finish(ucontext_t *context);
