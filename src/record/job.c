@@ -46,9 +46,23 @@ static bool is_root(const struct job *job) {
     return is_root;
 }
 
+/* The command may not have mapped every ledger yet. */
+static void let_oldest_lead(struct job *job) {
+    SCRATCH_ARENA(arena);
+    ledger_array members = job_open_members(job, &arena);
+    if (members.count) {
+        struct ledger oldest = *members.items;
+        *members.items = job->lead;
+        job->lead = oldest;
+    }
+    job_close_members(members);
+}
+
 bool job_open(struct job *job, const char *pid_text) {
     if (!remote_open(&job->lead, pid_text)) return false;
-    job->is_whole = job->lead.pid != strtol(pid_text, NULL, 10) || is_root(job);
+    bool is_command = job->lead.pid != strtol(pid_text, NULL, 10);
+    job->is_whole = is_command || is_root(job);
+    if (is_command) let_oldest_lead(job);
     return true;
 }
 

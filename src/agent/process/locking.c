@@ -39,6 +39,12 @@ static bool list_own(struct vector *own) {
     return is_whole;
 }
 
+/* Older libraries each have 2 MiB of these, and the agent may have brought in two that the program does not
+ * use. */
+static bool is_gap_in_file(const char *rest_of_line) {
+    return text_starts_with(rest_of_line, " ---p") && rest_of_line[strcspn(rest_of_line, "/\n")] == '/';
+}
+
 /* Returns the bytes of the program's mappings, and locks them unless `flags` is 0. As in mlockall, a page
  * that can't be filled is no error. */
 static uint64_t each_programs_range(const char *maps, const struct vector *own, int flags) {
@@ -46,6 +52,7 @@ static uint64_t each_programs_range(const char *maps, const struct vector *own, 
     uint64_t bytes = 0;
     for (char *line = (char *)maps; *line; line = strchrnul(line, '\n'), line += *line == '\n') {
         uintptr_t at = strtoul(line, &line, 16), end = strtoul(line + 1, &line, 16);
+        if (is_gap_in_file(line)) continue;
         while (at < end && !(at >> 63)) { /* The top half is the kernel's. */
             while (next < last && next->end <= at) next++;
             bool is_own = next < last && next->start <= at;
