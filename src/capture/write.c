@@ -99,6 +99,7 @@ static bool write_file(const struct capture *capture, int fd, const char *path) 
 bool capture_write(const struct capture *capture, const char *path) {
     struct replacement file;
     if (!replacement_begin(&file, path)) return false;
+    file.is_private = true; /* It is saved unasked, and holds command lines and source text. */
     if (write_file(capture, file.fd, path)) return replacement_commit(&file);
     replacement_abandon(&file);
     return false;

@@ -10,6 +10,7 @@
 #include "agent/os/os.h"
 #include "agent/process/endings.h"
 #include "agent/scan/private_signal.h"
+#include "agent/scan/resume.h"
 
 static const int fatal_signals[] = {SIGHUP,  SIGINT,  SIGQUIT,   SIGILL,  SIGTRAP, SIGABRT, SIGBUS,
                                     SIGFPE,  SIGUSR1, SIGSEGV,   SIGUSR2, SIGPIPE, SIGALRM, SIGTERM,
@@ -60,7 +61,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
         STORE(dying_of, number);
         if (defer(number, info)) return;
         OS_CALL(SYS_rt_sigprocmask, SIG_UNBLOCK, &private_signal_mask, NULL, sizeof private_signal_mask);
-        endings_die_of(number, context);
+        endings_die_of(number, resume_programs_context(context));
     }
     /* It stays blocked until this handler returns, so a core dump shows the place and cause of the fault.
      * ppoll and its like would block it again on the way out. */
@@ -133,6 +134,16 @@ SET_HANDLER(ssignal, signal)
 SET_HANDLER(sysv_signal, sysv_signal)
 SET_HANDLER(__sysv_signal, sysv_signal)
 SET_HANDLER(sigset, sigset)
+
+void signals_stop_watching(void) {
+    STORE(ledger->takes_signal, 0);
+    is_watching = false;
+    for (size_t i = 0; i < COUNT_OF(fatal_signals); i++) {
+        struct sigaction present;
+        if (NEXT(sigaction)(fatal_signals[i], NULL, &present) == 0 && present.sa_sigaction == on_fatal_signal)
+            NEXT(sigaction)(fatal_signals[i], &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    }
+}
 
 void signals_init(void) {
     is_watching = true;

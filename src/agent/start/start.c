@@ -24,6 +24,8 @@
 #include "agent/pools/tensors.h"
 #include "agent/process/endings.h"
 #include "agent/process/exec.h"
+#include "agent/process/go_exit.h"
+#include "agent/process/python_path.h"
 #include "agent/process/signals.h"
 #include "agent/process/thread_hooks.h"
 #include "agent/python/looks.h"
@@ -49,10 +51,12 @@ static bool claim(int *flag) { return !LOAD(*flag) && !__atomic_exchange_n(flag,
 
 static void start(void) {
     scripts_module_observer = arenas_adopt;
-    other_allocators_init();
     exec_init();
+    other_allocators_init();
     const char *folder = getenv(LEDGER_FOLDER_VARIABLE);
     if (folder && !*folder) return;
+    python_path_init();
+    if (filters_exist && !filters_let_agent_work()) return;
     liveness = os_map(sizeof *liveness);
     if (!liveness || !ledger_open(false)) return;
     os_advise(liveness, sizeof *liveness, MADV_WIPEONFORK);
@@ -64,6 +68,7 @@ static void start(void) {
 
 /* The child starts an empty ledger: what it inherited is its parent's to report. */
 static void restart_in_child(void) {
+    if (agent_recording != &liveness->recording) return; /* The parent has withdrawn. */
     blocks_disown(sites_made);
     if (!ledger_open(true)) return;
     modules_reset_in_child();
@@ -118,6 +123,8 @@ __attribute__((constructor(101))) static void agent_construct(void) {
     thread_hooks_init();
     endings_init();
     signals_init();
+    exec_hide_from_shell();
+    go_exit_init();
     errno = saved_errno;
     agent_leave();
 }
