@@ -15,10 +15,11 @@ struct place {
     const char *module, *module_path, *build_id, *version;
     int64_t offset;
     enum maker maker;
-    enum owner owner;        /* Whose code this is. */
-    bool is_users;           /* The user wrote this line. */
-    bool is_installed;       /* Its module is, and --own does not name it. Even so it is the user's, if they named the program. */
-    bool is_entry;           /* The outermost script frame of one call of the interpreter. */
+    enum owner owner;  /* Whose code this is. */
+    bool is_users;     /* The user wrote this line. */
+    bool is_installed; /* Its module is, and --own does not name it. Even so it is the user's, if they named
+                          the program. */
+    bool is_entry;     /* The outermost script frame of one call of the interpreter. */
     uint64_t key, loose_key; /* From place_key, with and without lines; or 0 if not worked out. */
 };
 

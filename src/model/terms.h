@@ -51,7 +51,8 @@ enum site_flags {
     SITE_UNLISTED = 512,     /* Only a log's totals count it. */
     SITE_IN_CAPTURE = 1024,  /* It was made while a CUDA graph was being captured. */
     SITE_HAS_TENSORS = 2048, /* The agent has it on its list for peaks. */
-    SITE_CUT_STACK = 4096, /* A log has it as lost, with a stack that stops before it shows who made the call. */
+    SITE_CUT_STACK =
+        4096, /* A log has it as lost, with a stack that stops before it shows who made the call. */
     SITE_AGENTS_FLAGS = (SITE_UNJUDGED - 1) | SITE_IN_CAPTURE | SITE_HAS_TENSORS,
 };
 

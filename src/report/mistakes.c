@@ -51,8 +51,11 @@ const char *failed_release_explanation(struct arena *arena, const struct finding
 const char *hint_explanation(struct arena *arena, const struct hint *hint) {
     const char *place = phrase_location(arena, hint->place);
     if (hint->mistake == MISTAKE_NULL)
-        return arena_format(arena, " %s at %s was given NULL %s: the pointer may be cleared too soon.", hint->call, place,
-                            units_of(arena, hint->count, "time"));
+        return arena_format(arena, " %s at %s was given NULL %s: the pointer may be cleared too soon.",
+                            hint->call, place, units_of(arena, hint->count, "time"));
     if (hint->mistake != MISTAKE_GIVEN_TO_CALLBACK) return "";
-    return arena_format(arena, " It was given to a stream callback at %s. A release in there fails, since CUDA calls are not permitted in a callback.", place);
+    return arena_format(arena,
+                        " It was given to a stream callback at %s. A release in there fails, since CUDA "
+                        "calls are not permitted in a callback.",
+                        place);
 }

@@ -1,5 +1,6 @@
-/* cudart fails a release inside a stream callback without calling the driver, so no hook sees it. What can be seen is that
- * the callback was given the resource, or a small block with it. If that is lost in the end, the report says so. */
+/* cudart fails a release inside a stream callback without calling the driver, so no hook sees it. What can be
+ * seen is that the callback was given the resource, or a small block with it. If that is lost in the end, the
+ * report says so. */
 #include "agent/cuda/calls.h"
 #include "agent/handles/misuse.h"
 #include "agent/sites/blocks.h"
@@ -19,7 +20,8 @@ int on_add_callback(struct hooked *hooked) {
     note_if_memory(hooked, data);
     const uint32_t *entry = blocks_entry_at(data);
     size_t words = entry ? blocks_decode(entry, data).size_bytes / sizeof data : 0;
-    for (size_t i = 0; words <= SEARCHED_WORDS && i < words; i++) note_if_memory(hooked, ((const uintptr_t *)data)[i]);
+    for (size_t i = 0; words <= SEARCHED_WORDS && i < words; i++)
+        note_if_memory(hooked, ((const uintptr_t *)data)[i]);
     agent_leave();
     return hooked_forward(hooked);
 }

@@ -8,14 +8,16 @@
 static bool find_caller(const struct ledger_frame *frame, void *id) {
     const struct ledger_module *module = frame->module ? ledger_row(LEDGER_MODULES, frame->module) : NULL;
     if (module && (module->maker == MAKER_CUDART || module->maker == MAKER_CULEAK)) return true;
-    if (module && module->maker == MAKER_OTHER && !strstr(ledger_at(module->path), "-packages/")) *(uint32_t *)id = frame->module;
+    if (module && module->maker == MAKER_OTHER && !strstr(ledger_at(module->path), "-packages/"))
+        *(uint32_t *)id = frame->module;
     return false;
 }
 
 static uint32_t own_module_of(uint32_t id) {
     const struct ledger_site *site = ledger_site(id);
     uint32_t module = 0;
-    bool is_cudarts = site->flags & SITE_VIA_CUDART && (site->kind == KIND_LIBRARY || site->kind == KIND_MODULE);
+    bool is_cudarts =
+        site->flags & SITE_VIA_CUDART && (site->kind == KIND_LIBRARY || site->kind == KIND_MODULE);
     if (!is_cudarts) stacks_each_frame(site->stack, find_caller, &module);
     return module;
 }

@@ -1,5 +1,6 @@
-/* Whether a GPU resource was made by the program's own code. The analysis decides that; this is only good enough to spare
- * NVIDIA's libraries and Python's packages some work that is done for the program's sake. Needs agent_enter. */
+/* Whether a GPU resource was made by the program's own code. The analysis decides that; this is only good
+ * enough to spare NVIDIA's libraries and Python's packages some work that is done for the program's sake.
+ * Needs agent_enter. */
 #pragma once
 
 #include "agent/unwind/modules.h"

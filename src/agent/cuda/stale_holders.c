@@ -16,7 +16,9 @@ static struct release {
 static struct release *release_of(uintptr_t value) { return &releases[index_hash(value) % REMEMBERED]; }
 
 void stale_holders_note_release(const struct resource *released) {
-    if (released->span_bytes) *release_of(released->value) = (struct release){released->value, released->stale_slot, released->site};
+    if (released->span_bytes)
+        *release_of(released->value) =
+            (struct release){released->value, released->stale_slot, released->site};
 }
 
 static uintptr_t search(struct range span, uintptr_t value, uintptr_t result) {
@@ -32,7 +34,9 @@ static uintptr_t search(struct range span, uintptr_t value, uintptr_t result) {
 uintptr_t stale_holders_find(const struct resource *made, uintptr_t result) {
     struct release last = *release_of(made->value);
     if (!made->site || !made->span_bytes || last.value != made->value) return 0;
-    if (last.stale_slot && search((struct range){last.stale_slot, last.stale_slot + sizeof result}, made->value, result)) return last.stale_slot;
+    if (last.stale_slot &&
+        search((struct range){last.stale_slot, last.stale_slot + sizeof result}, made->value, result))
+        return last.stale_slot;
     /* A line that is reached again mostly puts its result where it did before. */
     if (last.site == made->site || ledger_site(made->site)->allocations >= SEARCHED_ALLOCATIONS) return 0;
     const struct module *module = callers_own_module(made->site);
@@ -40,7 +44,10 @@ uintptr_t stale_holders_find(const struct resource *made, uintptr_t result) {
         const ElfW(Phdr) *header = &module->headers[i];
         if (header->p_type != PT_LOAD || !(header->p_flags & PF_W)) continue;
         uintptr_t start = module->bias + header->p_vaddr;
-        uintptr_t slot = search((struct range){start, start + (header->p_memsz < MAX_SEARCHED_BYTES ? header->p_memsz : MAX_SEARCHED_BYTES)}, made->value, result);
+        uintptr_t slot =
+            search((struct range){start, start + (header->p_memsz < MAX_SEARCHED_BYTES ? header->p_memsz
+                                                                                       : MAX_SEARCHED_BYTES)},
+                   made->value, result);
         if (slot) return slot;
     }
     return 0;

@@ -1,4 +1,5 @@
-/* What must be learnt about the GPU's resources before the final scan, which comes after the driver has gone. */
+/* What must be learnt about the GPU's resources before the final scan, which comes after the driver has gone.
+ */
 #pragma once
 
 #include "agent/scan/scan.h"

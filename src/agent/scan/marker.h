@@ -31,8 +31,8 @@ struct marker {
 void marker_note(struct marker *marker, const struct pointer *pointer, struct ledger_result result);
 
 /* Marks it, whatever the round, and queues what it keeps. */
-void marker_mark_resource(struct marker *marker, const struct pointer *pointer, struct scanned_resource *resource,
-                          struct ledger_result result);
+void marker_mark_resource(struct marker *marker, const struct pointer *pointer,
+                          struct scanned_resource *resource, struct ledger_result result);
 
 /* settle.c: before any root is read, and between the program's rounds and NVIDIA's. */
 void settle_ended_threads(struct marker *marker);

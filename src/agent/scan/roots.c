@@ -158,7 +158,8 @@ static void add_device_variables(struct scan *scan) {
     const struct resource *all = resources_all(&count);
     for (size_t i = 0; i < count; i++)
         if (all[i].family == FAMILY_DEVICE_VARIABLE)
-            roots_add(scan, &scan->roots, (struct root_area){.root = ROOT_DEVICE_VARIABLE}, contents_of(&all[i]).start, contents_of(&all[i]).end);
+            roots_add(scan, &scan->roots, (struct root_area){.root = ROOT_DEVICE_VARIABLE},
+                      contents_of(&all[i]).start, contents_of(&all[i]).end);
 }
 
 static void merge_excluded(struct scan *scan) {

@@ -40,16 +40,17 @@ static void add(struct attribution *attribution, const struct misuse *misuse) {
     attribution_add(attribution, finding);
 }
 
-/* Releasing NULL is allowed, and destructors do it all the time. It stands out if it was done at least as often as
- * one site lost something, and more than once. */
+/* Releasing NULL is allowed, and destructors do it all the time. It stands out if it was done at least as
+ * often as one site lost something, and more than once. */
 static struct finding *leak_behind(const struct attribution *attribution, const struct misuse *hint) {
     if (hint->meant_site) return attribution->views[hint->meant_site].findings[STATE_LOST];
     struct finding *best = NULL;
     const struct site_view *release = &attribution->views[hint->site];
     EACH_VIEW(view, attribution) {
         struct finding *leak = view->findings[STATE_LOST];
-        if (leak && release->origin.line && text_is(leak->release, release->origin.call) && leak->amount.count > 1 &&
-            leak->amount.count <= hint->count && (!best || leak->amount.count > best->amount.count))
+        if (leak && release->origin.line && text_is(leak->release, release->origin.call) &&
+            leak->amount.count > 1 && leak->amount.count <= hint->count &&
+            (!best || leak->amount.count > best->amount.count))
             best = leak;
     }
     return best;
@@ -60,7 +61,8 @@ static void add_hint(struct attribution *attribution, const struct misuse *hint)
     const struct origin *origin = &attribution->views[hint->site].origin;
     /* Of two, the one whose count is nearer to the leak's. */
     if (leak && (!leak->hint.count || hint->count < leak->hint.count))
-        leak->hint = (struct hint){(enum mistake)hint->mistake, origin->call, stack_main_place(origin->stack), hint->count};
+        leak->hint = (struct hint){(enum mistake)hint->mistake, origin->call, stack_main_place(origin->stack),
+                                   hint->count};
 }
 
 void failed_releases_add(struct attribution *attribution) {

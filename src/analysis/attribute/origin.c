@@ -99,7 +99,8 @@ static struct stack places_of_frame(struct origins *origins, int64_t link) {
             place->module = path_file_name(place->module_path);
             place->build_id = report_text_copy(report, module->build_id);
             place->version = report_text_copy(report, module->version);
-            place->is_installed = module_is_installed(module) && !path_is_claimed(&report->options, module->path);
+            place->is_installed =
+                module_is_installed(module) && !path_is_claimed(&report->options, module->path);
             place->offset = frame->offset;
             place->maker = is_cudart(place, module) ? MAKER_CUDART : (enum maker)module->maker;
             place->owner =

@@ -10,9 +10,7 @@ struct Buffer {
     Buffer() {
         cudaMalloc(&p, 8 << 20); // HERE
     }
-    ~Buffer() {
-        cudaFree(p);
-    }
+    ~Buffer() { cudaFree(p); }
 };
 std::unique_ptr<Buffer> workspace;
 int main(int, char **argv) {

@@ -19,6 +19,8 @@ CASE(plans) {
 }
 
 /* The user's own, whatever it is called. */
-NOINLINE static void cublasScratch(void) { *(void *volatile *)malloc(777) = NULL; } // NOLINT(clang-analyzer-unix.Malloc): the leak.
+NOINLINE static void cublasScratch(void) {
+    *(void *volatile *)malloc(777) = NULL;
+} // NOLINT(clang-analyzer-unix.Malloc): the leak.
 
 CASE(own_helper) { cublasScratch(); }

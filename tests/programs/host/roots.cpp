@@ -17,7 +17,8 @@ pthread_t kept_thread;
 alignas(65536) void *sealed[65536 / sizeof(void *)];
 
 static NOINLINE void **table_with_block(int flags) {
-    auto **table = static_cast<void **>(mmap(nullptr, MIB, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0));
+    auto **table =
+        static_cast<void **>(mmap(nullptr, MIB, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0));
     table[50000] = malloc(BLOCK_BYTES);
     return table;
 }
@@ -41,14 +42,16 @@ static NOINLINE void run(const char *more) {
     }
     if (is_case("empty-array")) kept = new Aligned[strlen(more)];
     if (is_case("result") || is_case("exit-result"))
-        REQUIRE(pthread_create(&kept_thread, nullptr, is_case("result") ? give_block : exit_with_block, nullptr) == 0);
+        REQUIRE(pthread_create(&kept_thread, nullptr, is_case("result") ? give_block : exit_with_block,
+                               nullptr) == 0);
     if (is_case("timer")) {
         sigevent event = {};
         event.sigev_notify = SIGEV_THREAD;
         event.sigev_notify_function = on_timer;
         timer_t timer;
         itimerspec soon = {{0, 0}, {0, 1000000}};
-        REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 && timer_settime(timer, 0, &soon, nullptr) == 0);
+        REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 &&
+                timer_settime(timer, 0, &soon, nullptr) == 0);
     }
     usleep(200000);
 }

@@ -1,5 +1,5 @@
-/* Copies, and __device__ variables. Only the first bytes of an allocation are kept, negated, so that no scan of the host
- * finds a pointer in them. */
+/* Copies, and __device__ variables. Only the first bytes of an allocation are kept, negated, so that no scan
+ * of the host finds a pointer in them. */
 #include "driver.h"
 
 enum { KEPT_BYTES = 200 }; /* The size of an object's state. */
@@ -8,7 +8,9 @@ static CUresult find_kept(CUdeviceptr address, size_t size_bytes, unsigned char 
     const struct object *memory = object_containing(DEVICE_MEMORY, address);
     REQUIRE(memory && address + size_bytes <= memory->handle + memory->size_bytes, INVALID_VALUE);
     size_t offset = address - memory->handle;
-    *kept_bytes = offset >= KEPT_BYTES ? 0 : size_bytes < KEPT_BYTES - offset ? size_bytes : KEPT_BYTES - offset;
+    *kept_bytes = offset >= KEPT_BYTES               ? 0
+                  : size_bytes < KEPT_BYTES - offset ? size_bytes
+                                                     : KEPT_BYTES - offset;
     *kept = (unsigned char *)memory->state + (*kept_bytes ? offset : 0);
     return CUDA_SUCCESS;
 }
