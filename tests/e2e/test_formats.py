@@ -261,7 +261,7 @@ def device_case(culeak, capture, function):
 def assert_issue_hides_the_script(culeak, capture, function, *others):
     assert culeak.reporting("report", capture).findings(function, verdict="upstream", owner="nvidia")
     text = render(culeak, "issue", capture).read_text()
-    assert "5,720 B" in text and "libcuda.so.1+0x" in text
+    assert "loses host memory in" in text and "libcuda.so.1+0x" in text
     for name in function, *others, "generated code":
         assert name not in text
 

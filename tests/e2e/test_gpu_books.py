@@ -185,7 +185,7 @@ def test_a_programs_only_context_need_run_no_kernel(gpu):
 
 def test_when_memory_runs_out_the_rows_add_up_to_the_card(gpu):
     result = gpu.run("books", "mixed", "streams", "runs_out", env=LARGE_CARD | {"STANDIN_OTHERS_MIB": 300})
-    assert "1 leak in" in result.stderr and ", which ran out of GPU memory" in result.stderr
+    assert "1 leak in" in result.stderr and ", which ran out of memory on the GPU" in result.stderr
     failure = result.report["processes"][0]["out_of_memory"]
     rest = sum(failure[f"{name}_bytes"] for name in ("cache", "spare", "others", "free"))
     assert sum(holder["bytes"] for holder in failure["holders"]) + rest == failure["card_bytes"]

@@ -127,7 +127,7 @@ def test_growth_is_drawn_with_its_cycles_and_source(gpu, show):
     expect(page.locator("h1")).to_contain_text("1 growing site")
     expect(page.locator("#verdicts [value=growing]")).to_contain_text("60 MiB GPU")
     expect(page.locator("#cycle option:checked")).to_have_text("60 × request")
-    host, card = page.locator("#charts figure").all()
+    card, host = page.locator("#charts figure").all()
     top, resident = host.locator(".layer").first.bounding_box(), host.locator(".line").bounding_box()
     assert top["width"] > 100 and top["y"] == pytest.approx(resident["y"], abs=2)
     expect(card.locator(".legend")).to_contain_text("contexts 518 MiB")

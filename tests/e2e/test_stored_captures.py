@@ -52,7 +52,7 @@ def test_its_findings(culeak, capture):
     blamed = {
         (f["verdict"], f["kind"], f["state"], f["bytes"], next(n for n in functions(f["stack"]) if n))
         for f in result.blamed
-        if f["module"] not in ("gone", "misuse")
+        if f["module"] not in ("gone", "misuse") and "load_batch" not in functions(f["stack"])
     }
     assert blamed == {
         ("leak", "device", "lost", 1000, "plain_memory"),

@@ -15,6 +15,11 @@ def allocate(size_bytes):
     return address.value
 
 
+def restart():
+    assert driver.cuDevicePrimaryCtxRelease_v2(0) == 0
+    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+
+
 def free(address):
     assert driver.cuCtxSetCurrent(context) == 0
     assert driver.cuMemFree_v2(ctypes.c_uint64(address)) == 0
