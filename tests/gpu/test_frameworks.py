@@ -98,10 +98,25 @@ def test_handles_of_the_libraries_that_come_with_pytorch(culeak, name, library):
     assert any(part["bytes"] for part in leak["includes"])
 
 
-def test_jaxs_pool_is_said_to_hide_its_arrays(culeak):
+def test_arrays_in_the_pool_that_jax_takes_at_its_start(culeak):
     needs("jax")
-    share = {"XLA_PYTHON_CLIENT_MEM_FRACTION": ".05"}
-    assert "--no-pooling" in run(culeak, PYTHON, SCRIPTS / "loop.py", "jax", "clean", env=share).stderr
+    script = SCRIPTS / "loop.py"
+    share = {"XLA_PYTHON_CLIENT_PREALLOCATE": "true", "XLA_PYTHON_CLIENT_MEM_FRACTION": ".05"}
+    assert (
+        only_finding(run(culeak, PYTHON, script, "jax", "history", env=share), script)["call"] == "XLA's pool"
+    )
+
+
+def test_tensors_that_backward_makes_get_the_line_that_called_it(culeak):
+    needs("torch")
+    script = SCRIPTS / "gradients.py"
+    result = run(culeak, PYTHON, script)
+    (entry,) = result.entries
+    assert entry["holder"]["path"].startswith("history[*]"), result.stderr
+    frames = result.one(verdict="growing", kind="tensor")["stack"]
+    assert [frame["line"] for frame in frames if frame["file"] == str(script)] == [
+        line_of(script, ".backward()")
+    ]
 
 
 @pytest.mark.parametrize("variant", ["clean", "history"])
