@@ -79,6 +79,7 @@ struct facts {
     bool is_in_command;       /* The program is the one that culeak started. */
     bool is_drivers;          /* NVIDIA's driver or cudart made it, and not one of its other libraries. */
     bool is_sum;              /* Of many small sites, with no stack to go by. */
+    bool is_new_code;         /* A sum whose sites have only a few blocks each. */
     bool is_probed;           /* By culeak-probe.exe, each of whose cycles releases all that it made. */
     bool has_cut_stack; /* A log has it as lost, with a stack that stops before it shows who made the call. */
 

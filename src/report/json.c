@@ -253,8 +253,10 @@ static json_object *of_misuse(const struct finding *finding) {
     return object;
 }
 
-static json_object *of_pool(const struct finding *finding) {
-    if (!finding_is_pool(finding)) return NULL;
+static json_object *of_pool(const struct finding *finding, bool is_on_host) {
+    if (!finding_is_pool(finding) ||
+        (finding->facts.kind == KIND_PINNED || finding->facts.kind == KIND_MMAP) != is_on_host)
+        return NULL;
     json_object *object = json_object_new_object();
     json_put_number(object, "in_use_bytes", finding->pool_in_use_bytes);
     json_put_number(object, "idle_bytes", finding_idle_bytes(finding));
@@ -312,7 +314,8 @@ static json_object *of_finding(const struct report *report, const struct finding
     json_put(object, "interior", of_interior(finding));
     json_put(object, "thread_exited", json_object_new_boolean(finding->thread_exited));
     json_put(object, "misuse", of_misuse(finding));
-    json_put(object, "pool", of_pool(finding));
+    json_put(object, "pool", of_pool(finding, false));
+    json_put(object, "host_pool", of_pool(finding, true));
     json_put_number(object, "summed_sites", finding->summed_sites);
     json_put(object, "aside", json_object_new_boolean(finding->is_aside));
     json_put(object, "stack", of_stack(finding->stack));

@@ -62,15 +62,19 @@ static const char *other_fault(struct arena *arena, const struct report *report,
     return NULL;
 }
 
-/* A finding that is in no entry tells of its variable in its explanation. */
+/* A finding that is in no entry tells of its variable in its explanation. What is lost has none, whatever
+ * holds the rest of its line. */
 bool entry_has_variable(const struct entry *entry) {
-    return entry_lead(entry)->entry_id && entry_variable(entry);
+    const struct finding *lead = entry_lead(entry);
+    return lead->entry_id && entry_variable(entry) && (lead->facts.state != STATE_LOST || lead->variable);
 }
 
+/* A few records of what piles up on a GPU are not what fills the cgroup. */
 static bool rises_on_host(const struct entry *entry) {
+    enum { LEAST_BYTES = 1 << 20 };
     ARRAY_EACH(part, entry->parts)
-        if (part->rate.bytes_per_second > 0 && !kind_has(part->kind, KIND_ON_DEVICE) &&
-            !(part->kind == KIND_TENSOR && part->device >= 0))
+        if (part->rate.bytes_per_second > 0 && part->amount.bytes >= LEAST_BYTES &&
+            !kind_has(part->kind, KIND_ON_DEVICE) && !(part->kind == KIND_TENSOR && part->device >= 0))
             return true;
     return false;
 }

@@ -68,6 +68,11 @@ def test_a_look_leaves_no_trace(culeak, version, case):
         )
 
 
+def test_what_an_extensions_objects_point_to(culeak):
+    result = culeak.run(sys.executable, SCRIPTS / "wrappers.py", env=SETTINGS)
+    assert paths(result) == planted("wrappers.py"), result.stderr
+
+
 def test_a_look_that_fails_is_passed_over(culeak):
     result = culeak.run(sys.executable, SCRIPTS / "looked_at.py", "survives_at_the_limit_of_recursion")
     assert (result.status, result.stdout) == (0, "True\n"), result.stderr

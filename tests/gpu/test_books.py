@@ -5,7 +5,7 @@ from harness import CUDA
 from test_cases import BUILT
 from test_frameworks import PYTHON, SCRIPTS, TRAIN, needs
 
-CASES = ["clean cublas", "clean graph", "growth unbounded", "kinds vmm", "kinds managed"]
+CASES = ["clean cublas", "clean graph", "growth unbounded", "kinds vmm", "kinds array"]
 
 
 def assert_explained(result):
@@ -24,7 +24,7 @@ def assert_explained(result):
 @pytest.mark.parametrize("case", CASES)
 def test_a_cuda_program(culeak, case):
     name, variant = case.split()
-    assert_explained(culeak.run(BUILT / name, variant, env={"LD_LIBRARY_PATH": CUDA / "lib64"}))
+    assert_explained(culeak.run(BUILT / name, variant, env={"LD_LIBRARY_PATH": CUDA / "lib64", "LINGER": 1}))
 
 
 def test_pytorch(culeak):

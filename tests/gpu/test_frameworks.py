@@ -78,7 +78,12 @@ def test_rmm(culeak):
     needs("rmm")
     script = SCRIPTS / "rmm_loop.py"
     run(culeak, PYTHON, script, "clean").assert_clear()
-    assert only_finding(run(culeak, PYTHON, script, "history"), script)["call"] == "RMM's pool"
+    result = run(culeak, PYTHON, script, "history")
+    (entry,) = result.entries
+    assert (entry["line"], entry["holder"]["path"]) == (line_of(script, "history.append"), "history[*]"), (
+        result.stderr
+    )
+    assert entry["bytes"] == pytest.approx(400 * MIB, rel=0.05) and "RMM's pool" in result.stderr
 
 
 def test_numba(culeak):

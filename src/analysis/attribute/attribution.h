@@ -75,6 +75,7 @@ void losses_settle(struct attribution *attribution);
 
 /* groups.c: puts each site in a group, and measures the groups. */
 void groups_settle(struct attribution *attribution);
+bool is_sum_of_new_code(const struct site_view *view);
 
 /* results.c: gives each site a finding for each state that it has something in. */
 void results_add(struct attribution *attribution);

@@ -31,6 +31,11 @@ static uint64_t place_of(const struct attribution *attribution, const struct sit
     return hash_text(1, is_scripts ? NULL : origin->module);
 }
 
+/* The sites that gained most have rows of their own, so work that piles up is not in such a sum. */
+bool is_sum_of_new_code(const struct site_view *view) {
+    return !view->origin.line && view->history->peak.count < MIN_CYCLES * view->site->summed_sites;
+}
+
 static uint64_t key_of(const struct attribution *attribution, const struct site_view *view, bool is_lost) {
     const struct origin *origin = &view->origin;
     const struct site_view *handle = handle_behind(attribution, view);
@@ -43,7 +48,7 @@ static uint64_t key_of(const struct attribution *attribution, const struct site_
                                    2u * view->is_left_out + 4u * (view->site->kind == KIND_THREAD) +
                                    8u * is_sampled(view->history),
                                view->pool_role,
-                               view->site->summed_sites && !origin->line,
+                               (view->site->summed_sites && !origin->line) + 2u * is_sum_of_new_code(view),
                                (uint64_t)view->site->flags &
                                    (SITE_IGNORED | SITE_RECLAIMED | (view->pool_role ? SITE_IN_CAPTURE : 0)),
                                handle ? (uint64_t)(handle - attribution->views) : 0};

@@ -63,7 +63,8 @@ struct finding *results_new_finding(struct attribution *attribution, const struc
                                           .is_hidden_pool = view->pool_role == POOL_HIDDEN_SEGMENT ||
                                                             (view->pool_role == POOL_PINNED_SEGMENT &&
                                                              !variable_is_named(view->variable)),
-                                          .is_sum = view->site->summed_sites && !origin->line},
+                                          .is_sum = view->site->summed_sites && !origin->line,
+                                          .is_new_code = is_sum_of_new_code(view)},
                                 .module = origin->module,
                                 .call = origin->call,
                                 .release = origin->release,

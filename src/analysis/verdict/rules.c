@@ -57,7 +57,7 @@ static bool follows_yours(const struct facts *facts) { return facts->follows_use
 
 /* On a slow disk or a busy machine, an import takes any time at all. */
 static bool rose_in_import(const struct facts *facts) {
-    return facts->rise_is_unmarked && facts->excuse == EXCUSE_IMPORT;
+    return facts->rise_is_unmarked && (facts->excuse == EXCUSE_IMPORT || facts->is_new_code);
 }
 
 /* The driver loses a little for each piece of code that it loads as it starts. */

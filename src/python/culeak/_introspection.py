@@ -19,6 +19,7 @@ Module, Frame, Function = type(sys), type(sys._getframe()), type(lambda: None)
 _PLAIN_GETTERS = {"__traceback__", "__context__", "__cause__", "args", "tb_next", "tb_frame"}
 _PLAIN_GETTERS |= {"__defaults__", "__kwdefaults__", "cell_contents", "__self__"}
 _HAS_FAST_LOCALS, _IS_IMMUTABLE, _IS_MADE_AT_RUN_TIME = 1, 1 << 8, 1 << 9
+_WORD_BYTES = 8
 
 
 def attempt(function: "Callable[..., Any]", *arguments: object) -> "Any":
@@ -47,12 +48,26 @@ def derives(kind: type, base: object) -> bool:
     return any(one is base for one in bases_of(kind))
 
 
+def _has_hidden_fields(kind: type) -> bool:
+    """A class statement gives a name to each field that it adds."""
+    base, size_of = _OF_TYPES["__base__"].__get__(kind), _OF_TYPES["__basicsize__"].__get__
+    named = sum(
+        type(member) is _Member or (type(name) is str and name in ("__dict__", "__weakref__"))
+        for name, member in list(members_of(kind).items())
+    )
+    return base is not None and size_of(kind) - size_of(base) > _WORD_BYTES * named  # type: ignore[no-any-return]
+
+
 def is_native(kind: type) -> bool:
     """Whether an extension module lays out its objects."""
     if name_of(type(kind)).startswith(("pybind11_type", "nb_type")):
         return True
     return any(
-        _OF_TYPES["__flags__"].__get__(base) & (_IS_IMMUTABLE | _IS_MADE_AT_RUN_TIME) != _IS_MADE_AT_RUN_TIME
+        (
+            _OF_TYPES["__flags__"].__get__(base) & (_IS_IMMUTABLE | _IS_MADE_AT_RUN_TIME)
+            != _IS_MADE_AT_RUN_TIME
+            or _has_hidden_fields(base)
+        )
         and attempt(_OF_TYPES["__module__"].__get__, base)
         not in ("builtins", "collections", "weakref", "functools")
         for base in bases_of(kind)

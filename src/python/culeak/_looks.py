@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 REASON_PILE, REASON_AT_ONCE, REASON_OUT_OF_MEMORY = range(3)
 
+_FIRST_PID = os.getpid()
 _FOLDER = os.path.dirname(__file__)
 _STANDARD_FOLDER = os.path.dirname(getattr(os, "__file__", None) or "<frozen") + os.sep
 _FAULTS = (
@@ -76,9 +77,13 @@ def _load() -> None:
 
 
 def _note_pinned_cache() -> None:
-    cuda = sys.modules.get("torch.cuda")
-    if cuda and vars(cuda).get("_initialized") and hasattr(cuda, "host_memory_stats_as_nested_dict"):
-        figures = cuda.host_memory_stats_as_nested_dict()
+    """torch.cuda's own function gives nothing to a script that has only pinned."""
+    native = getattr(sys.modules.get("torch._C"), "__dict__", {})
+    if "_cuda_hostMemoryStats" not in native or not hasattr(sys.modules.get("torch.cuda"), "is_initialized"):
+        return
+    # A fork may have inherited the cache's locks while they were held.
+    if os.getpid() == _FIRST_PID or sys.modules["torch.cuda"].is_initialized():
+        figures = native["_cuda_hostMemoryStats"]()
         # The second once meant what the first does.
         _agent.note_pinned_in_use((figures.get("active_bytes") or figures["allocated_bytes"])["current"])
 

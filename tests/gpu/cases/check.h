@@ -2,6 +2,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* A short run is over before NVML has a figure for it. Call this before CUDA is shut down. */
+static inline int linger(int status) {
+    if (getenv("LINGER")) sleep(3);
+    return status;
+}
 
 #define CHECK(call)                                                                                          \
     do {                                                                                                     \
