@@ -300,7 +300,8 @@ static const char *explain_as_run(struct arena *arena, const struct process_summ
     if (finding->judgement.known) return known_description(finding);
     if (finding->facts.is_failed_release) return failed_release_explanation(arena, finding);
     if (finding->judgement.verdict == VERDICT_UPSTREAM) return describe_upstream(arena, process, finding);
-    const char *thread = finding->thread_exited
+    /* The thread that runs backward() is none of the script's concern. */
+    const char *thread = finding->thread_exited && finding->facts.kind != KIND_TENSOR
                              ? arena_format(arena, " The thread that created %s has exited.", it(finding))
                              : "";
     const char *text = arena_format(arena, "%s%s%s%s", describe_state(arena, finding), thread,

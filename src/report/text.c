@@ -113,10 +113,11 @@ static bool put_entries(struct page *page) {
 }
 
 static void put_pools(struct page *page) {
+    enum { SHOWN_PINNED_BYTES = 1 << 20 }; /* Each .item() pins a few bytes. */
     ARRAY_EACH(pool, page->report->findings) {
-        if (!finding_is_pool(pool) || pool->is_aside ||
-            (pool->facts.kind == KIND_MMAP && !page->style->lists_all))
-            continue;
+        bool is_minor = pool->facts.kind == KIND_MMAP ||
+                        (pool->facts.kind == KIND_PINNED && pool->amount.bytes < SHOWN_PINNED_BYTES);
+        if (!finding_is_pool(pool) || pool->is_aside || (is_minor && !page->style->lists_all)) continue;
         page_put(page, TONE_FAINT, "%s", visible_pool_of(pool->facts.kind, pool->module)->title);
         if (kind_has(pool->facts.kind, KIND_ON_DEVICE))
             page_put(page, TONE_FAINT, " on %s",

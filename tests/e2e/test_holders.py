@@ -1,7 +1,9 @@
 """The Python variables that hold memory, and what looking for them must not do."""
 
 import re
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 from harness import PROGRAMS, line_of
@@ -73,6 +75,13 @@ def test_what_an_extensions_objects_point_to(culeak):
     assert paths(result) == planted("wrappers.py"), result.stderr
 
 
+def test_a_variable_that_had_only_a_piles_first_block_is_not_its_holder(culeak):
+    culeak.run("-o", "run.db", sys.executable, SCRIPTS / "wrappers.py")
+    with closing(sqlite3.connect(culeak.folder / "run.db")) as capture:
+        capture.executescript("UPDATE paths SET count = 1, length = 0; UPDATE checksum SET value = NULL")
+    assert list(paths(culeak.reporting("report", "run.db")).values()) == [None]
+
+
 def test_a_look_that_fails_is_passed_over(culeak):
     result = culeak.run(sys.executable, SCRIPTS / "looked_at.py", "survives_at_the_limit_of_recursion")
     assert (result.status, result.stdout) == (0, "True\n"), result.stderr
@@ -112,6 +121,11 @@ def test_each_way_to_keep_a_tensor(gpu, allocator, kind):
     assert "Held by model.recorder.seen[*]: one list of 40 tensors, float32 [64, 512]." in result.stderr
     assert {entry["parts"][0]["kind"] for entry in result.entries} == {kind, "host"}
     assert "alloc_cpu" not in result.stderr
+
+
+def test_the_lists_of_one_path_are_counted_over_all_its_sites(gpu, allocator):
+    result = run_torch(gpu, "torch_peaks.py", allocator, "layers")
+    assert "Held by seen[*][*] in layers(): 6 lists of 20 tensors" in result.stderr
 
 
 def test_tensors_that_only_the_collector_frees_are_an_avoidable_peak(gpu, allocator):

@@ -20,8 +20,8 @@ struct site_view {
     enum pool_role pool_role;
     bool stands_apart; /* From the pool that it is part of: see pools.c. */
 
-    const struct variable *variable, *variable_at_failure; /* Or NULL. */
-    int64_t seen_bytes;                                    /* When the variables were last looked at. */
+    struct variable *variable, *variable_at_failure; /* Or NULL. */
+    int64_t seen_bytes;                              /* When the variables were last looked at. */
     const struct tally *tallies[TALLY_MEANING_COUNT];
     enum peak_cause peak_cause;
 

@@ -15,6 +15,38 @@ static struct variable variable_of(struct report *report, const struct path_row 
 
 static bool is_of_failure(const struct path_row *row) { return row->ways & WAY_OUT_OF_MEMORY; }
 
+/* An early look finds a site's first few blocks in whichever variable is working on them. */
+static bool is_passing(const struct path_row *row, const struct site_view *view) {
+    return row->length <= 1 && row->count < MIN_CYCLES && !row->cycle && !(row->ways & WAY_GRAPH) &&
+           (double)row->count < MINOR_PART_SHARE * (double)view->history->peak.count;
+}
+
+static uint64_t path_key(const struct path_row *row) {
+    return hash_text(hash_text(0, row->whole), row->scope);
+}
+
+static bool leads_to_items(const struct path_row *row) {
+    return row->whole && text_is(strrchr(row->whole, '['), "[*]");
+}
+
+/* One path may lead to many containers of tensors, of which each site fills only some. */
+static void count_containers(struct attribution *attribution, const struct path_row **largest) {
+    enum { PARTS = 64 };
+    struct map filled = {0};
+    for (int is_counted = 0; is_counted <= 1; is_counted++)
+        ARRAY_EACH(row, attribution->process->paths) {
+            struct site_view *view = &attribution->views[row->site];
+            if (largest[2 * row->site] != row || view->site->kind != KIND_TENSOR || !view->variable ||
+                row->containers < 2 || row->length < 1 || !leads_to_items(row))
+                continue;
+            uint64_t *parts = map_at(attribution->scratch, &filled, path_key(row));
+            if (!is_counted)
+                *parts += (uint64_t)row->count * PARTS / (uint64_t)row->length;
+            else if ((int64_t)((*parts + PARTS / 2) / PARTS) > row->containers)
+                view->variable->containers = (int64_t)((*parts + PARTS / 2) / PARTS);
+        }
+}
+
 void variables_settle(struct attribution *attribution) {
     struct report *report = attribution->report;
     const struct process *process = attribution->process;
@@ -29,7 +61,9 @@ void variables_settle(struct attribution *attribution) {
     }
     ARRAY_EACH(row, process->paths) {
         struct site_view *view = &attribution->views[row->site];
-        if (largest[2 * row->site + is_of_failure(row)] != row) continue;
+        if (largest[2 * row->site + is_of_failure(row)] != row ||
+            (!is_of_failure(row) && is_passing(row, view)))
+            continue;
         struct variable *variable = ARENA_NEW(&report->arena, struct variable, 1);
         *variable = variable_of(report, row);
         variable->is_outdated =
@@ -38,6 +72,7 @@ void variables_settle(struct attribution *attribution) {
         if (is_of_failure(row)) view->variable_at_failure = variable;
         if (!is_of_failure(row) || !view->variable) view->variable = variable;
     }
+    count_containers(attribution, largest);
     ARRAY_EACH(tally, process->tallies) attribution->views[tally->site].tallies[tally->meaning] = tally;
 }
 
@@ -52,8 +87,7 @@ void variables_list(struct attribution *attribution, struct process_summary *sum
     ARRAY_EACH(row, attribution->process->paths) {
         const struct site_view *view = &attribution->views[row->site];
         if (!row->whole || !row->bytes || is_of_failure(row)) continue;
-        uint64_t *link =
-            map_at(attribution->scratch, &links, hash_text(hash_text(0, row->whole), row->scope));
+        uint64_t *link = map_at(attribution->scratch, &links, path_key(row));
         if (!*link) {
             *ARRAY_ADD(&report->arena, summary->variables) = variable_of(report, row);
             ROW(summary->variables, *link = summary->variables.count)->bytes = 0;

@@ -1,5 +1,7 @@
 """Writes a walk's paths as Python, with the indices merged. Only paths that lead to something are written."""
 
+from itertools import islice
+
 from culeak._arrays import CLOSURE, GRAPH, TRACEBACK
 from culeak._introspection import attributes_of, derives, fields_of, name_of, native_member
 from culeak._walk import Root, Walk
@@ -10,7 +12,7 @@ if TYPE_CHECKING:
 
 ANY_ITEM = "[*]"
 
-_MOST_STEPS, _PILE_LENGTH, _RECORD_LENGTH = 10, 8, 16
+_MOST_STEPS, _PILE_LENGTH, _RECORD_LENGTH, _MOST_NAMED_KEYS = 10, 8, 16, 100_000
 _WAYS = {".__closure__": CLOSURE, ".tb_frame": TRACEBACK}
 # A torch.nn.Module shows what is in these as its attributes.
 _TABLES_OF_ATTRIBUTES = ("._modules", "._parameters", "._buffers")
@@ -29,7 +31,9 @@ def _steps_of_items(value: "Any", are_attributes: bool) -> "dict[int, str] | Non
         if are_attributes:
             return {id(item): f".{key}" for key, item in items if type(key) is str and key.isidentifier()}
         is_record = len(items) == 1 or len({id(type(item)) for _, item in items}) > 1
-        return {id(item): f"[{key!r}]" for key, item in items if is_record and _is_plain_word(key)}
+        steps = {id(item): f"[{key!r}]" for key, item in items if is_record and _is_plain_word(key)}
+        keys = list(islice(dict.keys(value), _MOST_NAMED_KEYS))
+        return {**{id(key): ".keys()" + ANY_ITEM for key in keys if type(key) is not str}, **steps}
     if derives(kind, tuple) and tuple.__len__(value) < _PILE_LENGTH:
         return {id(item): f"[{number}]" for number, item in enumerate(tuple.__iter__(value))}
     is_container = (
@@ -99,7 +103,7 @@ class Paths:
         path.is_at_attributes = not step or step in _TABLES_OF_ATTRIBUTES
         path.append("" if path.is_at_attributes else step)
         path.ways |= ways
-        if step == ANY_ITEM:
+        if step.endswith(ANY_ITEM):
             container = self._walk.objects[parent]
             length = native_member(type(container), "__len__")(container)
             if length > path.length:

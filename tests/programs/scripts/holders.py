@@ -58,6 +58,7 @@ def main():
         local.append(bytes(SIZE))  # local[*]
         slotted.queue.append(bytearray(SIZE))  # slotted.queue[*]
         Registry.known[f"token{number}x9"] = bytes(SIZE)  # Registry.known[*]
+        by_key[bytes([number]) * SIZE] = None  # by_key.keys()[*]
         records.append({"step": number, "data": bytes(SIZE)})  # records[*]['data']
         callbacks.append(remember(bytes(SIZE)))  # callbacks[*].__closure__[0].cell_contents
         hidden.append(bytes(SIZE))  # spies[0].kept[*]
@@ -74,6 +75,7 @@ def main():
 
 CYCLES = 40
 slotted, records, callbacks, errors, head, spies = Slotted(), [], [], [], None, (Spy(),)
+by_key = {}
 slotted.queue = collections.deque()
 object.__setattr__(spies[0], "kept", [])
 

@@ -55,6 +55,17 @@ def fragmented():
         print(len(pins))
 
 
+def layers():
+    seen = [[] for _ in range(6)]
+    for _ in range(20):
+        for outputs in seen[:3]:
+            outputs.append(mebibytes(1))
+        for outputs in seen[3:]:
+            outputs.append(mebibytes(1))
+        culeak.mark()
+    culeak.snapshot("snapshot.db", brief=True)
+
+
 def kept():
     outputs = []
     while True:
