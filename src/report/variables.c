@@ -65,7 +65,9 @@ const char *variable_advice(const struct variable *variable) {
 }
 
 static const char *source_of(struct arena *arena, const struct memory_holder *holder) {
-    const char *place = phrase_location(arena, stack_main_place(holder->stack));
+    const struct place *main = stack_main_place(holder->stack);
+    /* Without a line of the user's, the innermost frame is only the allocator's. */
+    const char *place = main && !main->is_users && main->module ? main->module : phrase_location(arena, main);
     return variable_is_named(holder->variable)
                ? arena_format(arena, "from %s held by %s", place, variable_name(arena, holder->variable))
                : arena_format(arena, "from %s", place);

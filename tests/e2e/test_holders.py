@@ -1,9 +1,12 @@
 """The Python variables that hold memory, and what looking for them must not do."""
 
+import importlib.util
 import re
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, line_of
@@ -126,6 +129,22 @@ def test_each_way_to_keep_a_tensor(gpu, allocator, kind):
 def test_the_lists_of_one_path_are_counted_over_all_its_sites(gpu, allocator):
     result = run_torch(gpu, "torch_peaks.py", allocator, "layers")
     assert "Held by seen[*][*] in layers(): 6 lists of 20 tensors" in result.stderr
+
+
+def test_the_pytest_plugin_names_what_keeps_a_large_host_tensor(culeak):
+    for name in "pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments":
+        file = Path(importlib.util.find_spec(name).origin)
+        source = file.parent if file.stem == "__init__" else file
+        (culeak.folder / "site-packages").mkdir(exist_ok=True)
+        (culeak.folder / "site-packages" / source.name).symlink_to(source)
+    shutil.copy(SCRIPTS / "tensor_tests.py", culeak.folder)
+    command = [torch_python(), "-m", "pytest", "-p", "culeak", "-v", "--no-header", "tensor_tests.py"]
+    result = culeak.run(
+        *command, env={**SETTINGS, "PYTHONPATH": culeak.folder / "site-packages"}, timeout=300
+    )
+    assert "test_keeps_a_tensor FAILED" in result.stdout and "1 failed, 3 passed" in result.stdout
+    assert "Held by tensor_tests.kept[*]" in result.stdout
+    assert f"tensor_tests.py:{line_of('scripts/tensor_tests.py', 'append(weights * 2)')}" in result.stdout
 
 
 def test_tensors_that_only_the_collector_frees_are_an_avoidable_peak(gpu, allocator):

@@ -2,11 +2,12 @@
 
 import re
 import shutil
+import sys
 
 import awkward_text
 import pytest
 import script_frames
-from harness import ROOT, line_of
+from harness import PROGRAMS, ROOT, line_of
 from playwright.sync_api import expect, sync_playwright
 
 pytest_plugins = ["standin_driver"]
@@ -142,6 +143,18 @@ def test_growth_is_drawn_with_its_cycles_and_source(gpu, show):
     assert finding.locator(".plot .line").bounding_box()["height"] > 50
     finding.locator(".plot").press("End")
     expect(finding.locator(".legend")).to_contain_text("at ")
+
+
+def test_holders_are_a_tree_with_retained_sizes(culeak, show):
+    culeak.run("-o", "run.db", sys.executable, PROGRAMS / "scripts/holders.py")
+    tree = show("run.db").locator("#holder-tree")
+    sizes = {
+        row.locator("code").inner_text(): row.locator(".size").inner_text()
+        for row in tree.locator(":scope > .holder, :scope > details > .holder").all()
+    }
+    largest = next(iter(sizes))
+    assert largest.startswith("logging.root.filters") and sizes[largest] == "38.1 MiB"
+    assert list(sizes.values())[1:] == ["3.8 MiB"] * 7
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,13 @@ def test_a_doubtful_rise_is_named_at_its_line(culeak, tmp_path):
     assert (entry["outcome"], entry["line"], entry["growth"]["doubtful"]) == ("doubt", 4, True)
 
 
+def test_python_that_autograd_runs_on_its_thread_gets_the_line_of_backward(culeak):
+    result = culeak.run(sys.executable, SCRIPTS / "backward_thread.py")
+    assert [entry["line"] for entry in result.entries] == [
+        line_of("scripts/backward_thread.py", "# The line")
+    ]
+
+
 def test_the_interpreters_own_state_is_not_blamed(culeak):
     culeak.run(sys.executable, "-c", "import asyncio, decimal, json, unittest").assert_clean()
 

@@ -112,10 +112,11 @@ def test_arrays_in_the_pool_that_jax_takes_at_its_start(culeak):
     )
 
 
-def test_tensors_that_backward_makes_get_the_line_that_called_it(culeak):
+@pytest.mark.parametrize("language", ["native", "python"])
+def test_tensors_that_backward_makes_get_the_line_that_called_it(culeak, language):
     needs("torch")
     script = SCRIPTS / "gradients.py"
-    result = run(culeak, PYTHON, script)
+    result = run(culeak, PYTHON, script, language)
     (entry,) = result.entries
     assert entry["holder"]["path"].startswith("history[*]"), result.stderr
     frames = result.one(verdict="growing", kind="tensor")["stack"]

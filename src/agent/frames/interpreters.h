@@ -21,8 +21,10 @@ bool python_is_free_threaded(void);
 size_t python_header_bytes(void);
 void *const *python_locals_of(const char *frame_object); /* Only before 3.13. */
 
-/* PyTorch's backward() allocates as it begins, with this as its innermost frame. */
-void scripts_note_backward_frame(uint32_t id);
+/* PyTorch's backward() allocates as it begins, with the first as its innermost frame. The second is the
+ * outermost frame of the Python that its own thread then runs. */
+enum frame_role { FRAME_CALLS_BACKWARD, FRAME_RUN_BY_BACKWARD, FRAME_ROLE_COUNT };
+void scripts_note_role(uint32_t id, enum frame_role role);
 
 /* The id of a frame, or 0 on failure. The texts are copied. `file` may be NULL. */
 uint32_t scripts_frame(const char *language, const char *function, const char *file, uint32_t line,

@@ -111,7 +111,9 @@ static NOINLINE uint32_t describe(const char *code, int offset, bool is_entry) {
     if (line <= 0 && !is_entry && strcmp(file, "__init__") == 0) return 0;
     if (line <= 0) line = FIELD(int, code, python.at.first_line);
     uint32_t id = scripts_frame("python", name, file, (uint32_t)line, is_entry);
-    if (strcmp(name, "_engine_run_backward") == 0) scripts_note_backward_frame(id);
+    if (strcmp(name, "_engine_run_backward") == 0) scripts_note_role(id, FRAME_CALLS_BACKWARD);
+    if (strcmp(name, "apply") == 0 && strstr(file, "/autograd/function.py"))
+        scripts_note_role(id, FRAME_RUN_BY_BACKWARD);
     return id;
 }
 

@@ -21,7 +21,8 @@ void (*scripts_errand)(void);
 uint32_t scripts_backward_stack;
 unsigned scripts_backward_count;
 
-static uint32_t backward_frames[4];
+enum { FRAMES_PER_ROLE = 8 };
+static uint32_t frames_by_role[FRAME_ROLE_COUNT][FRAMES_PER_ROLE];
 
 struct interpreter {
     const struct module *module;
@@ -68,9 +69,15 @@ void scripts_notice_modules(void) {
 
 const struct module *scripts_python(void) { return is_loaded(&python) ? python.module : NULL; }
 
-void scripts_note_backward_frame(uint32_t id) {
-    static unsigned count;
-    STORE(backward_frames[ADD(count, 1) % COUNT_OF(backward_frames)], id);
+static bool has_role(uint32_t id, enum frame_role role) {
+    bool has = false;
+    for (size_t i = 0; i < FRAMES_PER_ROLE; i++) has |= frames_by_role[role][i] == id;
+    return has;
+}
+
+void scripts_note_role(uint32_t id, enum frame_role role) {
+    static unsigned counts[FRAME_ROLE_COUNT];
+    if (!has_role(id, role)) STORE(frames_by_role[role][ADD(counts[role], 1) % FRAMES_PER_ROLE], id);
 }
 
 bool scripts_is_finalising(void) { return is_loaded(&python) && python_is_finalising(); }
@@ -85,15 +92,16 @@ void scripts_wait_for_readers(void) {
 }
 
 /* Only the frames inside those that it shares with the last stack are looked up. */
-static uint32_t intern_stack(struct script_path *last, const uint32_t *frames, size_t count) {
-    size_t depth = 0, known = last->generation == generation ? last->depth : 0;
+static uint32_t intern_stack(struct script_path *last, uint32_t base, const uint32_t *frames, size_t count) {
+    size_t depth = 0, known = last->generation == generation && last->base == base ? last->depth : 0;
     while (depth < known && depth < count && last->frames[depth] == frames[count - 1 - depth]) depth++;
-    struct stack_builder builder = {.node = depth ? last->nodes[depth - 1] : 0};
+    struct stack_builder builder = {.node = depth ? last->nodes[depth - 1] : base};
     for (; depth < count; depth++) {
         last->frames[depth] = frames[count - 1 - depth];
         last->nodes[depth] = stacks_push(&builder, last->frames[depth]);
     }
     last->depth = count;
+    last->base = base;
     last->generation = generation;
     return stacks_finish(&builder);
 }
@@ -110,10 +118,13 @@ uint32_t scripts_stack(void) {
     if (!count && is_loaded(&r)) count = r_read_frames(frames);
     if (UNLIKELY(count == SCRIPT_MAX_FRAMES)) agent_gap(GAP_STACK_DEPTH, "1,024 frames of a script");
     if (!count) return 0;
-    uint32_t stack = intern_stack(path, frames, count);
-    for (size_t i = 0; i < COUNT_OF(backward_frames); i++)
-        if (UNLIKELY(frames[0] == backward_frames[i]))
-            STORE(scripts_backward_stack, stack), ADD(scripts_backward_count, 1);
+    uint32_t base =
+        UNLIKELY(has_role(frames[count - 1], FRAME_RUN_BY_BACKWARD)) ? LOAD(scripts_backward_stack) : 0;
+    uint32_t stack = intern_stack(path, base, frames, count);
+    if (LIKELY(!has_role(frames[0], FRAME_CALLS_BACKWARD))) return stack;
+    /* A checkpoint calls it again from within, once for each layer. */
+    if (!base) STORE(scripts_backward_stack, stack);
+    ADD(scripts_backward_count, 1);
     return stack;
 }
 
@@ -154,7 +165,7 @@ void scripts_reset_in_child(void) {
     /* The modules have been listed anew, and may have moved. */
     python = r = (struct interpreter){0};
     modules_seen = scripts_backward_stack = 0;
-    memset(backward_frames, 0, sizeof backward_frames);
+    memset(frames_by_role, 0, sizeof frames_by_role);
     /* The child has the hooks that the parent put in. */
     void (*observer)(const struct module *) = scripts_module_observer;
     scripts_module_observer = NULL;

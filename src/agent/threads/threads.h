@@ -11,6 +11,7 @@ struct script_path {
     unsigned generation;
     bool is_reading; /* The thread is following Python's pointers. */
     size_t depth;
+    uint32_t base; /* The stack that these frames continue, or 0. */
     uint32_t frames[SCRIPT_MAX_FRAMES], nodes[SCRIPT_MAX_FRAMES];
     uint32_t fresh[SCRIPT_MAX_FRAMES]; /* The stack being read, from the innermost frame. */
 };

@@ -31,19 +31,19 @@ static bool leads_to_items(const struct path_row *row) {
 
 /* One path may lead to many containers of tensors, of which each site fills only some. */
 static void count_containers(struct attribution *attribution, const struct path_row **largest) {
-    enum { PARTS = 64 };
-    struct map filled = {0};
+    struct map counts = {0}, lengths = {0};
     for (int is_counted = 0; is_counted <= 1; is_counted++)
         ARRAY_EACH(row, attribution->process->paths) {
             struct site_view *view = &attribution->views[row->site];
             if (largest[2 * row->site] != row || view->site->kind != KIND_TENSOR || !view->variable ||
-                row->containers < 2 || row->length < 1 || !leads_to_items(row))
+                row->length < 1 || !leads_to_items(row))
                 continue;
-            uint64_t *parts = map_at(attribution->scratch, &filled, path_key(row));
-            if (!is_counted)
-                *parts += (uint64_t)row->count * PARTS / (uint64_t)row->length;
-            else if ((int64_t)((*parts + PARTS / 2) / PARTS) > row->containers)
-                view->variable->containers = (int64_t)((*parts + PARTS / 2) / PARTS);
+            uint64_t *count = map_at(attribution->scratch, &counts, path_key(row)),
+                     *length = map_at(attribution->scratch, &lengths, path_key(row));
+            if (!is_counted) *count += (uint64_t)row->count;
+            if ((uint64_t)row->length > *length) *length = (uint64_t)row->length;
+            int64_t containers = (int64_t)((*count + *length / 2) / *length);
+            if (is_counted && containers > row->containers) view->variable->containers = containers;
         }
 }
 

@@ -58,10 +58,9 @@ def fragmented():
 def layers():
     seen = [[] for _ in range(6)]
     for _ in range(20):
-        for outputs in seen[:3]:
-            outputs.append(mebibytes(1))
-        for outputs in seen[3:]:
-            outputs.append(mebibytes(1))
+        for layer in range(3):
+            seen[layer].append(mebibytes(1))
+            seen[layer + 3].append(mebibytes(1))
         culeak.mark()
     culeak.snapshot("snapshot.db", brief=True)
 
