@@ -86,6 +86,21 @@ def test_the_interpreters_own_state_is_not_blamed(culeak):
     culeak.run(sys.executable, "-c", "import asyncio, decimal, json, unittest").assert_clean()
 
 
+def test_the_peak_of_a_framework_that_has_no_pool(gpu, tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    shutil.copy(SCRIPTS / "device.py", tmp_path / "site-packages")
+    (tmp_path / "peak.py").write_text(
+        "import device, time\n"
+        "lasting = device.allocate(1 << 20)\n"
+        "passing = device.allocate(3 << 20)\n"
+        "time.sleep(0.5)\n"
+        "device.free(passing), device.free(lasting)\n"
+    )
+    result = gpu.run(Path(sys.executable), "peak.py", env={"PYTHONPATH": tmp_path / "site-packages"})
+    assert result.report["processes"][0]["tensor_peak"]["bytes"] == 4 << 20
+    assert "75% from peak.py:3 and 25% from peak.py:2" in result.stderr
+
+
 def test_what_a_package_keeps_through_ctypes_is_its_own(gpu, tmp_path):
     (tmp_path / "site-packages").mkdir()
     shutil.copy(SCRIPTS / "device.py", tmp_path / "site-packages")

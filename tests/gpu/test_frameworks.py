@@ -38,11 +38,18 @@ def only_finding(result, script):
     return findings[0]
 
 
+def peak_line(result):
+    return next(
+        (line for line in result.stderr.splitlines() if line.startswith("Highest peak")), result.stderr
+    )
+
+
 @pytest.mark.parametrize("setting", ["expandable_segments:True", "backend:cudaMallocAsync"])
 def test_pytorchs_other_allocators(culeak, setting):
     needs("torch")
     result = run(culeak, PYTHON, TRAIN, "history", env={"PYTORCH_CUDA_ALLOC_CONF": setting})
     assert only_finding(result, TRAIN)["growth"]["cycle"] == "step"
+    assert "held by history[*]" in peak_line(result)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +97,9 @@ def test_numba(culeak):
     needs("numba")
     script = SCRIPTS / "numba_loop.py"
     run(culeak, PYTHON, script, "clean").assert_clean()
-    only_finding(run(culeak, PYTHON, script, "history"), script)
+    result = run(culeak, PYTHON, script, "history")
+    only_finding(result, script)
+    assert "held by history[*]" in peak_line(result)
 
 
 @pytest.mark.parametrize(("name", "library"), [("cudnn", "libcudnn.so.9"), ("nccl", "libnccl.so.2")])

@@ -130,7 +130,7 @@ int hooked_create(const struct hooked *hooked, enum kind kind, int device, uint6
     if (!made->value && !(row->flags & SMALL_INTEGER)) made->site = 0;
     if (row->flags & GIVEN) return status;
     if (row->flags & SMALL_INTEGER && !(row->flags & RETURNED)) made->slot = hooked_handle(hooked);
-    if (made->span_bytes && agent_enter()) {
+    if (made->span_bytes && stale_holders_may_exist(made) && agent_enter()) {
         made->stale_slot = stale_holders_find(made, hooked_handle(hooked));
         agent_leave();
     }

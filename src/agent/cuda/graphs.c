@@ -196,7 +196,7 @@ int on_launch_graph(struct hooked *hooked) {
         size_t index = (size_t)(next - resources_all(&count));
         if (live) {
             resources_count(live, -1);
-            misuse_note_release_locked(live, stack);
+            misuse_note_release(live, stack);
             resources_remove_locked(live);
         }
         if (effect.site && resources_insert_locked((struct resource){.value = effect.scope,

@@ -31,9 +31,13 @@ static uintptr_t search(struct range span, uintptr_t value, uintptr_t result) {
     return 0;
 }
 
+bool stale_holders_may_exist(const struct resource *made) {
+    const struct release *last = release_of(made->value);
+    return made->site && last->value == made->value && (last->stale_slot || last->site != made->site);
+}
+
 uintptr_t stale_holders_find(const struct resource *made, uintptr_t result) {
     struct release last = *release_of(made->value);
-    if (!made->site || !made->span_bytes || last.value != made->value) return 0;
     if (last.stale_slot &&
         search((struct range){last.stale_slot, last.stale_slot + sizeof result}, made->value, result))
         return last.stale_slot;

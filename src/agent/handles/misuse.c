@@ -12,7 +12,7 @@ struct past_release {
 };
 
 HOT_DATA size_t misuse_registered_count;
-static struct past_release *past;
+static struct past_release past[REMEMBERED_RELEASES];
 static size_t past_count;
 static bool has_shut_down;
 
@@ -27,16 +27,10 @@ void misuse_count_registration_locked(int change) {
 
 void misuse_note_shutdown(void) { STORE(has_shut_down, true); }
 
-void misuse_note_release_locked(const struct resource *resource, uint32_t stack) {
-    if (past || (past = os_map(REMEMBERED_RELEASES * sizeof *past)))
-        past[past_count++ % REMEMBERED_RELEASES] =
-            (struct past_release){resource->value, resource->bytes, resource->site, stack};
-}
-
+/* It takes no lock, since each release comes here. At worst a failure at that very moment gets no cause. */
 void misuse_note_release(const struct resource *resource, uint32_t stack) {
-    lock_acquire(&resources_lock);
-    misuse_note_release_locked(resource, stack);
-    lock_release(&resources_lock);
+    past[(ADD(past_count, 1) - 1) % REMEMBERED_RELEASES] =
+        (struct past_release){resource->value, resource->bytes, resource->site, stack};
 }
 
 static void record_locked(struct ledger_misuse misuse) {
@@ -85,8 +79,8 @@ static bool find_mistake(enum mistake mistake, unsigned family, uintptr_t value,
 }
 
 static bool find_past_release(unsigned family, uintptr_t value, struct ledger_misuse *misuse) {
-    for (size_t back = 1; back <= past_count && back <= REMEMBERED_RELEASES; back++) {
-        const struct past_release *release = &past[(past_count - back) % REMEMBERED_RELEASES];
+    for (size_t back = 1, count = LOAD(past_count); back <= count && back <= REMEMBERED_RELEASES; back++) {
+        const struct past_release *release = &past[(count - back) % REMEMBERED_RELEASES];
         if (release->value != value || !release->site ||
             resources_family(ledger_site(release->site)->kind) != family)
             continue;

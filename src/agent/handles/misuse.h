@@ -10,7 +10,6 @@ void misuse_count_registration_locked(int change);
 
 /* Remembers a release, in case it comes again. A stack of 0 means that its context took it. */
 void misuse_note_release(const struct resource *resource, uint32_t stack);
-void misuse_note_release_locked(const struct resource *resource, uint32_t stack);
 
 /* `open` is the resource that the handle names, if any. */
 void misuse_note_failure(struct caller caller, struct call *call, enum kind kind, uintptr_t value, int error,

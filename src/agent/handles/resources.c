@@ -174,7 +174,7 @@ void resources_end_scope(uintptr_t scope, bool as_reclaimed) {
         if (resource->scope != scope || resource->family >= KIND_COUNT) continue;
         if (as_reclaimed) {
             resource->site = sites_move_to_twin(resource->site, SITE_RECLAIMED, resource->bytes);
-            misuse_note_release_locked(resource, 0);
+            misuse_note_release(resource, 0);
         } else {
             count(resource, -1);
         }

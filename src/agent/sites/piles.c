@@ -13,6 +13,7 @@ static struct level {
 static struct ring { uint32_t sites[MAX_PILES], count; } piles, large;
 
 static void (*observer)(void);
+bool piles_are_watched;
 
 static void add(struct ring *ring, uint32_t site) {
     STORE(ring->sites[(ADD(ring->count, 1) - 1) % MAX_PILES], site);
@@ -25,6 +26,7 @@ static const uint32_t *sites_in(const struct ring *ring, size_t *count) {
 
 void piles_watch(void (*notify)(void)) {
     observer = notify;
+    piles_are_watched = true;
     if (!levels) STORE(levels, os_map((MAX_SITES + 1ul) * sizeof *levels));
 }
 

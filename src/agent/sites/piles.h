@@ -7,6 +7,8 @@
 /* Turns it on. `notify` must be safe anywhere too. */
 void piles_watch(void (*notify)(void));
 
+extern bool piles_are_watched;
+
 /* To be called when a site's count or bytes have gained a binary digit. */
 void piles_note_doubling(uint32_t site);
 

@@ -259,7 +259,7 @@ void sites_add(uint32_t site, int64_t count, int64_t bytes, uint64_t allocations
     int64_t now = count ? __atomic_add_fetch(&totals->count, count, __ATOMIC_SEQ_CST) : 0,
             before = now - count;
     if (bytes) now = __atomic_add_fetch(&totals->bytes, bytes, __ATOMIC_SEQ_CST), before = now - bytes;
-    if (UNLIKELY(now > before && (now ^ before) > before)) piles_note_doubling(site);
+    if (UNLIKELY(piles_are_watched && now > before && (now ^ before) > before)) piles_note_doubling(site);
     if (allocations) ADD(totals->allocations, allocations);
     uint64_t bit = 1ull << site % 64;
     if ((count || bytes) && !(__atomic_load_n(&sites_changed[site / 64], __ATOMIC_SEQ_CST) & bit))

@@ -43,9 +43,18 @@ void modules_publish_cudart(const struct module *module) {
     module_record(module)->cudart_end = module->cudart.code.end - module->bias;
 }
 
+static bool holds(size_t index, uintptr_t address) {
+    return address < LOAD(modules[index].span.end) && address >= modules[index].span.start;
+}
+
+/* Each CUDA call asks for its caller's, which is nearly always that of the last. */
 struct module *modules_find_known(uintptr_t address) {
-    for (size_t i = 0, count = LOAD(module_count); i < count; i++)
-        if (address < LOAD(modules[i].span.end) && address >= modules[i].span.start) return &modules[i];
+    static THREAD_LOCAL uint32_t last;
+    uint32_t guess = last;
+    size_t count = LOAD(module_count);
+    if (guess < count && holds(guess, address)) return &modules[guess];
+    for (size_t i = 0; i < count; i++)
+        if (holds(i, address)) return last = (uint32_t)i, &modules[i];
     return NULL;
 }
 

@@ -7,7 +7,40 @@ static struct amount amount_of(const struct tally *tally) {
     return tally ? (struct amount){tally->count, tally->bytes} : (struct amount){0};
 }
 
+static bool is_array_without_pool(const struct site_view *view) {
+    return view->site->kind == KIND_DEVICE && view->site->script_stack && view->origin.line &&
+           !view->pool_role && view->origin.owner != OWNER_NVIDIA && !view->history->is_handed_on;
+}
+
+/* A framework that asks the driver for each array has no exact peak on record, so the highest sample serves.
+ */
+static void describe_by_samples(struct attribution *attribution, struct tensor_peak *peak) {
+    const struct process *process = attribution->process;
+    sample_array samples = timed_samples(attribution->scratch, process);
+    struct level *sums = ARENA_NEW(attribution->scratch, struct level, samples.count + 1);
+    EACH_VIEW(view, attribution)
+    if (is_array_without_pool(view))
+        history_add_levels(process, view->history, samples.items, samples.count, sums);
+    size_t highest = 0;
+    for (size_t i = 1; i < samples.count; i++)
+        if (sums[i].bytes > sums[highest].bytes) highest = i;
+    if (sums[highest].bytes < MATTERING_BYTES) return;
+    peak->bytes = (int64_t)sums[highest].bytes;
+    peak->seconds = seconds_of(samples.items[highest]->time_ns - process->start_ns);
+    struct map rows = {0};
+    EACH_VIEW(view, attribution) {
+        struct level level = {0};
+        if (is_array_without_pool(view))
+            history_add_levels(process, view->history, &samples.items[highest], 1, &level);
+        if (level.bytes > 0)
+            holders_add(attribution, &peak->holders, &rows, view, view->variable,
+                        (struct amount){(int64_t)level.count, (int64_t)level.bytes});
+    }
+    holders_sort(peak->holders);
+}
+
 void peaks_describe(struct attribution *attribution, struct tensor_peak *peak) {
+    if (!attribution->process->peak_bytes) return describe_by_samples(attribution, peak);
     struct map rows = {0};
     peak->bytes = attribution->process->peak_bytes;
     peak->seconds = seconds_of(attribution->process->peak_ns - attribution->process->start_ns);
