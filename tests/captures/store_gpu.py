@@ -38,9 +38,8 @@ def store(run, renamings):
             rename(database, old, new)
         if paths := foreign_paths(database):
             raise SystemExit(f"{run} holds {paths[0]}; use --rename")
-        database.executescript(
-            "UPDATE processes SET host = 'example', system = 'Linux x86_64'; UPDATE checksum SET value = NULL; VACUUM"
-        )
+        database.execute("UPDATE processes SET host = 'example', system = 'Linux x86_64'")
+        database.executescript("UPDATE checksum SET value = NULL; VACUUM")
         ((version,),) = database.execute("PRAGMA user_version")
         path = STORE / run.parent.name / f"{run.name}.{version}.db.xz"
         path.parent.mkdir(parents=True, exist_ok=True)
