@@ -55,7 +55,7 @@ def _has_hidden_fields(kind: type) -> bool:
         type(member) is _Member or (type(name) is str and name in ("__dict__", "__weakref__"))
         for name, member in list(members_of(kind).items())
     )
-    return base is not None and size_of(kind) - size_of(base) > _WORD_BYTES * named  # type: ignore[no-any-return]
+    return base is not None and size_of(kind) - size_of(base) > _WORD_BYTES * named
 
 
 def is_native(kind: type) -> bool:
