@@ -24,7 +24,7 @@ static void step(const char *mode) {
     if (!strcmp(mode, "none")) mprotect(p = mmap(0, N, PROT_NONE, ANON, -1, 0), N, RW); // HERE
     if (!strcmp(mode, "raw")) p = (void *)syscall(SYS_mmap, 0, N, RW, ANON, -1, 0);     // HERE
     if (!strcmp(mode, "sbrk")) p = sbrk(N);                                             // HERE
-    memset(p, 1, N);
+    if (p) memset(p, 1, N);
 }
 int main(int argc, char **argv) {
     for (int i = 0; i < 200; i++) {

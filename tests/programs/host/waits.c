@@ -167,6 +167,7 @@ static void transfers(void) {
 }
 
 static __thread char *volatile handlers_frame;
+// NOLINTNEXTLINE(bugprone-signal-handler): it only reads a register.
 static void note_frame(int number) { handlers_frame = __builtin_frame_address(0); }
 
 enum { LONG_WAITS = 3 };

@@ -112,7 +112,7 @@ onnxruntime::BFCArena *volatile plain_pool = new onnxruntime::BFCArena,
                                 *volatile pool = new onnxruntime::StreamAwareBFCArena;
 void *pool_take() { return pool->AllocOnStream(PIECE_BYTES, nullptr); }
 void pool_give_back(void *piece) { pool->Free(piece); }
-#else
+#elif defined(RMM)
 split_block Pool::allocate_from_block(const block &from, size_t) { return {from, {}}; }
 block Pool::free_block(void *pointer, size_t size_bytes) { return {pointer, size_bytes, true}; }
 #endif

@@ -108,7 +108,7 @@ __attribute__((visibility("default"))) int ioctl(int file, unsigned long command
 
 /* It fails when the driver was loaded by dlopen, since libc's ioctl then comes before the one above. */
 static void send_request(unsigned escape, void *request, size_t size_bytes) {
-    if (control_file < 0) return;
+    if (control_file < 0 || !first_ioctl) return;
     int saved = errno;
     first_ioctl(control_file, _IOC(_IOC_READ | _IOC_WRITE, REQUEST_TYPE, escape, size_bytes), request);
     errno = saved;
