@@ -1,5 +1,7 @@
 #include "agent/python/looks.h"
 
+#include <time.h>
+
 #include "agent/frames/interpreters.h"
 #include "agent/growth/shutdown.h"
 #include "agent/pools/tensors.h"
@@ -55,8 +57,15 @@ static void want_urgently(void) {
     if (scripts_python()) ask_if_due();
 }
 
-static void pay(uint64_t began_ns) {
-    uint64_t now_ns = os_now_ns(), cost_ns = now_ns - began_ns;
+/* A busy machine slows the program as much as the look, so a look is charged only what it computes. */
+static uint64_t own_cpu_ns(void) {
+    struct timespec time = {0};
+    OS_CALL(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static void pay(uint64_t cost_ns) {
+    uint64_t now_ns = os_now_ns();
     spent_ns += cost_ns;
     uint64_t even_ns =
                  spent_ns > ALLOWANCE_NS ? ledger->start_ns + (spent_ns - ALLOWANCE_NS) * RUN_PER_LOOK : 0,
@@ -73,7 +82,7 @@ bool looks_run(bool at_once) {
                                                                           : REASON_PILE;
     STORE(is_wanted, false);
     STORE(scripts_errand, NULL);
-    uint64_t began_ns = os_now_ns();
+    uint64_t began_ns = own_cpu_ns();
     ledger_pause_clock();
     scripts_are_hidden = true;
     void *module = python_module("culeak._looks"),
@@ -81,7 +90,7 @@ bool looks_run(bool at_once) {
     bool has_raised = module && !answer && is_programs_exception();
     scripts_are_hidden = false;
     ledger_resume_clock();
-    pay(began_ns);
+    pay(own_cpu_ns() - began_ns);
     if (!answer || python_api.PyObject_IsTrue(answer)) want();
     python_api.Py_DecRef(answer);
     STORE(is_looking, false);

@@ -106,11 +106,19 @@ static bool pace_matters(const struct group *group, const struct pile_growth *gr
            growth->gain >= MATTERING_BYTES_PER_SECOND * growth->seconds;
 }
 
+static int64_t peak_bytes_of(pile_site_array sites) {
+    int64_t bytes = 0;
+    ARRAY_EACH(site, sites) bytes += site->contributes ? site->history->peak.bytes : 0;
+    return bytes;
+}
+
 static bool rise_matters(const struct group *group, enum measure measure) {
     const struct pile_growth *growth = &group->growth[measure];
     if (kind_has((enum kind)group->sites[measure].items->history->site->kind, KIND_REQUESTED))
         return growth->gain >= DRIVERS_RISE_BYTES;
-    if (is_sampled(group->sites[measure].items->history)) return growth->gain >= SAMPLED_BYTES;
+    /* A slope through a few samples can promise more than was ever there. */
+    if (is_sampled(group->sites[measure].items->history))
+        return growth->gain >= SAMPLED_BYTES && peak_bytes_of(group->sites[measure]) >= SAMPLED_BYTES;
     bool are_resources = measure == MEASURE_HANDLES ||
                          (measure == MEASURE_GPU_BYTES && has_drivers_resources(group->sites[measure]));
     if (are_resources && growth->count_gain >= MATTERING_HANDLES) return true;

@@ -60,5 +60,5 @@ def add_cycles(walk: Walk, unmet: "list[object]", deadline: float) -> None:
         cycle = [] if id(value) in walk.seen else _cycle_through(value, walk.seen)
         if cycle:
             walk.add_root(value, Root(name_of(type(value)), cycle=_written(cycle)))
-        if not walk.run(deadline) or time.monotonic() > deadline:
+        if not walk.run(deadline) or time.thread_time() > deadline:
             return

@@ -20,6 +20,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     Hit = tuple[int, int, int, int]  # The object's index, the count, the bytes and the ways.
 
+# Of the thread's own processor time, or a busy machine would cut a look short.
 _SHALLOW_SECONDS, _DEEP_SECONDS = 0.4, 8.0
 _LARGE_BYTES, _NOTABLE_BYTES, _NOTABLE_COUNT = 16 << 20, 1 << 20, 8
 _MOST_SITES, _PATHS_PER_SITE, _MOST_OPAQUE, _MOST_NAMED_HITS = 200, 3, 2000, 1000
@@ -192,7 +193,7 @@ class _Look:
         }
 
     def search_deeply(self, suspects: "set[int]") -> None:
-        deadline = time.monotonic() + _DEEP_SECONDS
+        deadline = time.thread_time() + _DEEP_SECONDS
         _history.searched_sizes.update((site, self.piles[site]) for site in suspects)
         self.walk.add_libraries_globals()
         if not self.advance(deadline):
@@ -204,7 +205,7 @@ class _Look:
             add_cycles(self.walk, unmet, deadline)
             self.advance(deadline)
         for site in suspects.intersection(self.unexplained()):
-            if time.monotonic() < deadline and site not in _history.written_sizes:
+            if time.thread_time() < deadline and site not in _history.written_sizes:
                 _agent.add_path(
                     site, _history.look_count, NATIVE, (b"",) * 7, 0, 0, *_agent.site_totals(site)[:2]
                 )
@@ -214,7 +215,7 @@ def _look(reason: int) -> bool:
     state = _Look()
     for site, size in state.piles.items():
         _history.first_sizes.setdefault(site, size)
-    deadline = time.monotonic() + _SHALLOW_SECONDS
+    deadline = time.thread_time() + _SHALLOW_SECONDS
     state.walk.add_users_roots()
     state.advance(deadline)
     state.walk.add_libraries_frames()

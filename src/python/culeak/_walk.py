@@ -210,7 +210,7 @@ class Walk:
         objects, sorts = self.objects, self._sorts
         while self.done < len(objects):
             index = self.done
-            if not index % 64 and time.monotonic() > deadline:
+            if not index % 64 and time.thread_time() > deadline:
                 return False
             self.done += 1
             value = objects[index]
