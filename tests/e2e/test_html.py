@@ -150,7 +150,7 @@ def test_holders_are_a_tree_with_retained_sizes(culeak, show):
     tree = show("run.db").locator("#holder-tree")
     sizes = {
         row.locator("code").inner_text(): row.locator(".size").inner_text()
-        for row in tree.locator(":scope > .holder, :scope > details > .holder").all()
+        for row in tree.locator(".holder:visible").all()
     }
     largest = next(iter(sizes))
     assert largest.startswith("logging.root.filters") and sizes[largest].startswith("38.")
