@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "catalog/frameworks.h"
+#include "catalog/releases.h"
 #include "report/phrases.h"
 #include "report/variables.h"
 
@@ -132,7 +133,8 @@ static const char *describe_loss(struct arena *arena, const struct finding *find
         return is_one ? "It was never released." : "They were never released.";
     if (finding->is_shared_cycle)
         return "They are in a cycle of shared_ptr, so no count falls to 0. Make one of the links a weak_ptr.";
-    if (finding->is_cycle && finding->facts.caller == CALLER_SELF && !finding->trigger)
+    if (finding->is_cycle && finding->facts.caller == CALLER_SELF && !finding->trigger &&
+        !creating_call_named(finding->call))
         return arena_format(arena, "%s in a cycle that nothing else points to.",
                             is_one ? "It is" : "They are");
     return arena_format(arena, "No pointer to %s is left.", it(finding));

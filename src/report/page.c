@@ -130,7 +130,8 @@ static void put_stack(struct page *page, const char *call, struct stack stack, b
         if (repeated) PAGE_LINE(page, TONE_FAINT, "    ... %zu more frames of this recursion", repeated);
         i += repeated;
     }
-    if (hidden && shown >= SHOWN_FRAMES) PAGE_LINE(page, TONE_FAINT, "    ... %zu frames", hidden);
+    if (hidden && shown >= SHOWN_FRAMES)
+        PAGE_LINE(page, TONE_FAINT, "    ... %s", units_of(page->arena, (int64_t)hidden, "frame"));
 }
 
 static void put_other_stack(struct page *page, const char *label, struct stack stack) {

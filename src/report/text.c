@@ -112,10 +112,19 @@ static bool put_entries(struct page *page) {
     return entries.count;
 }
 
+/* The scan comes after Python has freed its tensors. The books have the pool as it was before that. */
+static bool was_emptied_at_exit(const struct report *report, const struct finding *pool) {
+    const struct process_summary *process = report_main_process(report);
+    if (!process || process->ending != END_EXIT || !kind_has(pool->facts.kind, KIND_ON_DEVICE)) return false;
+    int64_t tensor_bytes = 0;
+    ARRAY_EACH(book, process->books.gpus) tensor_bytes += book->lines[GPU_TENSORS].bytes;
+    return pool->pool_in_use_bytes != tensor_bytes && tensor_bytes;
+}
+
 static void put_pools(struct page *page) {
     enum { SHOWN_PINNED_BYTES = 1 << 20 }; /* Each .item() pins a few bytes. */
     ARRAY_EACH(pool, page->report->findings) {
-        bool is_minor = pool->facts.kind == KIND_MMAP ||
+        bool is_minor = pool->facts.kind == KIND_MMAP || was_emptied_at_exit(page->report, pool) ||
                         (pool->facts.kind == KIND_PINNED && pool->amount.bytes < SHOWN_PINNED_BYTES);
         if (!finding_is_pool(pool) || pool->is_aside || (is_minor && !page->style->lists_all)) continue;
         page_put(page, TONE_FAINT, "%s", visible_pool_of(pool->facts.kind, pool->module)->title);

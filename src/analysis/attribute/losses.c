@@ -43,7 +43,8 @@ static void hand_out(struct attribution *attribution) {
         bool piles_up = sign == NO_SIGN && view->history->peak.count >= MATTERING_HANDLES &&
                         !view->site->under &&
                         origin_may_be_handed_out(&view->origin, (enum kind)view->site->kind);
-        if (sign == IS_LOST || piles_up) view->origin = origin_of_handed_out(&view->origin);
+        if (sign == IS_LOST || piles_up)
+            view->origin = origin_of_handed_out(&attribution->report->arena, &view->origin);
     }
 }
 
@@ -65,7 +66,7 @@ static void find_open_plans(struct attribution *attribution) {
                 view->site->count < 2 || attribution->process->ending != END_EXIT)
                 continue;
             view->is_open_plan = true;
-            view->origin = origin_of_handed_out(&view->origin);
+            view->origin = origin_of_handed_out(&attribution->report->arena, &view->origin);
         }
     }
 }

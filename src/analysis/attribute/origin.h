@@ -59,7 +59,7 @@ void origin_find_caller(struct arena *arena, struct origin *origin, enum kind ki
 bool origin_may_be_handed_out(const struct origin *origin, enum kind kind);
 
 /* The origin as that call's caller sees it, who owes the release. */
-struct origin origin_of_handed_out(const struct origin *origin);
+struct origin origin_of_handed_out(struct arena *arena, const struct origin *origin);
 
 /* Whether it is what libc allocates for a new thread. */
 bool stack_is_of_new_thread(struct stack stack);

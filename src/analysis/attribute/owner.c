@@ -226,13 +226,15 @@ bool origin_may_be_handed_out(const struct origin *origin, enum kind kind) {
            first_outside_nvidia(origin->stack);
 }
 
-struct origin origin_of_handed_out(const struct origin *origin) {
+struct origin origin_of_handed_out(struct arena *arena, const struct origin *origin) {
     const struct place *caller = first_outside_nvidia(origin->stack);
     const struct creating_call *listed = creating_call_named(origin->trigger);
     bool is_own = caller->owner == OWNER_PROGRAM;
+    const char *release = listed && is_own ? listed->release : NULL;
+    size_t release_length = release ? source_name_of(&release) : 0;
     return (struct origin){.stack = {caller, origin->stack.count - (size_t)(caller - origin->stack.places)},
                            .call = origin->trigger,
-                           .release = listed && is_own ? listed->release : NULL,
+                           .release = release ? arena_copy_part(arena, release, release_length) : NULL,
                            .owner = caller->owner,
                            .module = place_module(caller),
                            .line = origin->line,
