@@ -39,6 +39,7 @@ AGENT_FLOORS = [
     ["pools"],
     ["python"],
     ["process"],
+    ["attach"],
     ["start"],
 ]
 LEDGER = PurePosixPath("agent/ledger.h")

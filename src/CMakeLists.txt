@@ -9,7 +9,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf sqlite3>=3.36 json-c expat zlib)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
-  base/*.c model/*.c catalog/*.c capture/*.c symbols/*.c record/*.c import/*.c analysis/*.c
+  base/*.c model/*.c catalog/*.c capture/*.c symbols/*.c record/*.c record/*/*.c import/*.c analysis/*.c
   analysis/*/*.c compare/*.c report/*.c)
 add_library(culeak-core STATIC ${core_sources})
 # libsupc++ gives the demangler, which is alone in one object and so suits any glibc.

@@ -36,6 +36,7 @@ enum {
     LEDGER_SIGNAL = 33,
     LEDGER_SIGNAL_STOP = 0x63756c73,
     LEDGER_SIGNAL_SNAPSHOT = 0x63756c70,
+    LEDGER_SIGNAL_RESUME = 0x63756c72,
     LEDGER_TOKEN_NUMBERS = 1024,
 };
 
@@ -178,7 +179,8 @@ struct ledger_spawn {
     uint64_t time_ns;
 };
 
-/* How a Python variable leads to some of a site's blocks. A site's rows from one look are together. */
+/* How a Python variable leads to some of a site's blocks. A site's rows from one look are together. A row with no
+ * site has all that a variable holds in an attached process, and `count` is then 1 if that is on a GPU. */
 struct ledger_path {
     uint32_t site, look, ways;
     ledger_ref texts[PATH_TEXT_COUNT];
@@ -235,6 +237,29 @@ struct ledger_context {
 
 enum snapshot_step { SNAPSHOT_IDLE, SNAPSHOT_CLAIMED, SNAPSHOT_SCANNED, SNAPSHOT_WRITTEN, SNAPSHOT_FAILED };
 
+/* The agent's two functions for a process that loads it while running. See start/late.c. */
+#define LEDGER_ATTACH_SYMBOL "culeak_attach"
+#define LEDGER_RESUME_SYMBOL "culeak_resume_call"
+enum attach_answer { ATTACH_DONE, ATTACH_TAKEN, ATTACH_NO_LEDGER, ATTACH_NO_THREAD };
+
+/* The command takes the steps that end in ASKED, and the agent the others. */
+enum attach_step {
+    ATTACH_NONE,
+    ATTACH_RECORDING,
+    ATTACH_LOOK_ASKED,
+    ATTACH_LOOKED,
+    ATTACH_STOP_ASKED,
+    ATTACH_STOPPED
+};
+
+struct ledger_attachment {
+    uint32_t step;
+    int32_t tid; /* Of the agent's own thread, which an exit or an exec ends. */
+    uint32_t has_python, has_looked;
+    /* What has been freed of all that the process had before. */
+    uint64_t earlier_host_bytes, earlier_gpu_bytes;
+};
+
 /* A system call that a thread was seen to be in. */
 struct ledger_call {
     uint32_t token;          /* From ledger_call_token, or 0. */
@@ -288,6 +313,7 @@ struct ledger_header {
     uint32_t
         snapshot_is_of_job; /* For a request from outside; else it is of the process and its descendants. */
     char snapshot_path[LEDGER_PATH_BYTES];
+    struct ledger_attachment attachment;
     uint64_t launches; /* Apart from the fields that every thread reads. */
 };
 

@@ -39,6 +39,13 @@ static bool set_cycles(struct options *options, const char *value) {
     return parse_number("--cycles", value, 1, 100000000, &options->cycles);
 }
 
+static bool set_duration(struct options *options, const char *value) {
+    char *end;
+    options->duration_seconds = strtod(value, &end);
+    return (!*end && options->duration_seconds > 0 && options->duration_seconds < 1e9) ||
+           fail("--duration takes a number of seconds above 0, not '%s'", value);
+}
+
 /* The program's environment carries these to every process that it starts. */
 static bool set_all_script_frames(struct options *options, const char *value) {
     return setenv("CULEAK_ALL_SCRIPT_FRAMES", "1", true) == 0;
@@ -117,8 +124,8 @@ static const struct option {
     const char *help;
 } option_table[] = {
     {"--output", "-o", "FILE", FOR_REPORTS, set_output,
-     "the capture, for run, probe and snapshot (%p %h %r %q{VAR} expand); else the report"},
-    {"--no-capture", NULL, NULL, FOR(RUN) | FOR(PROBE) | FOR(SNAPSHOT), set_no_capture, "keep no capture"},
+     "the capture, for run, attach, probe and snapshot (%p %h %r %q{VAR} expand); else the report"},
+    {"--no-capture", NULL, NULL, FOR(RUN) | FOR(ATTACH) | FOR(PROBE) | FOR(SNAPSHOT), set_no_capture, "keep no capture"},
     {"--json", NULL, "FILE", FOR_REPORTS, set_json, "also write the JSON report"},
     {"--html", NULL, "FILE", FOR_REPORTS, set_html, "also write the HTML report"},
     {"--metrics", NULL, "FILE", FOR_REPORTS, set_metrics,
@@ -143,6 +150,7 @@ static const struct option {
      "take Python and R frames for small host blocks too"},
     {"--no-pooling", NULL, NULL, FOR(RUN), set_no_pooling,
      "turn off the frameworks' memory pools that hide their contents"},
+    {"--duration", NULL, "SECONDS", FOR(ATTACH), set_duration, "how long to stay attached (default: until Ctrl-C)"},
     {"--cycles", NULL, "N", FOR(PROBE), set_cycles, "how often a probe repeats"},
     {"--help", "-h", NULL, FOR_ALL, show_help, "show this help"},
     {"--version", NULL, NULL, FOR_ALL, show_version, "show the version"},

@@ -9,6 +9,7 @@
 #define COMMAND_TABLE(X)                                                                                     \
     X(RUN, run, "[--] PROGRAM [ARGS...]", "run a program, then report on stderr (the default)")              \
     X(REPORT, report, "CAPTURE...", "report again; several captures or a folder are merged")                 \
+    X(ATTACH, attach, "PID", "see what grows in a process that is already running")                          \
     X(SNAPSHOT, snapshot, "PID", "scan a program that runs under culeak; it carries on")                     \
     X(TOP, top, "PID", "a live table of its largest and fastest-growing sites")                              \
     X(DIFF, diff, "BEFORE AFTER", "what grew between two captures")                                          \
@@ -37,6 +38,7 @@ struct options {
     int error_exit_status; /* -1 if none. */
     unsigned fail_on;      /* Bits by verdict, and the two above. */
     int cycles;            /* 0 for the probe's own default. */
+    double duration_seconds; /* 0 for no limit. */
     struct analysis_options analysis;
     bool is_answered; /* By --help or --version. */
 

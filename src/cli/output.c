@@ -47,7 +47,7 @@ static bool is_same_place(const char *path, const char *other) {
 
 static bool writes_capture(const struct options *options) {
     return options->command == COMMAND_RUN || options->command == COMMAND_PROBE ||
-           options->command == COMMAND_SNAPSHOT;
+           options->command == COMMAND_SNAPSHOT || options->command == COMMAND_ATTACH;
 }
 
 /* All the files that the options ask for, with that of -o last. */

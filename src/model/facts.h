@@ -97,6 +97,7 @@ struct facts {
     bool rise_is_brief;      /* Only processor time measured it, and for a few seconds. */
     bool rise_is_slight;     /* Only launches measured it, and it is no more than tuning kernels takes. */
     bool rise_is_peak;       /* Only processor time measured it, and the program itself freed the pile. */
+    bool may_be_turnover;    /* About as much was freed of what the process had before culeak attached. */
     bool follows_users_pile; /* NVIDIA's records of resources that are piling up. */
 };
 
@@ -137,6 +138,7 @@ struct facts {
     X(THEIR_GROWTH, "their-growth")                                                                          \
     X(THEIR_SMALL_GROWTH, "their-small-growth")                                                              \
     X(SMALL_GROWTH, "small-growth")                                                                          \
+    X(TURNOVER, "turnover")                                                                                  \
     X(BRIEF_RISE, "brief-rise")                                                                              \
     X(GROWTH, "growth")                                                                                      \
     X(UNSURE_RISE, "unsure-rise")                                                                            \

@@ -63,7 +63,14 @@ bool report_has_gap(const struct report *report) {
     return report->gaps.count;
 }
 
+bool report_is_of_attachment(const struct report *report) {
+    ARRAY_EACH(process, report->processes)
+        if (process->is_attached) return true;
+    return false;
+}
+
 bool report_has_doubt(const struct report *report) {
+    if (report_is_of_attachment(report)) return true;
     ARRAY_EACH(entry, report->entries)
         if (entry->outcome == OUTCOME_DOUBT) return true;
     ARRAY_EACH(process, report->processes)

@@ -62,6 +62,7 @@ struct process_summary {
     int status; /* As in struct process. */
     double start_seconds, seconds;
     bool is_root, uses_cuda, is_aside;
+    bool is_attached; /* Nothing is known of its earlier memory. */
     const char *driver_name;
     int driver_version;
     text_array gpu_names, nvidia_libraries;
@@ -149,6 +150,7 @@ static inline bool report_is_of_log(const struct report *report) {
 bool report_has_gap(const struct report *report);
 
 /* Whether anything is in doubt, whatever else may be at fault. */
+bool report_is_of_attachment(const struct report *report);
 bool report_has_doubt(const struct report *report);
 
 enum outcome report_outcome(const struct report *report);

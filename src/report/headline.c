@@ -35,6 +35,8 @@ static const char *entrys_doubt(struct arena *arena, const struct entry *entry) 
         return arena_format(arena, "a peak of %s could be avoided", amount);
     if (entry_lead(entry)->judgement.rule == RULE_HIDDEN_POOL)
         return arena_format(arena, "a pool that culeak can't see into grew to %s", amount);
+    if (entry_lead(entry)->judgement.rule == RULE_TURNOVER)
+        return arena_format(arena, "a rise to %s may be growth, or only replace older memory", amount);
     if (entry_lead(entry)->judgement.rule == RULE_LONG_PEAK)
         return arena_format(arena, "%s piled up before it was freed", amount);
     return arena_format(arena, "the run is too short to judge a rise to %s", amount);
@@ -100,6 +102,9 @@ const char *phrase_headline(struct arena *arena, const struct report *report) {
                            : "nothing grew";
     } else if (!answer && has_gap) {
         answer = "can't tell whether there are leaks";
+    } else if (!answer && report_is_of_attachment(report)) {
+        answer = "nothing of yours was seen to grow";
+        if (report->entries.count) caveat = arena_format(arena, ", but %s", doubt(arena, report));
     } else if (!answer && report_has_doubt(report)) {
         answer = "nothing of yours leaks";
         caveat = arena_format(arena, ", but %s", doubt(arena, report));

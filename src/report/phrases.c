@@ -65,7 +65,7 @@ const char *phrase_ending(struct arena *arena, const struct process_summary *pro
     switch (process->ending) {
     case END_EXIT: return arena_format(arena, "exit %d", process->status);
     case END_EXEC: return "exec";
-    case END_RUNNING: return "running";
+    case END_RUNNING: return process->is_attached ? "attached" : "running";
     default:
         return signal < COUNT_OF(names) && names[signal]
                    ? arena_format(arena, "killed by SIG%s", names[signal])

@@ -50,6 +50,11 @@ static const struct {
     [REMARK_KEEPS_GPU_OPEN] = {true, " is still open in it. The GPU memory of the process that it came from "
                                      "stays taken until it ends or closes that"},
     [REMARK_MEMORY_LIMIT] = {false, "the process ran under a cgroup's memory limit"},
+    [REMARK_ATTACHED] = {false, "only what was allocated since the attach has stacks, and nothing was scanned, so "
+                                "a leak shows only if it grows"},
+    [REMARK_ATTACH_CUT_SHORT] = {false, "the process ended, or started another program, while culeak was attached"},
+    [REMARK_NO_LOOK] = {false, "Python's variables could not be looked at in the end, so holders may be missing. "
+                               "The process may have kept the GIL"},
     [REMARK_CAPTURE_SKIPPED] = {true, " is unreadable, and was skipped"},
 };
 
@@ -146,6 +151,9 @@ static const char *sentence_of(struct arena *arena, const struct remark *remark,
         return arena_format(arena,
                             "memory came near the cgroup's limit of %s, and %s is a snapshot of that moment",
                             units_bytes(arena, (double)figures[0]), detail);
+    case REMARK_LIVE_HOLDER:
+        return arena_format(arena, "%s holds about %s%s, older memory included", detail,
+                            units_bytes(arena, (double)figures[0]), figures[1] ? " on the GPU" : "");
     case REMARK_HIDDEN_POOL: return hidden_pool(arena, detail);
     case REMARK_IDLE_CONTEXT: return idle_context(arena, remark);
     case REMARK_LOCAL_MEMORY:

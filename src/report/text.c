@@ -152,8 +152,9 @@ void report_write_text(FILE *file, const struct report *report, const struct sty
             is_long = true, page_out_of_memory(&page, process);
     if (is_long) page_end_line(&page);
     if (!style->lists_all && !report->is_diff) page_rest(&page);
-    if (!report->is_diff) put_tensor_peak(&page);
-    if (!report->is_diff) put_pools(&page);
+    bool has_totals = !report->is_diff && !report_is_of_attachment(report);
+    if (has_totals) put_tensor_peak(&page);
+    if (has_totals) put_pools(&page);
     if (!report->is_diff) page_memory(&page);
     put_remarks(&page, REMARKS_NOTES);
     if (style->capture_path && style->capture_is_new)

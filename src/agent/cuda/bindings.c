@@ -137,6 +137,10 @@ static void *bind(struct call_row *row, void *real, unsigned asker, const char *
 
 void *bindings_stub(struct call_row *row, void *real) { return bind(row, real, 0, NULL); }
 
+void *bindings_cudart_stub(struct call_row *row, void *real) {
+    return bind(row, real, CUDART_UNSEEN_ASKER, NULL);
+}
+
 bool bindings_is_hooked_globally(const char *name) {
     void *found = agent_dlsym(RTLD_NEXT, name);
     if (!found) dlerror();

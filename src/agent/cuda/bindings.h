@@ -16,6 +16,9 @@ bool bindings_is_nested(const struct hooked *outer, const struct hooked *inner);
  */
 void *bindings_stub(struct call_row *row, void *real);
 
+/* Likewise for a word of a table that cudart filled before the agent came. */
+void *bindings_cudart_stub(struct call_row *row, void *real);
+
 /* Whether a module that is linked to this name reaches a stub. */
 bool bindings_is_hooked_globally(const char *name);
 

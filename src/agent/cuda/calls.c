@@ -143,6 +143,13 @@ void hooked_record(const struct resource *made) {
     agent_leave();
 }
 
+static uint64_t size_if_from_before(uintptr_t address) {
+    uintptr_t base = 0;
+    size_t size_bytes = 0;
+    if (agent_is_late()) DRIVER_CALL("cuMemGetAddressRange_v2", (uintptr_t)&base, (uintptr_t)&size_bytes, address);
+    return base == address ? size_bytes : 0;
+}
+
 int hooked_release(const struct hooked *hooked, struct resource *released) {
     const struct call_row *row = hooked->row;
     int device;
@@ -161,8 +168,10 @@ int hooked_release(const struct hooked *hooked, struct resource *released) {
     /* The record goes first: once released, the handle may be another thread's. */
     bool known = resources_take(resources_family(row->kind), value, scope, released);
     agent_leave();
+    uint64_t earlier_bytes = !known && row->kind == KIND_DEVICE ? size_if_from_before(value) : 0;
     int status = hooked_forward_under(hooked, 0);
     if (!agent_enter()) return status;
+    if (earlier_bytes && status == 0) ADD(ledger->attachment.earlier_gpu_bytes, earlier_bytes);
     const struct hooked *origin = for_caller_origin(hooked);
     if (!hooked_succeeded(hooked, status)) {
         if (known) resources_put_back(*released);

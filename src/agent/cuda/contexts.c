@@ -40,6 +40,7 @@ uintptr_t contexts_current(int *device) {
         struct resource created;
         bool is_own = resources_find(KIND_CONTEXT, context, &created) && created.target;
         agent_leave();
+        if (agent_is_late()) describe_device(*device); /* The context may be older than the agent. */
         last = (__typeof__(last)){context, is_own ? context : PRIMARY_SCOPE(*device), *device, epoch};
     }
     *device = last.device;

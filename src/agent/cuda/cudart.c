@@ -9,10 +9,10 @@
 #include "agent/unwind/modules.h"
 
 /* The driver's private interface, and two calls behind parts of the runtime's own that have nothing to do
- * with each other. Only a table of the whole driver has all three. */
-static const char *const landmarks[] = {"cuGetExportTable", "cuProfilerStart",
+ * with each other. */
+const char *const cudart_landmarks[] = {"cuGetExportTable", "cuProfilerStart",
                                         "cuGraphicsUnregisterResource"};
-enum { LANDMARK_BITS = COUNT_OF(landmarks), ALL_LANDMARKS = (1 << LANDMARK_BITS) - 1 };
+enum { LANDMARK_BITS = CUDART_LANDMARKS, ALL_LANDMARKS = (1 << LANDMARK_BITS) - 1 };
 
 /* One of cudaGetErrorName's answers. Bindings of the whole driver, such as cuda-python's, lack it. */
 static const char error_name[] = "cudaErrorCudartUnloading";
@@ -88,7 +88,7 @@ static unsigned note_asker(struct module *module, const char *name, uintptr_t pc
     lock_acquire(&resources_lock);
     uint64_t before = index_get(&askers, key);
     uint64_t state = before ? before : (uint64_t)++module->cudart.asker_count << LANDMARK_BITS;
-    for (size_t i = 0; i < COUNT_OF(landmarks); i++) state |= (uint64_t)text_is(name, landmarks[i]) << i;
+    for (size_t i = 0; i < CUDART_LANDMARKS; i++) state |= (uint64_t)text_is(name, cudart_landmarks[i]) << i;
     index_put_locked(&askers, key, state);
     lock_release(&resources_lock);
     unsigned asker = (unsigned)(state >> LANDMARK_BITS);
@@ -117,6 +117,9 @@ void cudart_note_opener(uintptr_t pc) { opener_pc = pc; }
 bool cudart_note_call(unsigned asker, uintptr_t pc) {
     if (!asker || !agent_enter()) return false;
     struct module *module = modules_find(pc);
+    if (asker == CUDART_UNSEEN_ASKER && module &&
+        __atomic_exchange_n(&module->cudart.presence, CUDART_LIKELY, __ATOMIC_ACQ_REL) == CUDART_NOT_SOUGHT)
+        accept(module, (struct range){pc - 1, pc}, asker);
     bool is_cudarts = module && LOAD(module->cudart.asker) == asker;
     if (is_cudarts && module->cudart.is_guessed && !range_holds(module->cudart.code, pc)) widen(module, pc);
     agent_leave();

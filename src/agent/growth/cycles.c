@@ -157,11 +157,17 @@ bool cycles_sample_shutdown(void) {
 }
 
 void cycles_reset_in_child(void) {
-    has_sampled_shutdown = false;
     lock = (struct lock){0};
+    cycles_forget();
+}
+
+void cycles_forget(void) {
+    lock_acquire(&lock);
+    has_sampled_shutdown = false;
     index_free(&series_by_name);
     memset(series_per_source, 0, sizeof series_per_source);
     memset(shared_series, 0, sizeof shared_series);
     vector_free(&last_changes);
     vector_free(&pendings);
+    lock_release(&lock);
 }

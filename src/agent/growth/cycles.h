@@ -17,4 +17,6 @@ static inline void cycles_end(enum series_source source, const char *name) {
  * false. */
 bool cycles_sample_shutdown(void);
 
+/* For when the ledger's series have been emptied. */
+void cycles_forget(void);
 void cycles_reset_in_child(void);

@@ -163,6 +163,12 @@ void mappings_each(void (*visit)(const struct mapping *mapping, void *state), vo
     if (!are_stopped) end(mask);
 }
 
+void mappings_disown(void) {
+    uint64_t mask = begin();
+    for (size_t i = 0; i < mappings.count; i++) at(i)->site = 0;
+    end(mask);
+}
+
 void mappings_reset_in_child(void) {
     lock = (struct lock){0};
     for (size_t i = 0; i < mappings.count; i++) at(i)->site = 0;

@@ -36,4 +36,6 @@ void mappings_each(void (*visit)(const struct mapping *mapping, void *state), vo
 /* Sorted by address. Only with threads stopped. */
 const struct mapping *mappings_all(size_t *count);
 
+/* From now on, those that exist count for no site. */
+void mappings_disown(void);
 void mappings_reset_in_child(void);

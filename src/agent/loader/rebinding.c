@@ -140,6 +140,25 @@ void rebinding_apply(const struct module *module, rebinding_choice *choose, bool
     if (changes.count) dl_iterate_phdr(change_imports, &changes);
 }
 
+void rebinding_each_slot(const struct module *module, rebinding_visitor *visit, void *state) {
+    const ElfW(Sym) *symbols = exports_table(module, DT_SYMTAB);
+    const char *names = exports_table(module, DT_STRTAB);
+    for (size_t i = 0; symbols && names && i < COUNT_OF(tables); i++) {
+        const ElfW(Rela) *entries = exports_table(module, tables[i][0]);
+        for (size_t left = entries ? dynamic_number(module, tables[i][1]) / sizeof *entries : 0;
+             left-- > 0;) {
+            const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(entries[left].r_info)];
+            uintptr_t *slot = (uintptr_t *)(module->bias + entries[left].r_offset);
+            int type = ELF64_ST_TYPE(symbol->st_info);
+            if (!symbol->st_name || (type != STT_FUNC && type != STT_NOTYPE) || (uintptr_t)slot % sizeof slot)
+                continue;
+            bool is_own = symbol->st_shndx != SHN_UNDEF && *slot == module->bias + symbol->st_value;
+            visit(state, names + symbol->st_name, slot,
+                  tables[i][0] == DT_JMPREL && !is_own && range_holds(module->span, *slot));
+        }
+    }
+}
+
 void rebinding_list_imports(const struct module *module, void (*visit)(const char *name)) {
     const ElfW(Sym) *symbols = exports_table(module, DT_SYMTAB);
     const char *names = exports_table(module, DT_STRTAB);

@@ -187,16 +187,42 @@ static struct ledger_header *create_file(void) {
     return NULL;
 }
 
-bool ledger_open(bool is_fork) {
-    int rank = is_fork ? ledger->rank : rank_in_job();
-    if (!is_fork) {
-        const char *given = getenv(LEDGER_FOLDER_VARIABLE);
-        if (!given || strlen(given) >= sizeof folder) return false;
-        os_put_text(folder, given);
-    }
+bool ledger_choose_folder(const char *given) {
+    if (!given || strlen(given) >= sizeof folder) return false;
+    os_put_text(folder, given);
+    return true;
+}
+
+/* Returns the time that is in the name. */
+static uint64_t name_file(void) {
     uint64_t now_ns = os_now_ns();
     char *end = os_put_number(os_put_text(os_put_text(path, folder), "/"), (uint64_t)os_pid());
     os_put_text(os_put_number(os_put_text(end, "."), now_ns), LEDGER_SUFFIX);
+    return now_ns;
+}
+
+bool ledger_move(void) {
+    uint64_t now_ns = name_file();
+    size_t used_bytes = ledger->used_bytes, done = 0;
+    int fd = committed_bytes <= os_limit(RLIMIT_FSIZE) ? os_open(path, O_RDWR | O_CREAT | O_EXCL) : -1;
+    if (fd < 0) return false;
+    OS_CALL(SYS_fchmod, fd, 0600);
+    for (long more = lengthen(fd, 0, committed_bytes); more > 0 && done < used_bytes;)
+        if ((more = OS_CALL(SYS_pwrite64, fd, (char *)ledger + done, used_bytes - done, done)) > 0)
+            done += (size_t)more;
+    size_t size_bytes = mapped_bytes;
+    bool is_moved = done == used_bytes && OS_CALL(SYS_mmap, ledger, size_bytes, PROT_READ | PROT_WRITE,
+                                                  MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == (long)ledger;
+    os_close(fd);
+    if (is_moved) ledger->start_ns = now_ns;
+    ledger_forget_failures();
+    return is_moved;
+}
+
+bool ledger_open(bool is_fork) {
+    int rank = is_fork ? ledger->rank : rank_in_job();
+    if (!is_fork && !*folder && !ledger_choose_folder(getenv(LEDGER_FOLDER_VARIABLE))) return false;
+    uint64_t now_ns = name_file();
     struct ledger_header *parents = ledger, *own = create_file();
     if (!own) {
         /* Otherwise the command would never hear of this process. An empty file it does report. */

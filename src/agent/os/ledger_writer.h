@@ -9,6 +9,13 @@ extern struct ledger_header *ledger;
 bool ledger_open(bool is_fork);
 const char *ledger_folder(void);
 
+/* For an agent that came late, and has no variable to name its folder. */
+bool ledger_choose_folder(const char *given);
+
+/* Copies the ledger to a new file in the chosen folder, and maps that in its place. So every id and pointer
+ * stays good. Nothing may be added meanwhile. */
+bool ledger_move(void);
+
 /* Whether a culeak command is still watching the folder. */
 bool ledger_is_supervised(void);
 

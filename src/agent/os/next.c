@@ -20,8 +20,11 @@ void *agent_real_dlsym(void) {
     return real;
 }
 
+void *(*next_when_late)(const char *name);
+
 NOINLINE void *agent_dlsym(void *handle, const char *name) {
-    void *found = ((void *(*)(void *, const char *))agent_real_dlsym())(handle, name);
+    void *found = handle == RTLD_NEXT && agent_is_late() ? next_when_late(name) : NULL;
+    if (!found) found = ((void *(*)(void *, const char *))agent_real_dlsym())(handle, name);
     __asm__ volatile("" ::: "memory"); /* A tail call would make our caller dlsym's. */
     return found;
 }

@@ -18,6 +18,11 @@ void *agent_next_symbol(void **cache, const char *name);
                                                         : agent_next_symbol(&next_.address, #function));     \
     })
 
+/* Set if the agent was not preloaded, but opened by a running process. It then comes after everything else,
+ * and this answers for RTLD_NEXT. */
+extern void *(*next_when_late)(const char *name);
+static inline bool agent_is_late(void) { return next_when_late; }
+
 /* The real dlsym, called with the agent as its caller. */
 void *agent_dlsym(void *handle, const char *name);
 void *agent_real_dlsym(void);

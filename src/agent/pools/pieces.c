@@ -88,8 +88,9 @@ void pieces_remove_heap(uintptr_t heap) {
     agent_leave();
 }
 
-void pieces_remove(enum kind kind, uintptr_t address) {
-    if (!agent_enter()) return;
-    take(kind, address, &(struct resource){0});
+bool pieces_remove(enum kind kind, uintptr_t address) {
+    if (!agent_enter()) return false;
+    bool is_known = take(kind, address, &(struct resource){0});
     agent_leave();
+    return is_known;
 }

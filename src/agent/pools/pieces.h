@@ -15,7 +15,8 @@ struct piece {
 
 void pieces_add(struct caller caller, struct call *call, struct piece piece);
 void pieces_resize(enum kind kind, uintptr_t address, uint64_t size_bytes);
-void pieces_remove(enum kind kind, uintptr_t address);
+/* Returns whether it was known. */
+bool pieces_remove(enum kind kind, uintptr_t address);
 void pieces_remove_heap(uintptr_t heap);
 
 /* The GPU whose memory the address lies in, or -1. It looks at every resource. */

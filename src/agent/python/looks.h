@@ -12,4 +12,5 @@ python_function looks_start, looks_on_collection;
  * with an exception, which can only be the program's own, as from a signal handler. */
 bool looks_run(bool at_once);
 
+/* Also for a new attachment. */
 void looks_reset_in_child(void);

@@ -93,7 +93,10 @@ void module_fill_in(struct caller interpreter) {
     if (!agent_enter()) return;
     bool is_known = python_api_find(modules_find(caller_pc(interpreter)));
     agent_leave();
-    if (!is_known) return;
+    if (is_known) module_add_functions();
+}
+
+void module_add_functions(void) {
     int state = python_api.PyGILState_Ensure();
     void *module = python_module("culeak._agent");
     for (size_t i = 0; module && i < COUNT_OF(methods); i++) {

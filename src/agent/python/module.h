@@ -6,3 +6,6 @@
 
 /* For the call by which that module greets the agent. Enters the agent itself. */
 void module_fill_in(struct caller interpreter);
+
+/* Likewise, once python_api has been found. */
+void module_add_functions(void);

@@ -9,6 +9,10 @@
 
 static struct kernel_sigaction glibc_action;
 
+static struct ledger_call cut_call;
+
+static struct ledger_call name_cut_call(const ucontext_t *context) { return cut_call; }
+
 /* For arch_private_signal_entry. */
 ucontext_t *private_signal_handle(int number, siginfo_t *info, ucontext_t *context);
 
@@ -16,6 +20,7 @@ ucontext_t *private_signal_handle(int number, siginfo_t *info, ucontext_t *conte
     int request = info->si_code == SI_QUEUE ? info->si_value.sival_int : 0;
     if (request == LEDGER_SIGNAL_STOP) return resume_after(stop_this_thread, context);
     if (request == LEDGER_SIGNAL_SNAPSHOT) return resume_after(snapshot_serve, context);
+    if (request == LEDGER_SIGNAL_RESUME) return resume_after(name_cut_call, context);
     if (glibc_action.handler != SIG_DFL && glibc_action.handler != SIG_IGN)
         ((void (*)(int, siginfo_t *, void *))glibc_action.handler)(number, info, context);
     return NULL;
@@ -30,4 +35,11 @@ void private_signal_take(void) {
     if (present.handler == ours.handler) return;
     glibc_action = present;
     OS_CALL(SYS_rt_sigaction, LEDGER_SIGNAL, &ours, NULL, sizeof ours.mask);
+}
+
+void private_signal_resume(struct ledger_call call) {
+    cut_call = call;
+    private_signal_take();
+    os_block_signals();
+    os_send_request(os_tid(), LEDGER_SIGNAL_RESUME);
 }

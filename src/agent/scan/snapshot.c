@@ -56,7 +56,9 @@ int snapshot_take(const char *path, bool is_brief) {
     if (!claim()) return -1;
     ledger->snapshot_owner = ledger->pid;
     ledger->snapshot_is_brief = is_brief;
-    if (name_capture(path) && scan_run(&(struct scan_request){.live_sp = scan_live_sp()})) {
+    /* An agent that came late knows too few of the blocks that may hold pointers, and so never scans. */
+    if (name_capture(path) &&
+        (agent_is_late() || scan_run(&(struct scan_request){.live_sp = scan_live_sp()}))) {
         STORE(ledger->snapshot_step, SNAPSHOT_SCANNED);
         while (LOAD(ledger->snapshot_step) == SNAPSHOT_SCANNED && ledger_is_supervised()) os_sleep_us(1000);
     }

@@ -1,4 +1,4 @@
-/* Starts the agent, in a new program or in a forked child. The guard calls it, and nothing else does. */
+/* Starts the agent, in a new program or in a forked child. The guard calls it. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/agent.h"
+#include "agent/attach/lateness.h"
 #include "agent/cuda/idle_contexts.h"
 #include "agent/frames/scripts.h"
 #include "agent/growth/cycles.h"
@@ -33,6 +34,7 @@
 #include "agent/scan/scan.h"
 #include "agent/sites/blocks.h"
 #include "agent/sites/sites.h"
+#include "agent/start/start.h"
 #include "agent/threads/thread_data.h"
 #include "agent/threads/threads.h"
 #include "agent/unwind/modules.h"
@@ -50,6 +52,7 @@ static int allocator_claimed, first_start_claimed;
 static bool claim(int *flag) { return !LOAD(*flag) && !__atomic_exchange_n(flag, 1, __ATOMIC_ACQ_REL); }
 
 static void start(void) {
+    if (agent_is_late()) return;
     scripts_module_observer = arenas_adopt;
     exec_init();
     other_allocators_init();
@@ -66,11 +69,9 @@ static void start(void) {
     STORE(agent_recording, &liveness->recording);
 }
 
-/* The child starts an empty ledger: what it inherited is its parent's to report. */
-static void restart_in_child(void) {
-    if (agent_recording != &liveness->recording) return; /* The parent has withdrawn. */
+bool start_own_ledger(void) {
     blocks_disown(sites_made);
-    if (!ledger_open(true)) return;
+    if (!ledger_open(true)) return false;
     modules_reset_in_child();
     rules_reset_in_child();
     sites_reset_in_child();
@@ -84,6 +85,12 @@ static void restart_in_child(void) {
     cycles_reset_in_child();
     emergency_pool_reset_in_child();
     scan_reset_in_child();
+    return true;
+}
+
+static void restart_in_child(void) {
+    if (agent_recording != &liveness->recording) return; /* The parent has withdrawn. */
+    if (!start_own_ledger()) return;
     signals_reset_in_child();
     STORE(liveness->recording, 1);
 }
@@ -91,11 +98,15 @@ static void restart_in_child(void) {
 static void attach_thread(void) {
     threads_attach();
     /* glibc claims the signal when it makes its first thread, and it made this one past the hook. */
-    if (tls.thread && tls.thread->tid != os_pid()) private_signal_take();
+    if (tls.thread && tls.thread->tid != os_pid() && !agent_is_late()) private_signal_take();
 }
 
 void agent_start(void) {
-    if (claim(&allocator_claimed)) allocator_init();
+    if (claim(&allocator_claimed)) {
+        /* No hook of an agent that comes late runs before its constructor. */
+        if (agent_is_constructed) lateness_check();
+        allocator_init();
+    }
     /* A .preinit_array, which is where sanitizers start, runs before libc has an environment. */
     if ((environ || agent_is_constructed) && claim(&first_start_claimed))
         start();

@@ -151,7 +151,7 @@ void threads_call_off_stack(void (*function)(void *), void *argument) {
 
 void threads_bind(struct thread *thread) {
     thread->tid = os_tid();
-    threads_offer_signal_stack(thread);
+    if (!agent_is_late()) threads_offer_signal_stack(thread); /* It then handles no fatal signal. */
     if (has_exit_key) pthread_setspecific(exit_key, thread);
     tls.thread = thread;
 }

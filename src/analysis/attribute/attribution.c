@@ -34,6 +34,7 @@ void attribution_init(struct attribution *attribution, struct report *report, co
         view->pool_role = pool_role_of(view->site, &view->origin);
     }
     variables_settle(attribution);
+    turnover_measure(attribution);
 }
 
 void attribution_add(struct attribution *attribution, struct finding *finding) {

@@ -42,11 +42,15 @@ struct site_view {
 
 typedef ARRAY(const struct site_view *) view_array;
 
+enum { TURNOVER_NONE, TURNOVER_HOST, TURNOVER_GPU, TURNOVER_OBJECTS, TURNOVER_COUNT };
+
 struct attribution {
     struct report *report;
     const struct process *process;
     enum role_in_run role;
     bool in_interpreter;
+    bool is_attached;
+    double net_bytes[TURNOVER_COUNT]; /* Made since the attach, less what was freed from before it. */
     struct relatives relatives;
     struct arena *scratch;
     struct origins origins;
@@ -117,6 +121,10 @@ void remainders_add(struct attribution *attribution, struct process_summary *sum
 /* pools.c: replaces the findings of each pool's segments by one of what lies idle in it. */
 void pools_settle(struct attribution *attribution);
 enum pool_role pool_role_of(const struct site *site, const struct origin *origin);
+
+/* turnover.c: sets `is_attached` and `net_bytes`. */
+void turnover_measure(struct attribution *attribution);
+bool turnover_may_explain(const struct attribution *attribution, const struct site_view *view);
 
 /* known.c */
 enum known known_pattern_of(const struct process *process, const struct site *site,

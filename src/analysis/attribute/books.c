@@ -160,6 +160,7 @@ static void add_gpus(struct attribution *attribution, struct process_summary *su
     const struct draft *chosen = is_peak ? &peak : &end;
     struct books *books = &summary->books;
     books->gpu_source = attribution->requests.source;
+    if (attribution->is_attached) return; /* Most of what it has is older than the record. */
     books->gpu_moment = !process->uses_cuda && !chosen->seen_bytes ? MOMENT_NONE
                         : is_peak                                  ? MOMENT_PEAK
                                                                    : MOMENT_END;

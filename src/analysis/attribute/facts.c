@@ -158,6 +158,7 @@ void facts_settle(struct attribution *attribution, const struct site_view *view,
                                 !is_cache && facts->owner == OWNER_PROGRAM &&
                                 attribution->process->ending == END_EXIT;
     facts->is_untraced_handle |= view->is_open_plan;
+    facts->may_be_turnover = finding->growth.cycle && turnover_may_explain(attribution, view);
     set_pile(attribution, view, finding);
     settle_owner(view, finding);
     add_headroom(attribution, finding);

@@ -99,6 +99,7 @@ void summary_add(struct attribution *attribution) {
                                         .start_seconds = seconds_of(process->start_ns),
                                         .seconds = seconds_of(process->end_ns - process->start_ns),
                                         .is_root = process->is_root,
+                                        .is_attached = attribution->is_attached,
                                         .uses_cuda = process->uses_cuda,
                                         .driver_name = report_text_copy(report, process->driver_name),
                                         .driver_version = (int)process->driver_version,

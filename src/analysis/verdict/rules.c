@@ -118,6 +118,8 @@ static bool their_small_growth(const struct facts *facts) {
 
 static bool small_growth(const struct facts *facts) { return facts->rises && !facts->rise_matters; }
 
+static bool turnover(const struct facts *facts) { return grows(facts) && facts->may_be_turnover; }
+
 /* Start-up runs ever new code, and so it is spread over many small sites. Work comes back to the same ones. A
  * pool starts its threads one by one.
  */
@@ -187,6 +189,7 @@ static const struct {
     {RULE_THEIR_GROWTH, their_growth, VERDICT_UPSTREAM, OUTCOME_DOUBT},
     {RULE_THEIR_SMALL_GROWTH, their_small_growth, VERDICT_UPSTREAM, OUTCOME_CLEAR},
     {RULE_SMALL_GROWTH, small_growth, VERDICT_HELD, OUTCOME_CLEAR},
+    {RULE_TURNOVER, turnover, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_BRIEF_RISE, brief_rise, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_GROWTH, grows, VERDICT_GROWING, OUTCOME_FAULT},
     {RULE_UNSURE_RISE, unsure_rise, VERDICT_HELD, OUTCOME_DOUBT},

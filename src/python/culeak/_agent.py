@@ -46,3 +46,4 @@ try:  # noqa: SIM105
 except OSError:
     pass
 is_present = "mark" in globals()
+is_late = False  # It was attached to the running process.

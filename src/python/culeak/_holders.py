@@ -18,6 +18,9 @@ from culeak._walk import Walk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
     Hit = tuple[int, int, int, int]  # The object's index, the count, the bytes and the ways.
 
 _SHALLOW_SECONDS, _DEEP_SECONDS = 0.4, 8.0
@@ -213,9 +216,11 @@ class _Look:
 def _look(reason: int) -> bool:
     state = _Look()
     for site, size in state.piles.items():
-        _history.first_sizes.setdefault(site, size)
+        _history.first_sizes.setdefault(site, 0 if _agent.is_late else size)  # Start-up is long past.
     deadline = time.monotonic() + _SHALLOW_SECONDS
     state.walk.add_users_roots()
+    state.advance(deadline)
+    state.walk.add_shells_roots()
     state.advance(deadline)
     state.walk.add_libraries_frames()
     state.advance(deadline)
@@ -230,15 +235,23 @@ def _look(reason: int) -> bool:
     return bool(_history.suspects)
 
 
+def forget_history() -> None:
+    global _history
+    _history = _History()
+
+
 def look(reason: int) -> bool:
     """Returns whether to look again soon."""
-    global _history
     if _history.pid != os.getpid():
-        _history = _History()
+        forget_history()
     _history.look_count += 1
+    return bool(unnoticed(lambda: _look(reason)))
+
+
+def unnoticed(work: "Callable[[], object]") -> "Any":
     torch = sys.modules.get("torch._C")
     if not hasattr(torch, "DisableTorchFunction"):
-        return _look(reason)
+        return work()
     # A subclass or a mode would be told of each attribute that is read.
     with torch.DisableTorchFunction():  # type: ignore[union-attr]
-        return _look(reason)
+        return work()

@@ -49,6 +49,14 @@ class _Finder:
         return None
 
 
+def watch_late() -> None:
+    """For culeak.start(), which may come after the frameworks."""
+    if not any(type(finder) is _Finder for finder in sys.meta_path):
+        sys.meta_path.insert(0, _Finder())
+    for name in [name for name in _pending if name in sys.modules]:
+        _adapt(name, sys.modules[name])
+
+
 def watch() -> None:
     if _agent.is_present:
         sys.meta_path.insert(0, _Finder())

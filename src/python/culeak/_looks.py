@@ -9,7 +9,9 @@ from culeak import _agent
 
 TYPE_CHECKING = False  # Importing typing would slow the start of every Python.
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import FrameType, TracebackType
+    from typing import Any
 
 REASON_PILE, REASON_AT_ONCE, REASON_OUT_OF_MEMORY = range(3)
 
@@ -27,7 +29,7 @@ _FAULTS = (
 )
 
 # In the order that they need each other.
-_unloaded = ["_introspection", "_arrays", "_walk", "_paths", "_cycles", "_holders"]
+_unloaded = ["_introspection", "_arrays", "_shell", "_walk", "_paths", "_cycles", "_holders"]
 
 
 def is_users(file: str) -> bool:
@@ -96,6 +98,22 @@ def _look(reason: int) -> bool:
 
 def look(reason: int) -> bool:
     """Returns whether to look again soon."""
+    return bool(_undisturbed(lambda: _look(reason)))
+
+
+def census(name: str) -> "list[tuple[int, str, bool]]":
+    """Calls that function of _census."""
+
+    def count() -> object:
+        _load()
+        from culeak import _census
+
+        return sys.modules["culeak._holders"].unnoticed(getattr(_census, name))
+
+    return _undisturbed(count) or []
+
+
+def _undisturbed(work: "Callable[[], object]") -> "Any":
     # torch.compile would try to compile each function that is called from here.
     frames = sys.modules.get("torch._C._dynamo.eval_frame")
     compiler = frames.set_eval_frame(None) if frames else None
@@ -103,7 +121,7 @@ def look(reason: int) -> bool:
     was_collecting = gc.isenabled()
     gc.disable()
     try:
-        return _look(reason)
+        return work()
     except Exception as error:
         if is_programs(error) or "CULEAK_RAISE_IN_LOOKS" in os.environ:  # The tests set that.
             raise
@@ -125,8 +143,20 @@ def look_at_exit() -> None:
         _agent.look_at_once()
 
 
-def start() -> None:
+def _reserve_places() -> None:
     for name in _unloaded:
         sys.modules[f"culeak.{name}"] = type(sys)(f"culeak.{name}")
+
+
+def start_late() -> None:
+    """For each attachment. It leaves no callback behind."""
+    _reserve_places()
+    _load()
+    sys.modules["culeak._holders"].forget_history()
+    _agent.start_looking()
+
+
+def start() -> None:
+    _reserve_places()
     _agent.start_looking()
     gc.callbacks.append(_agent.on_collection)

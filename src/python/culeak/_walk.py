@@ -8,7 +8,7 @@ import itertools
 import sys
 import time
 
-from culeak._arrays import LIBRARY, Reader, reader_for
+from culeak._arrays import LIBRARY, TRACEBACK, Reader, reader_for
 from culeak._introspection import (
     Frame,
     Module,
@@ -20,6 +20,7 @@ from culeak._introspection import (
     members_of,
 )
 from culeak._looks import is_culeaks, is_users
+from culeak._shell import find_shell, kept_by, variables_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,9 +59,9 @@ def _frames_from(frame: "FrameType | None") -> "list[FrameType]":
     return frames[::-1]
 
 
-def _frames_of_failure() -> "Iterator[FrameType]":
-    """An exception has ended them, and they still have their locals."""
-    for entry in (sys.exc_info()[2], getattr(sys, "last_traceback", None)):
+def _frames_of_failure(is_in_shell: bool) -> "Iterator[FrameType]":
+    """An exception has ended them, and they still have their locals. A shell goes on after one."""
+    for entry in (sys.exc_info()[2], None if is_in_shell else getattr(sys, "last_traceback", None)):
         while entry is not None:
             yield entry.tb_frame
             entry = entry.tb_next
@@ -87,9 +88,12 @@ class Walk:
         self.readers: dict[int, Reader] = {}
         self._sorts = dict(_KNOWN_SORTS)
         self._library_classes: list[int] | None = []
+        self._users_modules: set[str] = set()
+        self._shell = find_shell()
+        self._shells_variables = variables_of(self._shell)
         self._frames = [
             *itertools.chain(*map(_frames_from, sys._current_frames().values())),
-            *_frames_of_failure(),
+            *_frames_of_failure(self._shell is not None),
         ]
         self._modules = [
             (name, attributes_of(module) or {})
@@ -103,6 +107,7 @@ class Walk:
             id(self),
             id(self.__dict__),
             id(None),
+            id(self._shell),
         }
 
     def add(self, value: object, parent: int, weight: int = 1, budget: int = _MOST_ITEMS) -> "int | None":
@@ -123,7 +128,9 @@ class Walk:
     def _add_globals(self, module: object, names: "dict[str, object]", ways: int) -> None:
         prefix = "" if type(module) is not str or module == "__main__" else f"{module}."
         for name, value in list(names.items()):
-            if type(name) is str and not name.startswith("__"):
+            if type(name) is not str or name.startswith("__"):
+                continue
+            if prefix or self._shells_variables.get(name) is not value:
                 self.add_root(value, Root(prefix + name, ways=ways))
 
     def _add_locals(self, are_users: bool) -> None:
@@ -146,6 +153,10 @@ class Walk:
         for name, names in sorted(own, key=lambda module: module[0] != "__main__"):
             self._add_globals(name, names, 0)
         self._add_locals(are_users=True)
+
+    def add_shells_roots(self) -> None:
+        for name, scope, value in kept_by(self._shell):
+            self.add_root(value, Root(name, scope, TRACEBACK if scope else 0))
 
     def add_libraries_frames(self) -> None:
         self._add_locals(are_users=False)
