@@ -8,20 +8,18 @@
 #include "agent/loader/exports.h"
 #include "agent/os/index.h"
 
-/* By a function's address: the number of its row, or ARCH_FIRST_BOUND_STUB plus that of its landmark. */
-static struct index functions;
+static struct index functions; /* From an address to the number of its row. */
 static struct range code;
 
 struct search {
     struct vector places;
-    unsigned landmarks;
     int page_map;
 };
 
-static void add_function(void *function, uint64_t meaning) {
+static void add_function(void *function, size_t row) {
     uintptr_t address = (uintptr_t)function;
     if (!function || index_get(&functions, address)) return;
-    index_put_locked(&functions, address, meaning);
+    index_put_locked(&functions, address, row);
     if (!code.end || address < code.start) code.start = address;
     if (address >= code.end) code.end = address + 1;
 }
@@ -33,8 +31,6 @@ static int add_exports(struct dl_phdr_info *info, size_t size, void *unused) {
     if (!module_is_libcuda(path_file_name(info->dlpi_name))) return 0;
     for (size_t row = 1; row < call_row_count; row++)
         add_function(exports_find(&driver, call_rows[row].call.name), row);
-    for (size_t i = 0; i < CUDART_LANDMARKS; i++)
-        add_function(exports_find(&driver, cudart_landmarks[i]), ARCH_FIRST_BOUND_STUB + i);
     return 0;
 }
 
@@ -54,10 +50,8 @@ static bool is_writable(const void *word) {
 static void search_words(struct search *search, uintptr_t *word, const uintptr_t *end) {
     for (; word < end; word++) {
         uintptr_t value = __atomic_load_n(word, __ATOMIC_RELAXED);
-        uint64_t meaning = UNLIKELY(range_holds(code, value)) ? index_get(&functions, value) : 0;
-        if (meaning >= ARCH_FIRST_BOUND_STUB) search->landmarks |= 1u << (meaning - ARCH_FIRST_BOUND_STUB);
-        uintptr_t **place =
-            meaning && meaning < ARCH_FIRST_BOUND_STUB ? vector_push(&search->places, sizeof *place) : NULL;
+        if (LIKELY(!range_holds(code, value)) || !index_get(&functions, value)) continue;
+        uintptr_t **place = vector_push(&search->places, sizeof *place);
         if (place) *place = word;
     }
 }
@@ -89,11 +83,12 @@ void driver_pointers_replace(const struct module *module) {
             search_segment(&search, (struct range){start, start + header->p_memsz});
     }
     if (search.page_map >= 0) os_close(search.page_map);
-    bool is_cudarts = search.landmarks == (1u << CUDART_LANDMARKS) - 1;
+    /* In NVIDIA's other libraries, nothing depends on whether cudart makes a call. */
+    bool is_cudarts = search.places.count && module->maker != MAKER_NVIDIA && cudart_may_be_in(module);
     for (size_t i = 0; i < search.places.count; i++) {
         uintptr_t *place = ((uintptr_t **)search.places.items)[i], real = LOAD(*place);
         uint64_t row = real ? index_get(&functions, real) : 0;
-        if (!row || row >= ARCH_FIRST_BOUND_STUB || !is_writable(place)) continue;
+        if (!row || !is_writable(place)) continue;
         void *stub = (is_cudarts ? bindings_cudart_stub : bindings_stub)(&call_rows[row], (void *)real);
         __atomic_compare_exchange_n(place, &real, (uintptr_t)stub, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
         ledger->uses_cuda = true;

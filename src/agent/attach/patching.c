@@ -98,6 +98,7 @@ static void visit_module(const struct listed *listed) {
     if (rebinding_describe(((struct link_map *)visit.handle)->l_ld, &visit.module) &&
         (maker != MAKER_LOADER || rebinding_describe(listed->headers, &visit.module)) &&
         maker != MAKER_CULEAK && !heap_hooks_is_allocator(&visit.module)) {
+        visit.module.maker = maker;
         modules_find(visit.module.span.start);
         rebinding_each_slot(&visit.module, patch_slot, &visit);
         if (maker == MAKER_LOADER) patch_loader(&visit.module);

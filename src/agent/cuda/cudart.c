@@ -9,10 +9,10 @@
 #include "agent/unwind/modules.h"
 
 /* The driver's private interface, and two calls behind parts of the runtime's own that have nothing to do
- * with each other. */
-const char *const cudart_landmarks[] = {"cuGetExportTable", "cuProfilerStart",
+ * with each other. Only a table of the whole driver has all three. */
+static const char *const landmarks[] = {"cuGetExportTable", "cuProfilerStart",
                                         "cuGraphicsUnregisterResource"};
-enum { LANDMARK_BITS = CUDART_LANDMARKS, ALL_LANDMARKS = (1 << LANDMARK_BITS) - 1 };
+enum { LANDMARK_BITS = COUNT_OF(landmarks), ALL_LANDMARKS = (1 << LANDMARK_BITS) - 1 };
 
 /* One of cudaGetErrorName's answers. Bindings of the whole driver, such as cuda-python's, lack it. */
 static const char error_name[] = "cudaErrorCudartUnloading";
@@ -42,6 +42,17 @@ static bool has_error_name_near(struct range constants, uintptr_t text) {
         uintptr_t end = constants.end - text > reach ? text + reach : constants.end;
         if (memmem((const void *)start, end - start, error_name, sizeof error_name)) return true;
     }
+    return false;
+}
+
+/* Strings come before a segment's kernels. */
+bool cudart_may_be_in(const struct module *module) {
+    enum { REACH_BYTES = 64 << 20 };
+    for (const ElfW(Phdr) *header = module->headers + module->header_count; header-- > module->headers;)
+        if (header->p_type == PT_LOAD && (header->p_flags & (PF_R | PF_W)) == PF_R &&
+            memmem((const void *)(module->bias + header->p_vaddr),
+                   header->p_filesz < REACH_BYTES ? header->p_filesz : REACH_BYTES, error_name, sizeof error_name))
+            return true;
     return false;
 }
 
@@ -88,7 +99,7 @@ static unsigned note_asker(struct module *module, const char *name, uintptr_t pc
     lock_acquire(&resources_lock);
     uint64_t before = index_get(&askers, key);
     uint64_t state = before ? before : (uint64_t)++module->cudart.asker_count << LANDMARK_BITS;
-    for (size_t i = 0; i < CUDART_LANDMARKS; i++) state |= (uint64_t)text_is(name, cudart_landmarks[i]) << i;
+    for (size_t i = 0; i < COUNT_OF(landmarks); i++) state |= (uint64_t)text_is(name, landmarks[i]) << i;
     index_put_locked(&askers, key, state);
     lock_release(&resources_lock);
     unsigned asker = (unsigned)(state >> LANDMARK_BITS);

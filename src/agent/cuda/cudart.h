@@ -2,20 +2,19 @@
  *
  * cudart fills its table of the driver's calls from one function. That function is known by two things that
  * no release can do without: its module has the runtime's error names, and it asks for the calls in
- * `cudart_landmarks`. The order, versions and addresses of the lookups differ between releases, and play no part.
+ * `landmarks`. The order, versions and addresses of the lookups differ between releases, and play no part.
  * The landmarks may come last, so each lookup is tagged with its asker, which is judged when the call is
  * made. All of these enter the agent themselves. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/unwind/modules.h"
 
-/* Only a table of the whole driver has all of these calls. */
-enum { CUDART_LANDMARKS = 3 };
-extern const char *const cudart_landmarks[CUDART_LANDMARKS];
-
-/* Stands for whichever function filled such a table before the agent came. The first call through the table
- * then shows where cudart lies. */
+/* Stands for whichever function filled a table before the agent came. The first call through the table then
+ * shows where cudart lies. */
 enum { CUDART_UNSEEN_ASKER = 1 << 30 };
+
+/* For a module that has such a table. It goes by the error names alone, and does not enter the agent. */
+bool cudart_may_be_in(const struct module *module);
 
 /* Notes a lookup by dlsym or cuGetProcAddress. Returns the asking function's number within its module, or 0
  * if it can't be cudart's. Numbers, unlike addresses, let the modules share their stubs. */

@@ -1,5 +1,7 @@
 #include "analysis/attribute/attribution.h"
 
+#include "analysis/measure/figures.h"
+
 /* The driver maps pinned and managed memory itself, and asks the kernel for what it allocates. Only the
  * reserve of a pool that the program made is anybody's besides. */
 static bool is_left_out(const struct attribution *attribution, const struct site *site) {
@@ -35,6 +37,9 @@ void attribution_init(struct attribution *attribution, struct report *report, co
     }
     variables_settle(attribution);
     turnover_measure(attribution);
+    /* Only NVML knows how full the card was before. */
+    if (attribution->is_attached && memory_figures_of(process, true).measured_bytes < 0)
+        attribution->cards.count = 0;
 }
 
 void attribution_add(struct attribution *attribution, struct finding *finding) {

@@ -76,7 +76,7 @@ static enum sort sort_of(const struct stopped_call *call) {
 /* Only for these is the whole size at hand. The agent looks closely at any other. */
 bool safe_point_has_cut_transfer(const struct tracee *tracee) {
     const struct stopped_call *call = &tracee->call;
-    if (call->state != CALL_RETURNED || call->result <= 0 || sort_of(call) != SORT_TRANSFERRING) return false;
+    if (call->state != CALL_RETURNED || call->result <= 0 || !tracee->is_transferring) return false;
     bool has_size = call->number == SYS_write || call->number == SYS_sendto || call->number == SYS_recvfrom;
     return !has_size || (uint64_t)call->result < call->words[2];
 }
@@ -144,6 +144,7 @@ static int try_threads(struct tracee *tracee, int pid, Dwfl *images, enum sort w
         int refusal = tracee_stop(tracee, pid, tid);
         if (refusal == EPERM && tid == pid) error = refusal; /* Any other may just be ending. */
         if (refusal) continue;
+        tracee->is_transferring = sort_of(&tracee->call) == SORT_TRANSFERRING;
         if (is_safe(tracee, images, has_own_allocator) && tracee_borrow(tracee))
             error = 0;
         else

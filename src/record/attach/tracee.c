@@ -23,15 +23,22 @@ struct stop {
     int signal, event; /* The signal is 0 if the thread is gone. */
 };
 
-/* The kernel does not tell of a first thread's end until the others have been waited for. */
+/* The kernel does not tell of a first thread's end until the others have been waited for. A tracer hears of
+ * stops whatever it asks for, and the child's must stay for tracee_adopt. */
+static void reap_child_or_rest(struct tracee *tracee) {
+    siginfo_t change = {0};
+    waitid(P_PID, (id_t)tracee->child, &change, WEXITED | WNOHANG | WNOWAIT | __WALL);
+    if (!change.si_pid || change.si_code == CLD_TRAPPED || change.si_code == CLD_STOPPED)
+        return sleep_ns(MILLISECOND_NS / 20);
+    waitpid(tracee->child, NULL, __WALL);
+    tracee->child = 0;
+}
+
 static struct stop await_stop(struct tracee *tracee) {
     int status = 0, tid;
     do {
         tid = waitpid(tracee->tid, &status, __WALL | (tracee->child ? WNOHANG : 0));
-        siginfo_t other;
-        if (tid == 0 && waitid(P_PID, (id_t)tracee->child, &other, WEXITED | WNOHANG | __WALL) != 0)
-            tracee->child = 0;
-        if (tid == 0) sleep_ns(MILLISECOND_NS / 20);
+        if (tid == 0) reap_child_or_rest(tracee);
     } while (tid == 0 || (tid < 0 && errno == EINTR));
     if (tid > 0 && WIFSTOPPED(status)) return (struct stop){WSTOPSIG(status), status >> 16};
     tracee->has_died = true;
@@ -122,7 +129,17 @@ bool tracee_adopt(struct tracee *tracee, int tid, uintptr_t function) {
     return tracee->is_borrowed = registers_read_vectors(tid, &tracee->vectors);
 }
 
-/* Signals come back only inside the call. One that arrived meanwhile then ends the wait, as it would have. */
+static bool has_signal(const struct tracee *tracee) {
+    SCRATCH_ARENA(arena);
+    const char *status = file_read(&arena, arena_format(&arena, "/proc/%d/status", tracee->tid), 1 << 20);
+    uint64_t pending = 0;
+    for (const char *field = status; field && (field = strstr(field + 1, "Pnd:\t"));)
+        pending |= strtoull(field + strlen("Pnd:\t"), NULL, 16);
+    return pending & ~tracee->mask;
+}
+
+/* Signals come back only inside the call. One that arrived meanwhile then ends the wait, as it would have. But
+ * the call takes the tracer's leaving for a signal too, and only some start again after that. */
 static void enter_system_call(struct tracee *tracee) {
     for (int signal = 0; act(PTRACE_SYSCALL, tracee, signal);) {
         struct stop stop = await_stop(tracee);
@@ -140,7 +157,8 @@ void tracee_release(struct tracee *tracee) {
     if (must_resume || tracee->is_borrowed) registers_write(tracee->tid, &registers);
     if (tracee->is_borrowed) {
         registers_write_vectors(tracee->tid, &tracee->vectors);
-        if (must_resume) enter_system_call(tracee);
+        bool restarts = tracee->call.result != -EINTR && !tracee->is_transferring;
+        if (must_resume && (restarts || has_signal(tracee))) enter_system_call(tracee);
         set_mask(tracee, tracee->mask);
     }
     act(PTRACE_DETACH, tracee, 0);

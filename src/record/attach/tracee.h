@@ -8,6 +8,7 @@ struct tracee {
     struct registers saved;
     struct stopped_call call;
     bool is_borrowed, has_died;
+    bool is_transferring; /* A signal could make its call return with only a part done. */
     uint64_t mask;
     struct vector_state vectors;
     uintptr_t sp; /* Calls use the stack below this. */
