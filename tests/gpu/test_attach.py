@@ -7,14 +7,15 @@ import json
 import os
 import sys
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from attaching import attached, serving
-from harness import CUDA, PROGRAMS, Result, line_of
+from harness import CUDA, PROGRAMS, Culeak, Result, line_of
 from pythons import torch_python
-from standin_driver import REAL_DRIVER, SOURCES, needs_toolkit
+from standin_driver import REAL_DRIVER, SOURCES, Gpu
 
 pytest_plugins = ["standin_driver"]
 
@@ -73,8 +74,7 @@ def lines_in(finding, source):
     return [frame["line"] for frame in finding["stack"] if frame["file"] == str(source)]
 
 
-@needs_toolkit(*["lib64/libcudart_static.a"] * REAL_DRIVER)
-def test_a_cudamalloc_leak_in_static_cudart(gpu):
+def cudamalloc_leak_in_static_cudart(gpu):
     runtime = [SOURCES / "libraries/cudart.c", "-DSTANDIN"]
     if REAL_DRIVER:
         runtime = [CUDA / "lib64/libcudart_static.a", "-lrt", "-lstdc++"]
@@ -90,12 +90,12 @@ def test_a_cudamalloc_leak_in_static_cudart(gpu):
         attach_repeatedly(gpu, server, check)
 
 
-def test_a_growing_list_in_a_pytorch_server(gpu, build):
+def growing_list_in_a_pytorch_server(gpu):
     if REAL_DRIVER:
         command = [os.environ.get("CULEAK_TORCH_PYTHON", sys.executable), SERVER]
     else:
         flags = ["-shared", "-fPIC", gpu.standins / "libcuda.so.1"]
-        allocator = build("scripts/caching_allocator.cpp", *flags, name="site-packages/libc10_cuda.so")
+        allocator = gpu.builder("scripts/caching_allocator.cpp", *flags, name="site-packages/libc10_cuda.so")
         command = [torch_python(), SERVER, allocator]
 
     def check(result):
@@ -107,3 +107,22 @@ def test_a_growing_list_in_a_pytorch_server(gpu, build):
 
     with serving(*command, env=gpu.environment()) as server:
         attach_repeatedly(gpu, server, check)
+
+
+SERVERS = [cudamalloc_leak_in_static_cudart, growing_list_in_a_pytorch_server]
+
+
+@pytest.fixture(scope="module")
+def campaigns(request, standins, build, tmp_path_factory):
+    """Those that were selected run side by side, since each mostly waits."""
+    items = [item for item in request.session.items if item.module is request.module]
+    with ThreadPoolExecutor() as pool:
+        yield {
+            server: pool.submit(server, Gpu(standins, build, Culeak(tmp_path_factory.mktemp("attach"))))
+            for server in (item.callspec.params["server"] for item in items)
+        }
+
+
+@pytest.mark.parametrize("server", SERVERS)
+def test_it_is_found_each_time_with_no_harm(campaigns, server):
+    campaigns[server].result()

@@ -34,6 +34,14 @@ static void *snapshot(void *self, void *arguments) {
 
 static void *look_at_once(void *self, void *arguments) { return looks_run(true) ? python_none() : NULL; }
 
+static void *pause_clock(void *self, void *arguments) {
+    int pauses;
+    if (!python_api.PyArg_ParseTuple(arguments, "p", &pauses)) return NULL;
+    scripts_are_hidden = pauses;
+    if (*agent_recording) (pauses ? ledger_pause_clock : ledger_resume_clock)();
+    return python_none();
+}
+
 static void *begin_shutdown(void *self, void *arguments) {
     if (!agent_enter()) return python_none();
     shutdown_begin();
@@ -78,6 +86,7 @@ static struct python_method methods[] = {
     PYTHON_METHOD("array_made", array_made),
     PYTHON_METHOD("array_freed", array_freed),
     PYTHON_METHOD("look_at_once", look_at_once),
+    PYTHON_METHOD("pause_clock", pause_clock),
     PYTHON_METHOD("start_looking", looks_start),
     PYTHON_METHOD("on_collection", looks_on_collection),
     PYTHON_METHOD("find", holdings_find),

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     start_looking: Callable[[], None]
     look_at_once: Callable[[], None]
+    pause_clock: Callable[[bool], None]  # Meanwhile, the processor's time is none of the program's work.
     on_collection: Callable[[Any, Any], None]
 
     # For one of the questions below and a list: each hit's index in the list, site, count and bytes.

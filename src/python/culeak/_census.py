@@ -7,7 +7,7 @@ import time
 
 from culeak._arrays import CuPyArray, NumPyArray, Tensor
 from culeak._introspection import attempt
-from culeak._paths import Paths
+from culeak._paths import ANY_ITEM, Paths
 from culeak._walk import Walk
 
 TYPE_CHECKING = False
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 LEAST_BYTES = 1 << 20
 _USERS_SECONDS, _LIBRARIES_SECONDS = 1.0, 1.5
-_MOST_NAMED = 1000
+_MOST_NAMED, _PILE_LENGTH = 1000, 8
 # No code of the program's runs when these are asked for their size.
 _PLAIN_TYPES = frozenset(map(id, (str, bytes, bytearray, int, float, list, tuple, dict, set, frozenset)))
 
@@ -62,9 +62,10 @@ def holders_in(walk: Walk) -> "list[tuple[int, str, bool]]":
     texts: dict[tuple[str, str, str, bool], list[str]] = {}
     for size, index, is_on_gpu in largest + [(size * stride, *more) for size, *more in rest[::stride]]:
         path = paths.to(index)
-        key = (path.root.name, path.root.scope, path.holder, bool(is_on_gpu))
+        pile = "".join(path.text.partition(ANY_ITEM)[:2]) if path.length >= _PILE_LENGTH else ""
+        key = (path.root.name, path.root.scope, pile, bool(is_on_gpu))
         sizes[key] = sizes.get(key, 0) + size
-        texts.setdefault(key, []).append(path.holder or path.text)
+        texts.setdefault(key, []).append(pile or path.text)
     return sorted(
         (
             (size, (_shared_start(texts[key]) or key[0]) + (f" in {key[1]}()" if key[1] else ""), key[3])

@@ -112,8 +112,9 @@ def judge(folder: str, words: "Sequence[str]") -> Report:
         capture_output=True,
         encoding="utf-8",
         errors="replace",
-        # Under culeak, the command would otherwise be watched as a part of the job.
-        env={**os.environ, "CULEAK_LEDGERS": ""},
+        # Under culeak, the command would otherwise be watched as a part of the job, and so would a fork.
+        env={**os.environ, "CULEAK_LEDGERS": "", "LD_PRELOAD": ""},
+        close_fds=False,
         check=False,
     )
     if done.returncode:

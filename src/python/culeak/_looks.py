@@ -110,7 +110,11 @@ def census(name: str) -> "list[tuple[int, str, bool]]":
 
         return sys.modules["culeak._holders"].unnoticed(getattr(_census, name))
 
-    return _undisturbed(count) or []
+    _agent.pause_clock(True)
+    try:
+        return _undisturbed(count) or []
+    finally:
+        _agent.pause_clock(False)
 
 
 def _undisturbed(work: "Callable[[], object]") -> "Any":

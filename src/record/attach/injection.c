@@ -1,18 +1,22 @@
 #include "record/attach/injection.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "agent/ledger.h"
+#include "base/files.h"
 #include "record/attach/safe_point.h"
 
 /* The thread's own stack may be a coroutine's, or nearly full. The lower end holds the calls' texts. */
 enum { SCRATCH_BYTES = 256 << 10 };
 
 #define LIBC_FUNCTIONS(X)                                                                                    \
-    X(mmap) X(munmap) X(getpid) X(__errno_location) X(pthread_create) X(pthread_detach) X(dlopen) X(dlerror)
+    X(mmap) X(munmap) X(pause) X(__errno_location) X(pthread_create) X(pthread_detach) \
+ X(pthread_getcpuclockid) X(dlopen) X(dlerror)
 
 struct injection {
     const struct target *target;
@@ -37,7 +41,7 @@ static bool find_functions(struct injection *injection, Dwfl *images) {
 #undef X
     __typeof__(injection->libc) *libc = &injection->libc;
     if (!libc->dlopen) libc->dlopen = images_function(images, IMAGE_LIBC, "__libc_dlopen_mode");
-    return libc->mmap && libc->munmap && libc->getpid && libc->__errno_location && libc->dlopen;
+    return libc->mmap && libc->munmap && libc->pause && libc->__errno_location && libc->dlopen;
 }
 
 static uintptr_t call_with_text(struct tracee *tracee, uintptr_t place, uintptr_t function, const char *text,
@@ -75,15 +79,43 @@ static bool start_agent(struct injection *injection, struct tracee *tracee, uint
     return answer == ATTACH_DONE || refuse(injection, reasons[answer]);
 }
 
-/* The new thread starts at address 0, where it stops for the tracer. In the end it runs getpid instead. */
-static bool make_thread(struct injection *injection, uintptr_t scratch) {
-    struct tracee *borrowed = &injection->borrowed, *made = &injection->made;
-    uintptr_t id = 0;
-    int error = (int)TRACEE_CALL(borrowed, injection->libc.pthread_create, scratch, 0, 0, 0), tid = borrowed->child;
-    if (!tid || !tracee_adopt(made, tid, injection->libc.getpid)) return false;
-    borrowed->child = 0;
-    if (!error && tracee_read(made, scratch, &id, sizeof id)) TRACEE_CALL(made, injection->libc.pthread_detach, id);
-    return true;
+/* It runs pause, with every signal blocked. Returns its id, or 0. The kernel's name for a thread's clock is the
+ * one public way to that. */
+static int make_thread(struct injection *injection, uintptr_t scratch) {
+    struct tracee *tracee = &injection->borrowed;
+    uintptr_t thread = 0;
+    int clock = 0;
+    if ((int)TRACEE_CALL(tracee, injection->libc.pthread_create, scratch, 0, injection->libc.pause, 0) != 0 ||
+        !tracee_read(tracee, scratch, &thread, sizeof thread))
+        return 0;
+    TRACEE_CALL(tracee, injection->libc.pthread_detach, thread);
+    bool is_named = (int)TRACEE_CALL(tracee, injection->libc.pthread_getcpuclockid, thread, scratch) == 0 &&
+                    !tracee->has_died && tracee_read(tracee, scratch, &clock, sizeof clock);
+    return is_named ? ~clock >> 3 : 0;
+}
+
+static bool is_pausing(const struct stopped_call *call) {
+#ifdef SYS_pause
+    if (call->number == SYS_pause) return call->state == CALL_TO_REPEAT;
+#endif
+    return call->number == SYS_ppoll && call->state == CALL_TO_REPEAT;
+}
+
+/* Once it is released, pause returns and the thread ends. */
+static bool borrow_made_thread(struct injection *injection, int tid) {
+    enum { PATIENCE_MS = 30000 };
+    struct tracee *made = &injection->made;
+    for (int tries = 0; tries < PATIENCE_MS; tries++, sleep_ns(MILLISECOND_NS)) {
+        int error = tracee_stop(made, injection->target->pid, tid);
+        if (error && error != EAGAIN) break;
+        if (error) continue;
+        if (is_pausing(&made->call) && tracee_borrow(made)) {
+            registers_end_call(&made->saved, &made->call);
+            return true;
+        }
+        tracee_release(made);
+    }
+    return refuse(injection, "it ended, or its new thread would not start");
 }
 
 struct loan {
@@ -118,20 +150,26 @@ static void end_loan(struct injection *injection, const struct loan *loan, bool 
     tracee_release(tracee);
 }
 
+static bool load_on_new_thread(struct injection *injection, int tid, uintptr_t scratch, bool frees_scratch) {
+    if (!borrow_made_thread(injection, tid)) return false;
+    bool is_started = start_agent(injection, &injection->made, scratch);
+    if (frees_scratch) TRACEE_CALL(&injection->made, injection->libc.munmap, scratch, SCRATCH_BYTES);
+    tracee_release(&injection->made);
+    return is_started;
+}
+
 static bool load(struct injection *injection) {
     struct loan loan = {0};
     /* Without libpthread there is no other thread that could have the loader's lock. */
-    bool is_alone = !injection->libc.pthread_create;
-    if (!begin_loan(injection, &loan) || (!is_alone && !make_thread(injection, loan.scratch))) {
-        end_loan(injection, &loan, true);
-        return refuse(injection, "it could not start a thread. It may be at a limit on memory or processes");
-    }
+    bool is_alone = !injection->libc.pthread_create, is_ready = begin_loan(injection, &loan);
+    int tid = is_ready && !is_alone ? make_thread(injection, loan.scratch) : 0;
     /* Only the agent can finish a transfer that has been cut short. */
-    bool is_kept = is_alone || safe_point_has_cut_transfer(&injection->borrowed);
+    bool is_kept = !tid || safe_point_has_cut_transfer(&injection->borrowed);
     if (!is_kept) end_loan(injection, &loan, false);
-    bool is_started = start_agent(injection, is_alone ? &injection->borrowed : &injection->made, loan.scratch);
-    if (!is_kept) TRACEE_CALL(&injection->made, injection->libc.munmap, loan.scratch, SCRATCH_BYTES);
-    if (!is_alone) tracee_release(&injection->made);
+    bool is_started =
+        tid                    ? load_on_new_thread(injection, tid, loan.scratch, !is_kept)
+        : is_ready && is_alone ? start_agent(injection, &injection->borrowed, loan.scratch)
+                               : refuse(injection, "it could not start a thread. It may be at a limit on memory or processes");
     if (is_kept) end_loan(injection, &loan, true);
     return is_started;
 }

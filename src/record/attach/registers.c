@@ -44,7 +44,7 @@ uintptr_t registers_sp(const struct registers *registers) { return registers->ge
 uintptr_t registers_result(const struct registers *registers) { return registers->general.rax; }
 
 /* Or the kernel might take the thread for one in a system call, and step back. */
-void registers_jump(struct registers *registers, uintptr_t pc) {
+static void jump(struct registers *registers, uintptr_t pc) {
     registers->general.rip = pc;
     registers->general.orig_rax = UINT64_MAX;
 }
@@ -66,14 +66,20 @@ struct stopped_call registers_stopped_call(int tid, const struct registers *regi
 }
 
 void registers_resume_call(struct registers *registers, const struct stopped_call *call) {
-    registers_jump(registers, call->words[PC] - SYSCALL_BYTES);
+    jump(registers, call->words[PC] - SYSCALL_BYTES);
     registers->general.rax = call->state == CALL_TO_CONTINUE ? SYS_restart_syscall : (uint64_t)call->number;
+}
+
+void registers_end_call(struct registers *registers, struct stopped_call *call) {
+    jump(registers, call->words[PC]);
+    registers->general.rax = (uint64_t)-EINTR;
+    call->state = CALL_RETURNED;
 }
 
 bool registers_prepare_call(int tid, struct registers *registers, uintptr_t function, uintptr_t sp,
                             const uintptr_t arguments[REGISTERS_ARGUMENTS]) {
     struct user_regs_struct *all = &registers->general;
-    registers_jump(registers, function);
+    jump(registers, function);
     all->rdi = arguments[0], all->rsi = arguments[1], all->rdx = arguments[2];
     all->rcx = arguments[3], all->r8 = arguments[4], all->r9 = arguments[5];
     all->rax = 0;
@@ -90,7 +96,7 @@ uintptr_t registers_pc(const struct registers *registers) { return registers->ge
 uintptr_t registers_sp(const struct registers *registers) { return registers->general.sp; }
 uintptr_t registers_result(const struct registers *registers) { return registers->general.regs[0]; }
 
-void registers_jump(struct registers *registers, uintptr_t pc) {
+static void jump(struct registers *registers, uintptr_t pc) {
     registers->general.pc = pc;
     registers->general.pstate &= ~(uint64_t)BRANCH_TYPE;
 }
@@ -128,14 +134,20 @@ struct stopped_call registers_stopped_call(int tid, const struct registers *regi
 }
 
 void registers_resume_call(struct registers *registers, const struct stopped_call *call) {
-    registers_jump(registers, call->words[PC] - SVC_BYTES);
+    jump(registers, call->words[PC] - SVC_BYTES);
     registers->general.regs[0] = call->words[0];
     if (call->state == CALL_TO_CONTINUE) registers->general.regs[NUMBER] = SYS_restart_syscall;
 }
 
+void registers_end_call(struct registers *registers, struct stopped_call *call) {
+    jump(registers, call->words[PC]);
+    registers->general.regs[0] = (uint64_t)-EINTR;
+    call->state = CALL_RETURNED;
+}
+
 bool registers_prepare_call(int tid, struct registers *registers, uintptr_t function, uintptr_t sp,
                             const uintptr_t arguments[REGISTERS_ARGUMENTS]) {
-    registers_jump(registers, function);
+    jump(registers, function);
     memcpy(registers->general.regs, arguments, REGISTERS_ARGUMENTS * sizeof *arguments);
     registers->general.regs[LINK] = 0;
     registers->general.sp = sp & -(uintptr_t)16;

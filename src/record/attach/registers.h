@@ -39,7 +39,6 @@ bool registers_write_vectors(int tid, struct vector_state *state);
 uintptr_t registers_pc(const struct registers *registers);
 uintptr_t registers_sp(const struct registers *registers);
 uintptr_t registers_result(const struct registers *registers);
-void registers_jump(struct registers *registers, uintptr_t pc);
 
 /* `seen` is what /proc showed of the thread just before it stopped. */
 struct stopped_call registers_stopped_call(int tid, const struct registers *registers,
@@ -47,6 +46,9 @@ struct stopped_call registers_stopped_call(int tid, const struct registers *regi
 
 /* Sets them to make a call that was waiting again, or to go on with it. */
 void registers_resume_call(struct registers *registers, const struct stopped_call *call);
+
+/* Sets them as if a signal had ended that wait. */
+void registers_end_call(struct registers *registers, struct stopped_call *call);
 
 /* Sets them to call a function that returns to address 0. It may use the stack below `sp`, and spares the red
  * zone. */

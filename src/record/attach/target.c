@@ -51,11 +51,17 @@ bool target_refused(const struct target *target) {
     return fail("cannot attach to process %d: %s", target->pid, reason);
 }
 
+static bool are_different(const char *path, const char *other_path) {
+    struct stat one, other;
+    return stat(path, &one) == 0 && stat(other_path, &other) == 0 &&
+           (one.st_dev != other.st_dev || one.st_ino != other.st_ino);
+}
+
+/* A sandbox may make up a number for each name, and then they say nothing. */
 static bool differs(struct arena *arena, int pid, const char *entry) {
-    struct stat own, other;
-    return stat(arena_format(arena, "/proc/self/%s", entry), &own) == 0 &&
-           stat(arena_format(arena, "/proc/%d/%s", pid, entry), &other) == 0 &&
-           (own.st_dev != other.st_dev || own.st_ino != other.st_ino);
+    const char *own = arena_format(arena, "/proc/self/%s", entry);
+    return are_different(own, arena_format(arena, "/proc/%d/%s", pid, entry)) &&
+           !are_different(own, arena_format(arena, "/proc/self/task/%d/%s", getpid(), entry));
 }
 
 /* Some filters kill for a call that the program itself never makes, and they can't be read from here. Those that

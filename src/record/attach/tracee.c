@@ -23,23 +23,9 @@ struct stop {
     int signal, event; /* The signal is 0 if the thread is gone. */
 };
 
-/* The kernel does not tell of a first thread's end until the others have been waited for. A tracer hears of
- * stops whatever it asks for, and the child's must stay for tracee_adopt. */
-static void reap_child_or_rest(struct tracee *tracee) {
-    siginfo_t change = {0};
-    waitid(P_PID, (id_t)tracee->child, &change, WEXITED | WNOHANG | WNOWAIT | __WALL);
-    if (!change.si_pid || change.si_code == CLD_TRAPPED || change.si_code == CLD_STOPPED)
-        return sleep_ns(MILLISECOND_NS / 20);
-    waitpid(tracee->child, NULL, __WALL);
-    tracee->child = 0;
-}
-
 static struct stop await_stop(struct tracee *tracee) {
     int status = 0, tid;
-    do {
-        tid = waitpid(tracee->tid, &status, __WALL | (tracee->child ? WNOHANG : 0));
-        if (tid == 0) reap_child_or_rest(tracee);
-    } while (tid == 0 || (tid < 0 && errno == EINTR));
+    while ((tid = waitpid(tracee->tid, &status, __WALL)) < 0 && errno == EINTR) continue;
     if (tid > 0 && WIFSTOPPED(status)) return (struct stop){WSTOPSIG(status), status >> 16};
     tracee->has_died = true;
     return (struct stop){0};
@@ -56,8 +42,7 @@ struct stopped_call tracee_peek(int pid, int tid) {
 
 int tracee_stop(struct tracee *tracee, int pid, int tid) {
     tracee->tid = tid;
-    tracee->is_borrowed = tracee->has_died = false;
-    tracee->child = 0;
+    tracee->is_borrowed = tracee->has_died = tracee->is_transferring = false;
     if (!act(PTRACE_SEIZE, tracee, PTRACE_O_TRACESYSGOOD)) return errno;
     struct stopped_call seen = tracee_peek(pid, tid);
     act(PTRACE_INTERRUPT, tracee, 0);
@@ -81,7 +66,6 @@ static uint64_t mask_during_calls(void) {
 bool tracee_borrow(struct tracee *tracee) {
     tracee->is_borrowed = registers_read_vectors(tracee->tid, &tracee->vectors) &&
                           ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof tracee->mask, &tracee->mask) == 0 &&
-                          act(PTRACE_SETOPTIONS, tracee, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE) &&
                           set_mask(tracee, mask_during_calls());
     return tracee->is_borrowed;
 }
@@ -96,9 +80,6 @@ static bool is_fault(const struct tracee *tracee, int signal) {
 static bool run_to_fault(struct tracee *tracee, struct registers *registers) {
     for (int signal = 0; act(PTRACE_CONT, tracee, signal);) {
         struct stop stop = await_stop(tracee);
-        unsigned long child;
-        if (stop.event == PTRACE_EVENT_CLONE && act(PTRACE_GETEVENTMSG, tracee, (long)&child))
-            tracee->child = (int)child;
         signal = stop.event ? 0 : stop.signal;
         if (is_fault(tracee, signal)) return registers_read(tracee->tid, registers) && !registers_pc(registers);
     }
@@ -113,20 +94,6 @@ uintptr_t tracee_call(struct tracee *tracee, uintptr_t function,
         return registers_result(&registers);
     tracee->has_died = true;
     return 0;
-}
-
-bool tracee_adopt(struct tracee *tracee, int tid, uintptr_t function) {
-    tracee->tid = tid;
-    tracee->is_borrowed = tracee->has_died = false;
-    tracee->child = 0;
-    tracee->call = (struct stopped_call){0};
-    if (!await_stop(tracee).signal || !act(PTRACE_SETOPTIONS, tracee, PTRACE_O_TRACESYSGOOD) ||
-        !run_to_fault(tracee, &tracee->saved))
-        return false;
-    registers_jump(&tracee->saved, function);
-    tracee->sp = registers_sp(&tracee->saved);
-    tracee->mask = mask_during_calls();
-    return tracee->is_borrowed = registers_read_vectors(tid, &tracee->vectors);
 }
 
 static bool has_signal(const struct tracee *tracee) {

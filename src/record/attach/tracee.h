@@ -12,7 +12,6 @@ struct tracee {
     uint64_t mask;
     struct vector_state vectors;
     uintptr_t sp; /* Calls use the stack below this. */
-    int child;    /* The last thread that a call of its made. */
 };
 
 /* From /proc. The state is CALL_NONE if it is running, or the kernel does not say. */
@@ -21,17 +20,13 @@ struct stopped_call tracee_peek(int pid, int tid);
 /* Returns 0, or an error number. tracee_release must follow success. */
 int tracee_stop(struct tracee *tracee, int pid, int tid);
 
-/* Saves all that a call may change, and holds the program's signals back. A thread that a call makes is traced
- * too. */
+/* Saves all that a call may change, and holds the program's signals back. */
 bool tracee_borrow(struct tracee *tracee);
 
 /* Gives 0 if the thread dies or faults, and so do all later calls. */
 uintptr_t tracee_call(struct tracee *tracee, uintptr_t function, const uintptr_t arguments[REGISTERS_ARGUMENTS]);
 #define TRACEE_CALL(tracee, function, ...)                                                                   \
     tracee_call(tracee, function, (const uintptr_t[REGISTERS_ARGUMENTS]){__VA_ARGS__})
-
-/* Takes over a thread that was made to start at address 0. Once released, it runs `function` instead. */
-bool tracee_adopt(struct tracee *tracee, int tid, uintptr_t function);
 
 /* The thread goes on as if it had never stopped. */
 void tracee_release(struct tracee *tracee);

@@ -1,6 +1,7 @@
 /* A server with static cudart, which is warm before it says that it is ready. See tests/attaching.py. */
 #include <poll.h>
 #include <sys/prctl.h>
+#include <time.h>
 
 #include "host/host.h"
 
@@ -29,12 +30,21 @@ static NOINLINE void serve(long request) {
     SUCCEEDS(cudaFree(scratch));
 }
 
+/* A sandbox counts processor time in steps of 10 ms, which a server that only waits would take too few of. */
+static void compute(void) {
+    struct timespec start, now;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    do clock_gettime(CLOCK_MONOTONIC, &now);
+    while ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec < 8000000);
+}
+
 int main(void) {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* Under Yama, only an ancestor could attach otherwise. */
     long requests = 0;
     serve(requests++);
     dprintf(STDOUT_FILENO, "ready\n");
-    for (struct pollfd input = {STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 10) == 0;) serve(requests++);
+    for (struct pollfd input = {STDIN_FILENO, POLLIN, 0}; poll(&input, 1, 2) == 0; compute())
+        serve(requests++);
     REQUIRE(read(STDIN_FILENO, &(char){0}, 1) == 0); /* Nothing else may have ended the wait. */
     printf("served %ld\n", requests);
     return 0;
