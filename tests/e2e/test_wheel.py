@@ -49,6 +49,9 @@ def test_it_works_from_a_fresh_environment(tmp_path):
         done = run(*command, "--error-exitcode=9", "python", "train.py")
         assert (done.returncode, done.stdout) == (9, "True\n"), done.stderr
         assert "GROWING 1" in done.stderr and "train.py:5" in done.stderr
+    (tmp_path / "inside.py").write_text(f"import culeak; culeak.start()\n{GROWING}print(culeak.report())")
+    done = run("python", "inside.py")
+    assert "GROWING 1" in done.stdout and "Held by history[*]" in done.stdout, done.stdout + done.stderr
     ignored = ["grep", "SigIgn", "/proc/self/status"]
     assert run("python", "-m", "culeak", *ignored).stdout == run(*ignored).stdout
     assert run("culeak", "probe", "load", "libm.so.6").returncode == 0

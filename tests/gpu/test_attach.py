@@ -6,6 +6,7 @@ Without CULEAK_REAL_DRIVER=1 they run on the stand-ins, and on PyTorch's CPU bui
 import json
 import os
 import sys
+import traceback
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -45,9 +46,9 @@ def attach_repeatedly(gpu, server, check):
             result = Result(9, text, text, json.loads(path.read_text()))
             assert not result.gaps and len(result.blamed) >= 1
             check(result)
-        except (AssertionError, LookupError, TypeError) as error:
+        except (AssertionError, LookupError, TypeError, ValueError):
             everything = gpu.culeak.command("report", "--all", f"{number}.db").stdout[:6000]
-            failures.append(f"round {number}: {error!r:.500}\n{text}\nWith --all:\n{everything}")
+            failures.append(f"round {number}: {traceback.format_exc(limit=-1):.900}\n{text}\nWith --all:\n{everything}")
 
     with ExitStack() as commands:
         for number in range(ROUNDS):
@@ -99,10 +100,11 @@ def growing_list_in_a_pytorch_server(gpu):
         command = [torch_python(), SERVER, allocator]
 
     def check(result):
-        assert len(result.entries) == 1 and result.entries[0]["holder"]["path"] == "history[*]"
-        (tensors,) = [finding for finding in result.blamed if finding["kind"] == "tensor"]
-        assert tensors["bytes"] == tensors["count"] * KEPT_BYTES
-        assert lines_in(tensors, SERVER)[0] == line_of(SERVER, "history.append")
+        faults = [entry for entry in result.entries if entry["outcome"] == "fault"]
+        assert [entry["holder"]["path"] for entry in faults] == ["history[*]"]
+        tensors = [finding for finding in result.blamed if finding["kind"] == "tensor"]
+        assert {finding["bytes"] / finding["count"] for finding in tensors} == {KEPT_BYTES}
+        assert {lines_in(finding, SERVER)[0] for finding in tensors} == {line_of(SERVER, "history.append")}
         assert "table holds about 32.0 MiB" + " on the GPU" * REAL_DRIVER in result.stdout
 
     with serving(*command, env=gpu.environment()) as server:

@@ -35,9 +35,12 @@ static bool succeeded(void *result) {
     return result;
 }
 
+/* Returns whether its result is true. */
 static bool call_package(const char *function) {
-    void *module = python_module("culeak._attached");
-    return module && succeeded(python_api.PyObject_CallMethod(module, function, NULL));
+    void *module = python_module("culeak._attached"),
+         *result = module ? python_api.PyObject_CallMethod(module, function, NULL) : NULL;
+    bool is_true = result && python_api.PyObject_IsTrue(result) > 0;
+    return succeeded(result) && is_true;
 }
 
 static void begin(void) {

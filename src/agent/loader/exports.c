@@ -2,6 +2,13 @@
 
 #include <string.h>
 
+/* A vDSO may have been linked for the top of the address space, so comparing with the bias won't do. */
+static bool is_mapped(const struct module *module, uintptr_t address) {
+    for (const ElfW(Phdr) *header = module->headers; header < module->headers + module->header_count; header++)
+        if (header->p_type == PT_LOAD && address - module->bias - header->p_vaddr <= header->p_memsz) return true;
+    return false;
+}
+
 const void *exports_table(const struct module *module, long tag) {
     for (size_t i = 0; i < module->header_count; i++) {
         if (module->headers[i].p_type != PT_DYNAMIC) continue;
@@ -10,7 +17,7 @@ const void *exports_table(const struct module *module, long tag) {
             /* The loader relocates these only where the section is writable. */
             uintptr_t address = entry->d_un.d_ptr;
             if (entry->d_tag == tag)
-                return (const void *)(address < module->bias ? module->bias + address : address);
+                return (const void *)(is_mapped(module, address) ? address : module->bias + address);
         }
     }
     return NULL;

@@ -44,8 +44,9 @@ static void ask_if_due(void) {
         STORE(is_pending, false);
 }
 
+/* An attachment may be short, and a look would take much of it. It has one at its end. */
 static void want(void) {
-    if (scripts_are_hidden) return;
+    if (scripts_are_hidden || agent_is_late()) return;
     STORE(is_wanted, true);
     STORE(scripts_errand, ask_if_due);
 }

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     Weight = tuple[int, int, bool]  # The bytes, the object's index, and whether they are on a GPU.
 
 LEAST_BYTES = 1 << 20
-_USERS_SECONDS, _LIBRARIES_SECONDS = 1.0, 1.5
+_USERS_SECONDS, _LIBRARIES_SECONDS = 1.0, 0.6
 _MOST_NAMED, _PILE_LENGTH = 1000, 8
 # No code of the program's runs when these are asked for their size.
 _PLAIN_TYPES = frozenset(map(id, (str, bytes, bytearray, int, float, list, tuple, dict, set, frozenset)))
@@ -82,7 +82,7 @@ def of_program() -> "list[tuple[int, str, bool]]":
     for add_roots in (walk.add_users_roots, walk.add_shells_roots, walk.add_libraries_frames):
         add_roots()
         walk.run(deadline)
-    walk.add_libraries_globals()
+    walk.add_libraries_globals(with_classes=False)
     walk.run(time.monotonic() + _LIBRARIES_SECONDS)
     return holders_in(walk)
 

@@ -101,8 +101,8 @@ def look(reason: int) -> bool:
     return bool(_undisturbed(lambda: _look(reason)))
 
 
-def census(name: str) -> "list[tuple[int, str, bool]]":
-    """Calls that function of _census."""
+def census(name: str) -> "list[tuple[int, str, bool]] | None":
+    """Calls that function of _census. It may fail, since other threads change what it walks."""
 
     def count() -> object:
         _load()
@@ -112,7 +112,11 @@ def census(name: str) -> "list[tuple[int, str, bool]]":
 
     _agent.pause_clock(True)
     try:
-        return _undisturbed(count) or []
+        for _ in range(2):
+            holders = _undisturbed(count)
+            if isinstance(holders, list):
+                return holders
+        return None
     finally:
         _agent.pause_clock(False)
 

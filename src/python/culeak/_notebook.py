@@ -90,7 +90,7 @@ class _Watcher:
             yield from ("", entry["title"].lstrip("+"), *self._place(entry), f"  {_holder(entry['holder'])}")
         if entries[_MOST_ENTRIES:]:
             yield from ("", f"... and {len(entries) - _MOST_ENTRIES} more.")
-        kept = _looks.census("of_shell")[:_MOST_KEPT]
+        kept = (_looks.census("of_shell") or [])[:_MOST_KEPT]
         in_traceback = {name.startswith(sys.modules["culeak._shell"].IN_TRACEBACK) for _, name, _ in kept}
         if kept:
             yield from ("", "IPython itself holds these, whatever you delete:")

@@ -161,12 +161,13 @@ class Walk:
     def add_libraries_frames(self) -> None:
         self._add_locals(are_users=False)
 
-    def add_libraries_globals(self) -> None:
+    def add_libraries_globals(self, with_classes: bool = True) -> None:
+        """The classes are those that have been met, and their members go to whatever led to them."""
         for name, names in self._modules:
             if not name.startswith("culeak"):
                 self._add_globals(name, names, LIBRARY)
         postponed, self._library_classes = self._library_classes or [], None
-        for index in postponed:
+        for index in postponed if with_classes else ():
             self._add_members(index)
 
     def _sort_of(self, kind: type) -> int:

@@ -16,11 +16,15 @@
 
 enum { TICK_MS = 10, LOOK_PATIENCE_MS = 30000, STOP_PATIENCE_MS = 5000 };
 
+/* However slow a sample is, a short attachment must have enough for a trend. */
+enum { LEAST_SAMPLES = 40 };
+
 struct watch {
     struct attachment *attachment;
     struct workspace workspace;
     struct ledger ledger;
     struct timeline timeline;
+    uint64_t sampled_ns;
     sigset_t endings;
 };
 
@@ -80,6 +84,7 @@ static void add_process(struct watch *watch, struct capture *capture, size_t qui
 }
 
 static void sample(struct watch *watch) {
+    watch->sampled_ns = now_ns();
     if (!watch->ledger.header->shutdown.time_ns) timeline_sample(&watch->timeline, &watch->ledger);
 }
 
@@ -97,12 +102,13 @@ static void serve_snapshot(struct watch *watch) {
 }
 
 static void follow(struct watch *watch) {
-    double seconds = watch->attachment->seconds;
-    uint64_t end_ns = seconds > 0 ? now_ns() + (uint64_t)(seconds * SECOND_NS) : UINT64_MAX;
+    uint64_t duration_ns = (uint64_t)(watch->attachment->seconds * SECOND_NS),
+             end_ns = watch->attachment->seconds > 0 ? now_ns() + duration_ns : UINT64_MAX;
     for (sample(watch); tick(watch) && has_agent(watch) && now_ns() < end_ns;) {
         if (__atomic_load_n(&watch->ledger.header->snapshot_step, __ATOMIC_ACQUIRE) == SNAPSHOT_SCANNED)
             serve_snapshot(watch);
-        else if (timeline_is_due(&watch->timeline, &watch->ledger))
+        else if (timeline_is_due(&watch->timeline, &watch->ledger) ||
+                 (duration_ns && now_ns() - watch->sampled_ns > duration_ns / LEAST_SAMPLES))
             sample(watch);
     }
     if (has_agent(watch)) sample(watch);

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -74,6 +75,10 @@ static bool start_agent(struct injection *injection, struct tracee *tracee, uint
     injection->resume = images ? images_function(images, IMAGE_AGENT, LEDGER_RESUME_SYMBOL) : 0;
     dwfl_end(images);
     unsigned answer = attach ? (unsigned)call_with_text(tracee, scratch, attach, injection->folder, 0) : UINT_MAX;
+    if (tracee->fault_pc)
+        return fail("cannot attach to process %d: loading the agent faulted at %#" PRIxPTR ". Please report this",
+                    injection->target->pid, tracee->fault_pc);
+    if (!tracee->has_died && !attach) return refuse(injection, "the agent was loaded, but can't be found in it");
     if (tracee->has_died || answer >= COUNT_OF(reasons))
         return refuse(injection, "it ended, or started another program, while culeak's agent was being loaded");
     return answer == ATTACH_DONE || refuse(injection, reasons[answer]);

@@ -81,7 +81,8 @@ static bool run_to_fault(struct tracee *tracee, struct registers *registers) {
     for (int signal = 0; act(PTRACE_CONT, tracee, signal);) {
         struct stop stop = await_stop(tracee);
         signal = stop.event ? 0 : stop.signal;
-        if (is_fault(tracee, signal)) return registers_read(tracee->tid, registers) && !registers_pc(registers);
+        if (is_fault(tracee, signal))
+            return registers_read(tracee->tid, registers) && !(tracee->fault_pc = registers_pc(registers));
     }
     return false;
 }

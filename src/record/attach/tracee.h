@@ -9,6 +9,7 @@ struct tracee {
     struct stopped_call call;
     bool is_borrowed, has_died;
     bool is_transferring; /* A signal could make its call return with only a part done. */
+    uintptr_t fault_pc; /* If that is why it counts as dead. */
     uint64_t mask;
     struct vector_state vectors;
     uintptr_t sp; /* Calls use the stack below this. */
