@@ -179,8 +179,9 @@ struct ledger_spawn {
     uint64_t time_ns;
 };
 
-/* How a Python variable leads to some of a site's blocks. A site's rows from one look are together. A row with no
- * site has all that a variable holds in an attached process, and `count` is then 1 if that is on a GPU. */
+/* How a Python variable leads to some of a site's blocks. A site's rows from one look are together. A row
+ * with no site has all that a variable holds in an attached process, and `count` is then 1 if that is on a
+ * GPU. */
 struct ledger_path {
     uint32_t site, look, ways;
     ledger_ref texts[PATH_TEXT_COUNT];

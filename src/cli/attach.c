@@ -44,7 +44,8 @@ int command_attach(struct options *options) {
     struct target *target = &attachment.target;
     if (!attachment.agent || !target_examine(target, arena, options->operands.items[0], attachment.agent))
         return STATUS_CULEAK_FAILED;
-    const char *pattern = options->output ? options->output : capture_path_default(arena, target->program, ".db"),
+    const char *pattern =
+                   options->output ? options->output : capture_path_default(arena, target->program, ".db"),
                *path = options->no_capture ? NULL : capture_path_expand(arena, pattern, target->pid);
     if (!options->no_capture && (!path || !file_check_writable(path))) return STATUS_CULEAK_FAILED;
     if (!output_spares(options, target->program) || !output_check(options)) return STATUS_CULEAK_FAILED;

@@ -35,9 +35,9 @@ struct options {
     const char *output, *json_path, *html_path, *metrics_path, *log_path;
     const struct format *format;
     bool no_capture, lists_all, is_quiet;
-    int error_exit_status; /* -1 if none. */
-    unsigned fail_on;      /* Bits by verdict, and the two above. */
-    int cycles;            /* 0 for the probe's own default. */
+    int error_exit_status;   /* -1 if none. */
+    unsigned fail_on;        /* Bits by verdict, and the two above. */
+    int cycles;              /* 0 for the probe's own default. */
     double duration_seconds; /* 0 for no limit. */
     struct analysis_options analysis;
     bool is_answered; /* By --help or --version. */

@@ -64,8 +64,9 @@ enum remark_code {
     REMARK_NEAR_LIMIT,   /* The detail is the snapshot that was taken then, and the figure the limit. */
 
     /* Of a process that culeak was attached to. */
-    REMARK_ATTACHED,    /* The figures are the earlier bytes that it freed meanwhile, of the host and the GPU. */
-    REMARK_LIVE_HOLDER, /* The detail is a variable, and the figures its bytes and whether they are on a GPU. */
+    REMARK_ATTACHED, /* The figures are the earlier bytes that it freed meanwhile, of the host and the GPU. */
+    REMARK_LIVE_HOLDER, /* The detail is a variable, and the figures its bytes and whether they are on a GPU.
+                         */
     REMARK_ATTACH_CUT_SHORT,
     REMARK_NO_LOOK,
 

@@ -261,7 +261,8 @@ static const char *reason_of(struct arena *arena, const struct finding *finding)
                             seconds);
     case RULE_HIDDEN_POOL: return advise_on_hidden_pool(arena, finding);
     case RULE_TURNOVER:
-        return " The process freed about as much of what it had before, so this may be a cache that replaces its "
+        return " The process freed about as much of what it had before, so this may be a cache that replaces "
+               "its "
                "items. Stay attached for longer: such a rise ends.";
     case RULE_SMALL_GROWTH: return " It rose, but by too little to matter.";
     case RULE_BRIEF_RISE:
@@ -307,9 +308,10 @@ static const char *explain_as_run(struct arena *arena, const struct process_summ
                              ? arena_format(arena, " The thread that created %s has exited.", it(finding))
                              : "";
     bool is_since_attach = process && process->is_attached && finding->facts.state == STATE_UNSCANNED;
-    const char *state = is_since_attach ? "Made since the attach, and still open." : describe_state(arena, finding);
-    const char *text = arena_format(arena, "%s%s%s%s", state, thread,
-                                    reason_of(arena, finding), hint_explanation(arena, &finding->hint));
+    const char *state =
+        is_since_attach ? "Made since the attach, and still open." : describe_state(arena, finding);
+    const char *text = arena_format(arena, "%s%s%s%s", state, thread, reason_of(arena, finding),
+                                    hint_explanation(arena, &finding->hint));
     return text + (*text == ' ');
 }
 

@@ -50,11 +50,14 @@ static const struct {
     [REMARK_KEEPS_GPU_OPEN] = {true, " is still open in it. The GPU memory of the process that it came from "
                                      "stays taken until it ends or closes that"},
     [REMARK_MEMORY_LIMIT] = {false, "the process ran under a cgroup's memory limit"},
-    [REMARK_ATTACHED] = {false, "only what was allocated since the attach has stacks, and nothing was scanned, so "
-                                "a leak shows only if it grows"},
-    [REMARK_ATTACH_CUT_SHORT] = {false, "the process ended, or started another program, while culeak was attached"},
-    [REMARK_NO_LOOK] = {false, "Python's variables could not be looked at in the end, so holders may be missing. "
-                               "The process may have kept the GIL"},
+    [REMARK_ATTACHED] = {false,
+                         "only what was allocated since the attach has stacks, and nothing was scanned, so "
+                         "a leak shows only if it grows"},
+    [REMARK_ATTACH_CUT_SHORT] = {false,
+                                 "the process ended, or started another program, while culeak was attached"},
+    [REMARK_NO_LOOK] = {false,
+                        "Python's variables could not be looked at in the end, so holders may be missing. "
+                        "The process may have kept the GIL"},
     [REMARK_CAPTURE_SKIPPED] = {true, " is unreadable, and was skipped"},
 };
 

@@ -50,7 +50,10 @@ def test_it_reports_growth_each_time(culeak, program):
         for _ in range(2):
             result = attach(culeak, server.pid, "--error-exitcode=9", "-o", "attach.db")
             assert_grows_in(result, "keep_one")
-            assert result.status == 9 and f"attached.c:{line_of('host/attached.c', '/* kept */')}" in result.stdout
+            assert (
+                result.status == 9
+                and f"attached.c:{line_of('host/attached.c', '/* kept */')}" in result.stdout
+            )
         assert culeak.reporting("report", "attach.db").report["entries"] == result.entries
         wait_until(lambda: len(server.threads()) == 1)
         server.finish()
@@ -215,7 +218,9 @@ def test_python_holders_of_new_and_old(culeak):
     with serving(sys.executable, PROGRAMS / "scripts/attached.py") as server:
         for _ in range(2):
             result = attach(culeak, server.pid)
-            assert [entry["holder"]["path"] for entry in result.entries] == ["server.replies[*]"], result.stdout
+            assert [entry["holder"]["path"] for entry in result.entries] == ["server.replies[*]"], (
+                result.stdout
+            )
             assert f"attached.py:{line_of('scripts/attached.py', 'replies.append')}" in result.stdout
             assert "server.table[*] in main() holds about 24.0 MiB" in result.stdout
         assert server.finish() == ""
@@ -224,7 +229,10 @@ def test_python_holders_of_new_and_old(culeak):
 @only_the_agent
 def test_a_python_that_only_waits_is_looked_at(culeak):
     with serving(sys.executable, PROGRAMS / "scripts/attached.py", "idle") as server:
-        assert "server.table[*] in main() holds about 24.0 MiB" in attach(culeak, server.pid, seconds=MOMENT).stdout
+        assert (
+            "server.table[*] in main() holds about 24.0 MiB"
+            in attach(culeak, server.pid, seconds=MOMENT).stdout
+        )
         server.finish()
 
 
@@ -242,7 +250,9 @@ def test_static_cudart_that_is_warm(gpu, culeak):
 @needs_toolkit("lib64/libcudart_static.a")
 def test_the_table_of_the_real_static_cudart(gpu, culeak):
     """Without NVIDIA's driver it gets no further than filling its table, so the program looks at that."""
-    program = gpu.build("cudart_table", CUDA / "lib64/libcudart_static.a", "-lrt", "-lstdc++", "-s", libraries=())
+    program = gpu.build(
+        "cudart_table", CUDA / "lib64/libcudart_static.a", "-lrt", "-lstdc++", "-s", libraries=()
+    )
     with serving(program, env=gpu.environment({"STANDIN_VERSION": 13050})) as server:
         copies = int(server.ask("count"))
         with attached(culeak, server.pid, "--json=attach.json") as command:
@@ -251,7 +261,25 @@ def test_the_table_of_the_real_static_cudart(gpu, culeak):
             _, report = detach(command, culeak.folder / "attach.json")
         kept = [finding for finding in report["findings"] if finding["kind"] == "device"]
         assert (sum(finding["count"] for finding in kept), kept[0]["release"]) == (copies, "cudaFree")
-        assert not attach(culeak, server.pid, seconds=MOMENT).findings(kind="device"), "each starts from nothing"
+        assert not attach(culeak, server.pid, seconds=MOMENT).findings(kind="device"), (
+            "each starts from nothing"
+        )
+        server.finish()
+
+
+@only_the_agent
+def test_calls_that_are_first_bound_after_the_attach(gpu, culeak):
+    program = gpu.build("attached_linked", "-Wl,-z,lazy", libraries=("libcuda.so.1", "libcublas.so.13"))
+    with serving(program, env=gpu.environment()) as server:
+        with attached(culeak, server.pid, "--json=attach.json") as command:
+            assert [server.ask() for _ in range(3)] == ["done"] * 3
+            _, report = detach(command, culeak.folder / "attach.json")
+        kept = {
+            finding["call"]: finding["count"]
+            for finding in report["findings"]
+            if finding["owner"] == "program"
+        }
+        assert (kept["cuMemAlloc"], kept["cublasCreate"]) == (1, 3), kept
         server.finish()
 
 
@@ -262,7 +290,9 @@ def assert_refused(result, server, *words):
 
 def test_a_static_program_is_refused(culeak, build):
     with serving(build("host/attached.c", "-static", "-w", "-Wl,--no-warnings"), "idle") as server:
-        assert_refused(culeak.command("attach", server.pid), server, "statically linked", "Link it dynamically")
+        assert_refused(
+            culeak.command("attach", server.pid), server, "statically linked", "Link it dynamically"
+        )
 
 
 def test_a_program_in_another_container_is_refused(culeak, program):

@@ -11,7 +11,9 @@ from jupyter_client.manager import KernelManager
 from surroundings import PATIENCE_SECONDS, only_the_agent
 from targets import ARM_ROOT
 
-pytestmark = pytest.mark.skipif(bool(ARM_ROOT), reason="the Arm Python has no ipykernel, nor a way to start culeak")
+pytestmark = pytest.mark.skipif(
+    bool(ARM_ROOT), reason="the Arm Python has no ipykernel, nor a way to start culeak"
+)
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(COMMAND.parents[1] / "lib/culeak/python")}
 
@@ -38,9 +40,17 @@ except RuntimeError as error:
 
 def test_start_report_and_stop(culeak, tmp_path):
     (tmp_path / "app.py").write_text(SCRIPT)
-    done = subprocess.run([sys.executable, "app.py"], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "app.py"], cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True
+    )
     assert (done.returncode, done.stderr) == (0, "")
-    for text in "Held by history[*]", 'MiB per "step"', "app.py:10", "old[*] holds about 10.0 MiB", "fault [40]":
+    for text in (
+        "Held by history[*]",
+        'MiB per "step"',
+        "app.py:10",
+        "old[*] holds about 10.0 MiB",
+        "fault [40]",
+    ):
         assert done.stdout.count(text) == 2, f"{text}\n{done.stdout}"
     assert "no leaks" not in done.stdout and done.stdout.endswith("call culeak.start() first\n")
     assert "GROWING 1" in culeak.command("report", "kept.db").stdout
@@ -67,7 +77,9 @@ def run_cell(tmp_path):
 
         def show(message):
             content = message["content"]
-            shown.append(content.get("text") or content.get("data", {}).get("text/plain") or content.get("ename", ""))
+            shown.append(
+                content.get("text") or content.get("data", {}).get("text/plain") or content.get("ename", "")
+            )
 
         reply = client.execute_interactive(code, output_hook=show, timeout=PATIENCE_SECONDS)
         print(code, "".join(shown), sep="\n")
@@ -96,7 +108,9 @@ older = bytearray(50 << 20)"""
 def test_cells_in_a_kernel(run_cell):
     assert run_cell(SET_UP) == ("ok", "")
 
-    _, text = run_cell("%%culeak\nscratch = len(bytearray(1 << 26))\nkept = [bytearray(1 << 20) for n in range(20)]")
+    _, text = run_cell(
+        "%%culeak\nscratch = len(bytearray(1 << 26))\nkept = [bytearray(1 << 20) for n in range(20)]"
+    )
     assert "left 20.0 MiB behind" in text and "In[2]:3  kept = [" in text and "Held by kept[*]" in text
     assert "older" not in text and "IPython" not in text
 

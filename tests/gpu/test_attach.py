@@ -31,7 +31,9 @@ REPORTS_AT_ONCE = max(os.cpu_count() // 2, 1)
 def state_of(server):
     if server.process.poll() is None:
         return f"the server runs, with threads {server.threads()}\n{server.read('status')}"
-    return f"the server ended with status {server.process.returncode}: {server.process.stdout.read().decode()}"
+    return (
+        f"the server ended with status {server.process.returncode}: {server.process.stdout.read().decode()}"
+    )
 
 
 def attach_repeatedly(gpu, server, check):
@@ -48,13 +50,24 @@ def attach_repeatedly(gpu, server, check):
             check(result)
         except (AssertionError, LookupError, TypeError, ValueError):
             everything = gpu.culeak.command("report", "--all", f"{number}.db").stdout[:6000]
-            failures.append(f"round {number}: {traceback.format_exc(limit=-1):.900}\n{text}\nWith --all:\n{everything}")
+            failures.append(
+                f"round {number}: {traceback.format_exc(limit=-1):.900}\n{text}\nWith --all:\n{everything}"
+            )
 
     with ExitStack() as commands:
         for number in range(ROUNDS):
-            options = ["--duration", SECONDS, "--error-exitcode=9", "-o", f"{number}.db", f"--json={number}.json"]
+            options = [
+                "--duration",
+                SECONDS,
+                "--error-exitcode=9",
+                "-o",
+                f"{number}.db",
+                f"--json={number}.json",
+            ]
             try:
-                command = commands.enter_context(attached(gpu.culeak, server.pid, *options, env=gpu.environment()))
+                command = commands.enter_context(
+                    attached(gpu.culeak, server.pid, *options, env=gpu.environment())
+                )
                 line = command.hear()
                 assert line == "culeak: detached.", line
             except AssertionError as error:
@@ -68,7 +81,9 @@ def attach_repeatedly(gpu, server, check):
     assert server.process.poll() is None, state_of(server)
     assert "served" in server.finish()
     if failures:
-        pytest.fail(f"{len(failures)} of {ROUNDS} were wrong, in {gpu.culeak.folder}\n" + "\n".join(failures[:3]))
+        pytest.fail(
+            f"{len(failures)} of {ROUNDS} were wrong, in {gpu.culeak.folder}\n" + "\n".join(failures[:3])
+        )
 
 
 def lines_in(finding, source):

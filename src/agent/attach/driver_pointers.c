@@ -77,7 +77,8 @@ static void search_segment(struct search *search, struct range span) {
 void driver_pointers_replace(const struct module *module) {
     if (!code.end) return;
     struct search search = {.page_map = os_open("/proc/thread-self/pagemap", O_RDONLY)};
-    for (const ElfW(Phdr) *header = module->headers; header < module->headers + module->header_count; header++) {
+    for (const ElfW(Phdr) *header = module->headers; header < module->headers + module->header_count;
+         header++) {
         uintptr_t start = module->bias + header->p_vaddr;
         if (header->p_type == PT_LOAD && header->p_flags & PF_W)
             search_segment(&search, (struct range){start, start + header->p_memsz});

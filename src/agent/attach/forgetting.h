@@ -1,5 +1,5 @@
-/* Between two attachments, things are freed unseen, so all that was counted is forgotten. Stacks and sites are
- * kept: a thread may still be inside a call that it began during the last one, with their ids in hand. */
+/* Between two attachments, things are freed unseen, so all that was counted is forgotten. Stacks and sites
+ * are kept: a thread may still be inside a call that it began during the last one, with their ids in hand. */
 #pragma once
 
 #include <stdbool.h>

@@ -113,8 +113,8 @@ static void hook_loaders_free(void *block) {
     allocator.free(block);
 }
 
-/* The C++ runtime's operators end in malloc, but those of jemalloc and tcmalloc don't. The arguments after the
- * first are passed on as they came. */
+/* The C++ runtime's operators end in malloc, but those of jemalloc and tcmalloc don't. The arguments after
+ * the first are passed on as they came. */
 #define OPERATORS(NEW, DELETE, new, delete, brackets)                                                        \
     NEW(new, brackets)                                                                                       \
     NEW(new##RKSt9nothrow_t, brackets)                                                                       \

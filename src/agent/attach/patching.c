@@ -16,7 +16,8 @@ enum { SECOND_VISIT_NS = 300000000, REST_PER_VISIT = 5 };
 
 /* Of the preloaded hooks, those that need none of the others. */
 static const char plain_hooks[] = "mmap mmap64 munmap mremap mprotect shmat shmdt ioctl close dlsym";
-static const char torch_hooks[] = "_ZN3c1027reportMemoryUsageToProfiler* _ZN3c1027reportOutOfMemoryToProfiler*";
+static const char torch_hooks[] =
+    "_ZN3c1027reportMemoryUsageToProfiler* _ZN3c1027reportOutOfMemoryToProfiler*";
 
 static struct module agent;
 
@@ -74,8 +75,10 @@ static void patch_slot(void *state, const char *name, uintptr_t *slot, bool is_u
 /* From glibc 2.32 on, the loader looks its allocator up by hand, so no relocation names the place. */
 static void patch_loader(const struct module *loader) {
     void *real, *hook = heap_hooks_find(loader, "free", &real);
-    for (const ElfW(Phdr) *header = loader->headers; header < loader->headers + loader->header_count; header++) {
-        void **slot = (void **)(loader->bias + header->p_vaddr), **end = slot + header->p_memsz / sizeof *slot;
+    for (const ElfW(Phdr) *header = loader->headers; header < loader->headers + loader->header_count;
+         header++) {
+        void **slot = (void **)(loader->bias + header->p_vaddr),
+             **end = slot + header->p_memsz / sizeof *slot;
         for (; header->p_type == PT_GNU_RELRO && slot < end; slot++)
             if (*slot == real) rebinding_write(loader, (uintptr_t)slot, (uintptr_t)hook);
     }

@@ -167,6 +167,7 @@ bool bindings_look_up(void *handle, const char *name, uintptr_t pc, void **answe
     if (row) return look_up_unexported(row, handle, name, answer);
     row = call_names_row(name);
     bool is_global = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
+    if (is_global && agent_is_late()) return false; /* The agent's exports are then in nobody's way. */
     if ((!row && (is_global || !is_driver_call_name(name))) || !agent_enter()) return false;
     const struct module *caller = modules_find(pc);
     /* What a forwarding libcuda passes on has been through a hook already. */

@@ -146,7 +146,8 @@ void hooked_record(const struct resource *made) {
 static uint64_t size_if_from_before(uintptr_t address) {
     uintptr_t base = 0;
     size_t size_bytes = 0;
-    if (agent_is_late()) DRIVER_CALL("cuMemGetAddressRange_v2", (uintptr_t)&base, (uintptr_t)&size_bytes, address);
+    if (agent_is_late())
+        DRIVER_CALL("cuMemGetAddressRange_v2", (uintptr_t)&base, (uintptr_t)&size_bytes, address);
     return base == address ? size_bytes : 0;
 }
 

@@ -51,7 +51,8 @@ bool cudart_may_be_in(const struct module *module) {
     for (const ElfW(Phdr) *header = module->headers + module->header_count; header-- > module->headers;)
         if (header->p_type == PT_LOAD && (header->p_flags & (PF_R | PF_W)) == PF_R &&
             memmem((const void *)(module->bias + header->p_vaddr),
-                   header->p_filesz < REACH_BYTES ? header->p_filesz : REACH_BYTES, error_name, sizeof error_name))
+                   header->p_filesz < REACH_BYTES ? header->p_filesz : REACH_BYTES, error_name,
+                   sizeof error_name))
             return true;
     return false;
 }

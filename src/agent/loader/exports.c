@@ -4,8 +4,10 @@
 
 /* A vDSO may have been linked for the top of the address space, so comparing with the bias won't do. */
 static bool is_mapped(const struct module *module, uintptr_t address) {
-    for (const ElfW(Phdr) *header = module->headers; header < module->headers + module->header_count; header++)
-        if (header->p_type == PT_LOAD && address - module->bias - header->p_vaddr <= header->p_memsz) return true;
+    for (const ElfW(Phdr) *header = module->headers; header < module->headers + module->header_count;
+         header++)
+        if (header->p_type == PT_LOAD && address - module->bias - header->p_vaddr <= header->p_memsz)
+            return true;
     return false;
 }
 

@@ -18,8 +18,8 @@ typedef void *rebinding_choice(const struct module *module, const char *name, vo
  * loaded modules have already been given too, which is only safe before any of them has called it. */
 void rebinding_apply(const struct module *module, rebinding_choice *choose, bool also_past);
 
-/* Visits each word of `module` that the loader fills with a symbol's address. `is_unbound` says that it will do
- * so only at the first call. */
+/* Visits each word of `module` that the loader fills with a symbol's address. `is_unbound` says that it will
+ * do so only at the first call. */
 typedef void rebinding_visitor(void *state, const char *name, uintptr_t *slot, bool is_unbound);
 void rebinding_each_slot(const struct module *module, rebinding_visitor *visit, void *state);
 

@@ -211,8 +211,9 @@ bool ledger_move(void) {
         if ((more = OS_CALL(SYS_pwrite64, fd, (char *)ledger + done, used_bytes - done, done)) > 0)
             done += (size_t)more;
     size_t size_bytes = mapped_bytes;
-    bool is_moved = done == used_bytes && OS_CALL(SYS_mmap, ledger, size_bytes, PROT_READ | PROT_WRITE,
-                                                  MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == (long)ledger;
+    bool is_moved =
+        done == used_bytes && OS_CALL(SYS_mmap, ledger, size_bytes, PROT_READ | PROT_WRITE,
+                                      MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, 0) == (long)ledger;
     os_close(fd);
     if (is_moved) ledger->start_ns = now_ns;
     ledger_forget_failures();

@@ -6,6 +6,6 @@
 /* Puts the agent's handler in front of glibc's. Safe anywhere. */
 void private_signal_take(void);
 
-/* For a thread that a tracer has taken out of a system call. It blocks all signals. Once the tracer has put the
- * mask and the registers back, the handler finishes that call. */
+/* For a thread that a tracer has taken out of a system call. It blocks all signals. Once the tracer has put
+ * the mask and the registers back, the handler finishes that call. */
 void private_signal_resume(struct ledger_call call);

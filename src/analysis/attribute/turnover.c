@@ -1,5 +1,5 @@
-/* To an agent that came late, a full cache that replaces its items looks like one that grows: the new are seen,
- * and the old are not. What the process freed of its earlier memory tells the two apart. */
+/* To an agent that came late, a full cache that replaces its items looks like one that grows: the new are
+ * seen, and the old are not. What the process freed of its earlier memory tells the two apart. */
 #include "analysis/attribute/attribution.h"
 #include "analysis/thresholds.h"
 

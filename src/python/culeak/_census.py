@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     Weight = tuple[int, int, bool]  # The bytes, the object's index, and whether they are on a GPU.
 
 LEAST_BYTES = 1 << 20
-_USERS_SECONDS, _LIBRARIES_SECONDS = 1.0, 0.6
+_USERS_SECONDS, _LIBRARIES_SECONDS = 0.5, 0.4
 _MOST_NAMED, _PILE_LENGTH = 1000, 8
 # No code of the program's runs when these are asked for their size.
 _PLAIN_TYPES = frozenset(map(id, (str, bytes, bytearray, int, float, list, tuple, dict, set, frozenset)))
@@ -37,7 +37,9 @@ def _weights(walk: Walk) -> "Iterator[Weight]":
             else:
                 address = attempt(reader.address, value)
             if type(size) is int and type(address) is int and address > 0 and size > known.get(address, 0):
-                is_on_gpu = type(reader) is CuPyArray or (type(reader) is Tensor and reader.get(value, "is_cuda"))
+                is_on_gpu = type(reader) is CuPyArray or (
+                    type(reader) is Tensor and reader.get(value, "is_cuda")
+                )
                 yield (size - known.get(address, 0)) * walk.weights[index], index, bool(is_on_gpu)
                 known[address] = size
 

@@ -18,8 +18,8 @@ static void add_holders(struct arena *arena, struct process *process, const stru
                                : NULL;
         if (text)
             process_add_note(arena, process,
-                             (struct note_row){REMARK_LIVE_HOLDER, arena_copy(arena, text), figure(path.bytes),
-                                               path.count != 0});
+                             (struct note_row){REMARK_LIVE_HOLDER, arena_copy(arena, text),
+                                               figure(path.bytes), path.count != 0});
     }
 }
 

@@ -65,7 +65,8 @@ static bool open_ledger(struct watch *watch) {
 /* The process is told the folder, and says when it has attached itself. */
 static bool invite(const struct watch *watch) {
     char answer;
-    return printf("%s\n", watch->workspace.path) > 0 && fflush(stdout) == 0 && read(STDIN_FILENO, &answer, 1) == 1;
+    return printf("%s\n", watch->workspace.path) > 0 && fflush(stdout) == 0 &&
+           read(STDIN_FILENO, &answer, 1) == 1;
 }
 
 static bool inject(const struct watch *watch) {
@@ -73,7 +74,8 @@ static bool inject(const struct watch *watch) {
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    bool is_started = act_as(0, getgid()) && injection_run(target, watch->attachment->agent, watch->workspace.path);
+    bool is_started =
+        act_as(0, getgid()) && injection_run(target, watch->attachment->agent, watch->workspace.path);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return act_as(target->user, target->group) && is_started;
 }
@@ -126,7 +128,8 @@ static void ask(struct watch *watch, enum attach_step step, uint64_t patience_ms
 static void watch_process(struct watch *watch) {
     struct attachment *attachment = watch->attachment;
     bool speaks = attachment->agent && !attachment->is_quiet;
-    if (speaks) fprintf(stderr, "culeak: attached to process %d. Ctrl-C detaches and reports.\n", watch->ledger.pid);
+    if (speaks)
+        fprintf(stderr, "culeak: attached to process %d. Ctrl-C detaches and reports.\n", watch->ledger.pid);
     follow(watch);
     if (attachment->agent) ask(watch, ATTACH_LOOK_ASKED, LOOK_PATIENCE_MS);
     bool has_gone = !has_agent(watch);
@@ -147,13 +150,15 @@ bool attachment_record(struct attachment *attachment) {
     signal(SIGPIPE, SIG_IGN);
     bool has_folder = act_as(attachment->target.user, attachment->target.group) &&
                       workspace_create(&watch.workspace, &attachment->capture.arena);
-    bool is_attached = has_folder && (attachment->agent ? inject(&watch) : invite(&watch)) && open_ledger(&watch);
+    bool is_attached =
+        has_folder && (attachment->agent ? inject(&watch) : invite(&watch)) && open_ledger(&watch);
     if (is_attached) watch_process(&watch);
     if (is_attached) ledger_close(&watch.ledger);
     timeline_deinit(&watch.timeline);
     if (has_folder) workspace_remove(&watch.workspace);
     if (is_attached && attachment->agent && !attachment->is_quiet) fputs("culeak: detached.\n", stderr);
-    while (sigtimedwait(&watch.endings, NULL, &(struct timespec){0}) > 0) continue; /* They have been obeyed. */
+    while (sigtimedwait(&watch.endings, NULL, &(struct timespec){0}) > 0)
+        continue; /* They have been obeyed. */
     sigprocmask(SIG_SETMASK, &before, NULL);
     return act_as(0, getgid()) && is_attached;
 }

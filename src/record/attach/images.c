@@ -28,7 +28,8 @@ enum image_role images_role(Dwfl_Module *module) {
     if (text_is_one_of(name, "libc.so* libc-2.* libpthread.* libpthread-2.* libdl.* libdl-2.* [vdso*"))
         return IMAGE_LIBC;
     if (maker_of_module(path) == MAKER_CULEAK) return IMAGE_AGENT;
-    bool is_allocator = strstr(name, "malloc") || text_is_one_of(name, "libasan* libtsan* liblsan* libclang_rt*");
+    bool is_allocator =
+        strstr(name, "malloc") || text_is_one_of(name, "libasan* libtsan* liblsan* libclang_rt*");
     return is_allocator || maker_of_module(path) == MAKER_LOADER ? IMAGE_LOCKING : IMAGE_OTHER;
 }
 

@@ -10,7 +10,7 @@ Dwfl *images_open(int pid);
 
 enum image_role {
     IMAGE_OTHER,
-    IMAGE_LIBC, /* With the libraries that were apart from it before glibc 2.34. */
+    IMAGE_LIBC,    /* With the libraries that were apart from it before glibc 2.34. */
     IMAGE_LOCKING, /* The loader, another allocator or the agent, whose locks a thread may hold anywhere. */
     IMAGE_AGENT
 };

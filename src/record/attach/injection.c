@@ -16,8 +16,9 @@
 enum { SCRATCH_BYTES = 256 << 10 };
 
 #define LIBC_FUNCTIONS(X)                                                                                    \
-    X(mmap) X(munmap) X(pause) X(__errno_location) X(pthread_create) X(pthread_detach) \
- X(pthread_getcpuclockid) X(dlopen) X(dlerror)
+    X(mmap)                                                                                                  \
+    X(munmap) X(pause) X(__errno_location) X(pthread_create) X(pthread_detach) X(pthread_getcpuclockid)      \
+        X(dlopen) X(dlerror)
 
 struct injection {
     const struct target *target;
@@ -55,7 +56,8 @@ static bool report_loaders_error(struct injection *injection, struct tracee *tra
     SCRATCH_ARENA(arena);
     char text[512] = "";
     uintptr_t address = injection->libc.dlerror ? TRACEE_CALL(tracee, injection->libc.dlerror, 0) : 0;
-    for (size_t i = 0; address && i + 1 < sizeof text && tracee_read(tracee, address + i, text + i, 1) && text[i];)
+    for (size_t i = 0;
+         address && i + 1 < sizeof text && tracee_read(tracee, address + i, text + i, 1) && text[i];)
         i++;
     return refuse(injection, arena_format(&arena,
                                           "it could not load culeak's agent, which its user must be able to "
@@ -66,7 +68,8 @@ static bool report_loaders_error(struct injection *injection, struct tracee *tra
 static bool start_agent(struct injection *injection, struct tracee *tracee, uintptr_t scratch) {
     static const char *const reasons[] = {
         [ATTACH_TAKEN] = "culeak is watching it already",
-        [ATTACH_NO_LEDGER] = "it could not make a ledger: the disk is full, or it is at a limit on memory or files",
+        [ATTACH_NO_LEDGER] =
+            "it could not make a ledger: the disk is full, or it is at a limit on memory or files",
         [ATTACH_NO_THREAD] = "it could not start a thread"};
     bool is_loaded = call_with_text(tracee, scratch, injection->libc.dlopen, injection->agent, RTLD_NOW);
     if (!is_loaded && !tracee->has_died) return report_loaders_error(injection, tracee);
@@ -74,18 +77,22 @@ static bool start_agent(struct injection *injection, struct tracee *tracee, uint
     uintptr_t attach = images ? images_function(images, IMAGE_AGENT, LEDGER_ATTACH_SYMBOL) : 0;
     injection->resume = images ? images_function(images, IMAGE_AGENT, LEDGER_RESUME_SYMBOL) : 0;
     dwfl_end(images);
-    unsigned answer = attach ? (unsigned)call_with_text(tracee, scratch, attach, injection->folder, 0) : UINT_MAX;
+    unsigned answer =
+        attach ? (unsigned)call_with_text(tracee, scratch, attach, injection->folder, 0) : UINT_MAX;
     if (tracee->fault_pc)
-        return fail("cannot attach to process %d: loading the agent faulted at %#" PRIxPTR ". Please report this",
+        return fail("cannot attach to process %d: loading the agent faulted at %#" PRIxPTR
+                    ". Please report this",
                     injection->target->pid, tracee->fault_pc);
-    if (!tracee->has_died && !attach) return refuse(injection, "the agent was loaded, but can't be found in it");
+    if (!tracee->has_died && !attach)
+        return refuse(injection, "the agent was loaded, but can't be found in it");
     if (tracee->has_died || answer >= COUNT_OF(reasons))
-        return refuse(injection, "it ended, or started another program, while culeak's agent was being loaded");
+        return refuse(injection,
+                      "it ended, or started another program, while culeak's agent was being loaded");
     return answer == ATTACH_DONE || refuse(injection, reasons[answer]);
 }
 
-/* It runs pause, with every signal blocked. Returns its id, or 0. The kernel's name for a thread's clock is the
- * one public way to that. */
+/* It runs pause, with every signal blocked. Returns its id, or 0. The kernel's name for a thread's clock is
+ * the one public way to that. */
 static int make_thread(struct injection *injection, uintptr_t scratch) {
     struct tracee *tracee = &injection->borrowed;
     uintptr_t thread = 0;
@@ -132,8 +139,7 @@ static bool begin_loan(struct injection *injection, struct loan *loan) {
     struct tracee *tracee = &injection->borrowed;
     loan->sp = tracee->sp;
     loan->errno_address = TRACEE_CALL(tracee, injection->libc.__errno_location, 0);
-    if (!tracee_read(tracee, loan->errno_address, &loan->errno_value, sizeof loan->errno_value))
-        return false;
+    if (!tracee_read(tracee, loan->errno_address, &loan->errno_value, sizeof loan->errno_value)) return false;
     uintptr_t scratch = TRACEE_CALL(tracee, injection->libc.mmap, 0, SCRATCH_BYTES, PROT_READ | PROT_WRITE,
                                     MAP_PRIVATE | MAP_ANONYMOUS, UINTPTR_MAX, 0);
     if (!scratch || scratch == (uintptr_t)MAP_FAILED) return false;
@@ -149,7 +155,8 @@ static void end_loan(struct injection *injection, const struct loan *loan, bool 
         TRACEE_CALL(tracee, injection->resume, ledger_call_token((uint64_t)call->number, call->words),
                     call->words[0]);
     tracee->sp = loan->sp;
-    if (frees_scratch && loan->scratch) TRACEE_CALL(tracee, injection->libc.munmap, loan->scratch, SCRATCH_BYTES);
+    if (frees_scratch && loan->scratch)
+        TRACEE_CALL(tracee, injection->libc.munmap, loan->scratch, SCRATCH_BYTES);
     if (loan->errno_address)
         tracee_write(tracee, loan->errno_address, &loan->errno_value, sizeof loan->errno_value);
     tracee_release(tracee);
@@ -172,9 +179,10 @@ static bool load(struct injection *injection) {
     bool is_kept = !tid || safe_point_has_cut_transfer(&injection->borrowed);
     if (!is_kept) end_loan(injection, &loan, false);
     bool is_started =
-        tid                    ? load_on_new_thread(injection, tid, loan.scratch, !is_kept)
-        : is_ready && is_alone ? start_agent(injection, &injection->borrowed, loan.scratch)
-                               : refuse(injection, "it could not start a thread. It may be at a limit on memory or processes");
+        tid ? load_on_new_thread(injection, tid, loan.scratch, !is_kept)
+        : is_ready && is_alone
+            ? start_agent(injection, &injection->borrowed, loan.scratch)
+            : refuse(injection, "it could not start a thread. It may be at a limit on memory or processes");
     if (is_kept) end_loan(injection, &loan, true);
     return is_started;
 }

@@ -52,10 +52,11 @@ static void jump(struct registers *registers, uintptr_t pc) {
 struct stopped_call registers_stopped_call(int tid, const struct registers *registers,
                                            const struct stopped_call *seen) {
     const struct user_regs_struct *all = &registers->general;
-    struct stopped_call call = {CALL_RETURNED,
-                                (long)all->orig_rax,
-                                (long)all->rax,
-                                {all->rdi, all->rsi, all->rdx, all->r10, all->r8, all->r9, all->rsp, all->rip}};
+    struct stopped_call call = {
+        CALL_RETURNED,
+        (long)all->orig_rax,
+        (long)all->rax,
+        {all->rdi, all->rsi, all->rdx, all->r10, all->r8, all->r9, all->rsp, all->rip}};
     /* A sandbox may leave the last call's number there, but only the instruction puts its own end in rcx. */
     if (call.number < 0 || all->rcx != all->rip) return (struct stopped_call){0};
     if (call.result == -RESTART_WITH_BLOCK) call.state = CALL_TO_CONTINUE;
@@ -108,11 +109,12 @@ static bool is_svc(int tid, uintptr_t address) {
 static bool kernel_keeps_deadline(const struct stopped_call *call) {
     return call->number == SYS_nanosleep ||
            (call->number == SYS_clock_nanosleep && !(call->words[1] & TIMER_ABSTIME)) ||
-           (call->number == SYS_futex && ((int)call->words[1] & FUTEX_CMD_MASK) == FUTEX_WAIT && call->words[3]);
+           (call->number == SYS_futex && ((int)call->words[1] & FUTEX_CMD_MASK) == FUTEX_WAIT &&
+            call->words[3]);
 }
 
-/* The kernel has already stepped back over a call that it would restart, and has forgotten that it was in one.
- * In any other, the result has replaced the first argument. */
+/* The kernel has already stepped back over a call that it would restart, and has forgotten that it was in
+ * one. In any other, the result has replaced the first argument. */
 struct stopped_call registers_stopped_call(int tid, const struct registers *registers,
                                            const struct stopped_call *seen) {
     const struct user_regs_struct *all = &registers->general;

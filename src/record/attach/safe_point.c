@@ -84,11 +84,12 @@ bool safe_point_has_cut_transfer(const struct tracee *tracee) {
 /* Before Linux 5.1, ptrace gives the mask that such a call has put on, and the thread's own would be lost. */
 static bool hides_its_mask(const struct tracee *tracee) {
     const struct stopped_call *call = &tracee->call;
-    uint64_t mask = call->number == SYS_rt_sigsuspend ? 1
-                    : call->number == SYS_ppoll       ? call->words[3]
+    uint64_t mask = call->number == SYS_rt_sigsuspend                                 ? 1
+                    : call->number == SYS_ppoll                                       ? call->words[3]
                     : call->number == SYS_epoll_pwait || call->number == EPOLL_PWAIT2 ? call->words[4]
                                                                                       : 0;
-    if (call->number == SYS_pselect6 && call->words[5]) tracee_read(tracee, call->words[5], &mask, sizeof mask);
+    if (call->number == SYS_pselect6 && call->words[5])
+        tracee_read(tracee, call->words[5], &mask, sizeof mask);
     struct utsname system;
     return mask && (uname(&system) != 0 || strverscmp(system.release, "5.1") < 0);
 }
@@ -132,7 +133,8 @@ static bool is_safe(const struct tracee *tracee, Dwfl *images, bool has_own_allo
 }
 
 /* Returns 0 with the thread stopped, or an error number. */
-static int try_threads(struct tracee *tracee, int pid, Dwfl *images, enum sort worst, bool has_own_allocator) {
+static int try_threads(struct tracee *tracee, int pid, Dwfl *images, enum sort worst,
+                       bool has_own_allocator) {
     SCRATCH_ARENA(arena);
     DIR *folder = opendir(arena_format(&arena, "/proc/%d/task", pid));
     int error = folder ? EAGAIN : ESRCH;
@@ -159,14 +161,16 @@ bool safe_point_find(struct tracee *tracee, const struct target *target, Dwfl *i
     for (uint64_t start_ns = now_ns(), waited_ms = 0; waited_ms < PATIENCE_MS;
          waited_ms = (now_ns() - start_ns) / MILLISECOND_NS) {
         uint64_t worst = waited_ms / MS_PER_SORT;
-        int error = try_threads(tracee, target->pid, images,
-                                worst < SORT_TRANSFERRING ? (enum sort)worst : SORT_TRANSFERRING, has_own_allocator);
+        int error =
+            try_threads(tracee, target->pid, images,
+                        worst < SORT_TRANSFERRING ? (enum sort)worst : SORT_TRANSFERRING, has_own_allocator);
         if (!error) return true;
         if (!pid_is_alive(target->pid)) return fail("process %d has ended", target->pid);
         if (error == EPERM) return target_refused(target);
         sleep_ns(MILLISECOND_NS);
     }
-    return fail("cannot attach to process %d: for %d s each of its threads was inside malloc, the loader, a signal "
-                "handler or another part of libc where a call could deadlock. Try again",
-                target->pid, PATIENCE_MS / 1000);
+    return fail(
+        "cannot attach to process %d: for %d s each of its threads was inside malloc, the loader, a signal "
+        "handler or another part of libc where a call could deadlock. Try again",
+        target->pid, PATIENCE_MS / 1000);
 }

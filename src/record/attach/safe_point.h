@@ -1,6 +1,6 @@
-/* Finds a thread that can make a call of culeak's. It must hold no lock of malloc's or the loader's, and so be
- * outside them in all its frames: a signal handler or a callback may be running on top. libc itself is safe only
- * where it waits for the outside world. */
+/* Finds a thread that can make a call of culeak's. It must hold no lock of malloc's or the loader's, and so
+ * be outside them in all its frames: a signal handler or a callback may be running on top. libc itself is
+ * safe only where it waits for the outside world. */
 #pragma once
 
 #include "record/attach/images.h"

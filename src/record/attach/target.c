@@ -38,16 +38,18 @@ bool target_refused(const struct target *target) {
     long scope = text ? strtol(text, NULL, 10) : 0, tracer = target_status(target->pid, "TracerPid");
     const char *reason =
         tracer > 0   ? arena_format(&arena, "process %ld is tracing it. Detach that first", tracer)
-        : scope >= 3 ? "kernel.yama.ptrace_scope is 3, which forbids ptrace to all. Start it under culeak. " FROM_INSIDE
+        : scope >= 3 ? "kernel.yama.ptrace_scope is 3, which forbids ptrace to all. Start it under "
+                       "culeak. " FROM_INSIDE
         : geteuid() == 0
             ? "ptrace is not permitted. A container needs --cap-add SYS_PTRACE, or `kubectl debug "
               "--profile=general`. " FROM_INSIDE
         : target->user != geteuid() ? "it belongs to another user. Run culeak as that user, or with sudo"
-        : scope > 0 ? arena_format(&arena,
-                                   "kernel.yama.ptrace_scope is %ld, so ptrace is not permitted. Run culeak with "
-                                   "sudo, or set that to 0. " FROM_INSIDE,
-                                   scope)
-                    : "ptrace is not permitted. Run culeak with sudo. " FROM_INSIDE;
+        : scope > 0
+            ? arena_format(&arena,
+                           "kernel.yama.ptrace_scope is %ld, so ptrace is not permitted. Run culeak with "
+                           "sudo, or set that to 0. " FROM_INSIDE,
+                           scope)
+            : "ptrace is not permitted. Run culeak with sudo. " FROM_INSIDE;
     return fail("cannot attach to process %d: %s", target->pid, reason);
 }
 
@@ -64,8 +66,8 @@ static bool differs(struct arena *arena, int pid, const char *entry) {
            !are_different(own, arena_format(arena, "/proc/self/task/%d/%s", getpid(), entry));
 }
 
-/* Some filters kill for a call that the program itself never makes, and they can't be read from here. Those that
- * culeak is under too are a container's. */
+/* Some filters kill for a call that the program itself never makes, and they can't be read from here. Those
+ * that culeak is under too are a container's. */
 static bool has_own_filter(int pid) {
     return target_status(pid, "Seccomp") == 1 ||
            target_status(pid, "Seccomp") > target_status(getpid(), "Seccomp") ||
@@ -103,10 +105,11 @@ static const char *obstacle_of(struct arena *arena, int pid, const char *agent) 
     const char *state = status_text(arena, pid, "State"),
                *unloadable = launch_obstacle(arena_format(arena, "/proc/%d/exe", pid));
     if (differs(arena, pid, "ns/pid") || differs(arena, pid, "ns/mnt") || differs(arena, pid, "root"))
-        return arena_format(arena,
-                            "it is in another container, or sees other files than culeak does. Install culeak "
-                            "there, and run it by `docker exec`, `kubectl exec` or `nsenter -t %d -m -p -r`",
-                            pid);
+        return arena_format(
+            arena,
+            "it is in another container, or sees other files than culeak does. Install culeak "
+            "there, and run it by `docker exec`, `kubectl exec` or `nsenter -t %d -m -p -r`",
+            pid);
     if (unloadable) return arena_format(arena, "it %s", unloadable);
     if (state && *state == 'T') return arena_format(arena, "it is stopped. Let it go on: kill -CONT %d", pid);
     if (has_own_filter(pid))
@@ -127,10 +130,11 @@ bool target_examine(struct target *target, struct arena *arena, const char *pid_
                               .user = effective_id(arena, pid, "Uid", geteuid()),
                               .group = effective_id(arena, pid, "Gid", getegid())};
     if (readlink(arena_format(arena, "/proc/%d/exe", pid), program, sizeof program - 1) < 0)
-        return errno != ENOENT ? target_refused(target)
-                               : fail("cannot attach to process %d: it is the kernel's, or its first thread has "
-                                      "ended",
-                                      pid);
+        return errno != ENOENT
+                   ? target_refused(target)
+                   : fail("cannot attach to process %d: it is the kernel's, or its first thread has "
+                          "ended",
+                          pid);
     if (target_status(pid, "TracerPid") > 0) return target_refused(target);
     target->program = arena_copy(arena, program);
     const char *obstacle = obstacle_of(arena, pid, agent);

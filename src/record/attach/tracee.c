@@ -57,10 +57,11 @@ int tracee_stop(struct tracee *tracee, int pid, int tid) {
     return EAGAIN;
 }
 
-/* The kernel removes the handler of a fault's signal that is blocked. And setuid waits for every thread, while
- * it holds a lock that pthread_create needs. */
+/* The kernel removes the handler of a fault's signal that is blocked. And setuid waits for every thread,
+ * while it holds a lock that pthread_create needs. */
 static uint64_t mask_during_calls(void) {
-    return ~(1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1) | 1ull << (SIGILL - 1) | 1ull << (LEDGER_SIGNAL - 1));
+    return ~(1ull << (SIGSEGV - 1) | 1ull << (SIGBUS - 1) | 1ull << (SIGILL - 1) |
+             1ull << (LEDGER_SIGNAL - 1));
 }
 
 bool tracee_borrow(struct tracee *tracee) {
@@ -90,7 +91,8 @@ static bool run_to_fault(struct tracee *tracee, struct registers *registers) {
 uintptr_t tracee_call(struct tracee *tracee, uintptr_t function,
                       const uintptr_t arguments[REGISTERS_ARGUMENTS]) {
     struct registers registers = tracee->saved;
-    if (!tracee->has_died && registers_prepare_call(tracee->tid, &registers, function, tracee->sp, arguments) &&
+    if (!tracee->has_died &&
+        registers_prepare_call(tracee->tid, &registers, function, tracee->sp, arguments) &&
         registers_write(tracee->tid, &registers) && run_to_fault(tracee, &registers))
         return registers_result(&registers);
     tracee->has_died = true;
@@ -106,8 +108,8 @@ static bool has_signal(const struct tracee *tracee) {
     return pending & ~tracee->mask;
 }
 
-/* Signals come back only inside the call. One that arrived meanwhile then ends the wait, as it would have. But
- * the call takes the tracer's leaving for a signal too, and only some start again after that. */
+/* Signals come back only inside the call. One that arrived meanwhile then ends the wait, as it would have.
+ * But the call takes the tracer's leaving for a signal too, and only some start again after that. */
 static void enter_system_call(struct tracee *tracee) {
     for (int signal = 0; act(PTRACE_SYSCALL, tracee, signal);) {
         struct stop stop = await_stop(tracee);

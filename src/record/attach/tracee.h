@@ -9,7 +9,7 @@ struct tracee {
     struct stopped_call call;
     bool is_borrowed, has_died;
     bool is_transferring; /* A signal could make its call return with only a part done. */
-    uintptr_t fault_pc; /* If that is why it counts as dead. */
+    uintptr_t fault_pc;   /* If that is why it counts as dead. */
     uint64_t mask;
     struct vector_state vectors;
     uintptr_t sp; /* Calls use the stack below this. */
@@ -25,7 +25,8 @@ int tracee_stop(struct tracee *tracee, int pid, int tid);
 bool tracee_borrow(struct tracee *tracee);
 
 /* Gives 0 if the thread dies or faults, and so do all later calls. */
-uintptr_t tracee_call(struct tracee *tracee, uintptr_t function, const uintptr_t arguments[REGISTERS_ARGUMENTS]);
+uintptr_t tracee_call(struct tracee *tracee, uintptr_t function,
+                      const uintptr_t arguments[REGISTERS_ARGUMENTS]);
 #define TRACEE_CALL(tracee, function, ...)                                                                   \
     tracee_call(tracee, function, (const uintptr_t[REGISTERS_ARGUMENTS]){__VA_ARGS__})
 

@@ -1,5 +1,5 @@
-/* Finds where the real static cudart keeps cuMemAlloc. At "count" it says how many of those words still hold it,
- * and at "allocate" it calls through each. See tests/attaching.py. */
+/* Finds where the real static cudart keeps cuMemAlloc. At "count" it says how many of those words still hold
+ * it, and at "allocate" it calls through each. See tests/attaching.py. */
 #include <dlfcn.h>
 #include <sys/prctl.h>
 
@@ -15,7 +15,7 @@ int main(void) {
     int count = 0;
     cudaGetDeviceCount(&count);
     void *driver = dlopen("libcuda.so.1", RTLD_NOW), *context, *address;
-    allocator *real = dlsym(driver, "cuMemAlloc_v2"), *volatile *places[16];
+    allocator *real = dlsym(driver, "cuMemAlloc_v2"), *volatile * places[16];
     REQUIRE(((int (*)(int))dlsym(driver, "cuInit"))(0) == 0);
     REQUIRE(((int (*)(void **, int, int))dlsym(driver, "cuCtxCreate_v2"))(&context, 0, 0) == 0);
     count = 0;
@@ -24,7 +24,8 @@ int main(void) {
     dprintf(STDOUT_FILENO, "ready\n");
     for (char line[32]; fgets(line, sizeof line, stdin);) {
         int answer = 0;
-        for (int i = 0; i < count; i++) answer += *line == 'a' ? (*places[i])(&address, 4096) == 0 : *places[i] == real;
+        for (int i = 0; i < count; i++)
+            answer += *line == 'a' ? (*places[i])(&address, 4096) == 0 : *places[i] == real;
         dprintf(STDOUT_FILENO, "%d\n", answer);
     }
     return 0;

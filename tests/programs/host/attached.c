@@ -155,7 +155,8 @@ static void wait_in(const char *call) {
     signal(SIGUSR1, on_signal);
     REQUIRE(epoll_ctl(poller, EPOLL_CTL_ADD, STDIN_FILENO, &event) == 0);
     say("ready");
-    if (strcmp(call, "sleep") == 0) REQUIRE(nanosleep(&(struct timespec){1000, 0}, NULL) < 0 && errno == EINTR);
+    if (strcmp(call, "sleep") == 0)
+        REQUIRE(nanosleep(&(struct timespec){1000, 0}, NULL) < 0 && errno == EINTR);
     if (strcmp(call, "ppoll") == 0) REQUIRE(ppoll(&input, 1, NULL, &none) == 1);
     if (strcmp(call, "epoll") == 0) REQUIRE(epoll_wait(poller, &event, 1, 1000000) == 1);
     sigprocmask(SIG_SETMASK, NULL, &own);
@@ -199,7 +200,8 @@ static void turn_over(void) {
     static void *cache[ITEMS];
     for (int i = 0; i < ITEMS; i++) cache[i] = malloc(ITEM_BYTES);
     end_with_input();
-    for (int i = 0; !is_over; i = (i + 1) % ITEMS, usleep(1000)) free(cache[i]), cache[i] = malloc(ITEM_BYTES);
+    for (int i = 0; !is_over; i = (i + 1) % ITEMS, usleep(1000))
+        free(cache[i]), cache[i] = malloc(ITEM_BYTES);
 }
 
 /* No relocation names a pointer on the heap, so it is not patched. */

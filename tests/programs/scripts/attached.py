@@ -1,6 +1,7 @@
 """A server that has never heard of culeak. See tests/attaching.py."""
 
 import ctypes
+import gc
 import select
 import sys
 
@@ -21,6 +22,7 @@ def main():
     print("ready", flush=True)
     while not select.select([sys.stdin], [], [], None if "idle" in sys.argv else 0.002)[0]:
         server.serve()
+    assert gc.isenabled() and sys.getswitchinterval() < 0.1
 
 
 main()
