@@ -1,4 +1,4 @@
-"""`culeak attach`, on programs that were started without it. tests/gpu/test_attach.py has PyTorch's server."""
+"""`culeak attach`, on programs started without it. tests/gpu/test_attach.py has PyTorch's server."""
 
 import json
 import os

@@ -59,7 +59,7 @@ static void search_words(struct search *search, uintptr_t *word, const uintptr_t
 /* A library's data may have hundreds of MiB that were never written, and reading would bring them all in. */
 static void search_segment(struct search *search, struct range span) {
     enum { BATCH_PAGES = 256, OF_FILE = 61, IN_SWAP, PRESENT };
-    uint64_t states[BATCH_PAGES];
+    uint64_t states[BATCH_PAGES] = {0};
     size_t page_bytes = os_page_bytes(), count = 0;
     bool knows_states = false;
     for (uintptr_t page = span.start & -page_bytes; page < span.end; page += page_bytes, count++) {

@@ -53,8 +53,8 @@ def _shared_start(texts: "list[str]") -> str:
 
 
 def holders_in(walk: Walk) -> "list[tuple[int, str, bool]]":
-    """The bytes, the name, and whether they are on a GPU; largest first. A container is a holder by itself, and
-    the rest of what a variable leads to is another."""
+    """The bytes, the name, and whether they are on a GPU; largest first. A container is a holder by itself,
+    and the rest of what a variable leads to is another."""
     weights = list(_weights(walk))
     largest = heapq.nlargest(_MOST_NAMED, weights)
     rest = [weight for weight in weights if weight < largest[-1]]

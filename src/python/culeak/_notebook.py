@@ -1,7 +1,7 @@
 """`%%culeak`, which shows what a cell has left behind.
 
-The line is taken out and IPython runs the cell as any other. So Out, _ and the traceback are as they would have
-been, and the report comes once they are set.
+The line is taken out and IPython runs the cell as any other. So Out, _ and the traceback are as they would
+have been, and the report comes once they are set.
 """
 
 import linecache

@@ -238,7 +238,8 @@ int main(int argc, char **argv) {
     if (is_case("spin")) spin();
     if (is_case("wait")) wait_in(argv[2]);
     if (is_case("write")) write_much();
-    if (is_case("handler")) signal(SIGUSR1, wait_in_handler), raise(SIGUSR1);
+    if (is_case("handler"))
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = wait_in_handler}, NULL), raise(SIGUSR1);
     if (is_case("loading")) block_the_loader();
     if (is_case("plugin")) grow_in_plugin();
     if (is_case("cache")) turn_over();
