@@ -14,7 +14,7 @@ from attaching import attached, serving, started
 from harness import COMMAND, CUDA, PROGRAMS, functions, line_of
 from standin_driver import SOURCES, needs_toolkit
 from surroundings import need_to_work, only_the_agent, preloading, wait_until
-from targets import ARM_ROOT, IS_ARM
+from targets import ARM_ROOT, IS_ARM, OLD_GLIBC
 
 pytest_plugins = ["standin_driver"]
 pytestmark = pytest.mark.skipif(bool(ARM_ROOT), reason="qemu-user has no ptrace")
@@ -331,6 +331,7 @@ def public(program):
 
 
 @needs_root
+@pytest.mark.skipif(bool(OLD_GLIBC), reason="other users may not be able to read the sysroot")
 @only_the_agent
 def test_other_users(culeak, public):
     command, program = public
