@@ -49,7 +49,11 @@ bool tender_start(struct attachment *attachment) {
     STORE(attachment->is_tended, 1);
     STORE(attachment->is_recording, 1);
     heap_hooks_check();
-    if (own_threads_start(tend, attachment)) return true;
+    if (own_threads_start(tend, attachment)) {
+        /* The command knows of an exec only by the end of that thread. */
+        while (!LOAD(ledger->attachment.tid)) os_sleep_us(100);
+        return true;
+    }
     STORE(attachment->is_recording, 0);
     STORE(attachment->is_tended, 0);
     return false;

@@ -36,7 +36,7 @@ static uint32_t step_of(const struct watch *watch) {
 static bool has_agent(const struct watch *watch) {
     char path[64];
     int pid = watch->ledger.pid, tid = watch->ledger.header->attachment.tid;
-    snprintf(path, sizeof path, "/proc/%d/task/%d", pid, tid ? tid : pid);
+    snprintf(path, sizeof path, "/proc/%d/task/%d", pid, tid);
     return step_of(watch) != ATTACH_STOPPED && access(path, F_OK) == 0;
 }
 
