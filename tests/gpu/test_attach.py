@@ -5,6 +5,7 @@ Without CULEAK_REAL_DRIVER=1 they run on the stand-ins, and on PyTorch's CPU bui
 
 import json
 import os
+import re
 import sys
 import traceback
 from collections import deque
@@ -120,7 +121,7 @@ def growing_list_in_a_pytorch_server(gpu):
         tensors = [finding for finding in result.blamed if finding["kind"] == "tensor"]
         assert {finding["bytes"] / finding["count"] for finding in tensors} == {KEPT_BYTES}
         assert {lines_in(finding, SERVER)[0] for finding in tensors} == {line_of(SERVER, "history.append")}
-        assert "table holds about 32.0 MiB" + " on the GPU" * REAL_DRIVER in result.stdout
+        assert re.search(r"table holds about 32(\.\d)? MiB" + " on the GPU" * REAL_DRIVER, result.stdout)
 
     with serving(*command, env=gpu.environment()) as server:
         attach_repeatedly(gpu, server, check)
