@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <sys/uio.h>
 
+#include "agent/attach/own_threads.h"
 #include "agent/cuda/bindings.h"
 #include "agent/cuda/cudart.h"
 #include "agent/loader/exports.h"
@@ -56,18 +58,34 @@ static void search_words(struct search *search, uintptr_t *word, const uintptr_t
     }
 }
 
+enum { BATCH_PAGES = 256 };
+
+/* In a sandbox, a system call for each page would take longer than the search. */
+static bool are_readable(uintptr_t page, uintptr_t end) {
+    char bytes[BATCH_PAGES];
+    struct iovec from[BATCH_PAGES];
+    size_t count = 0;
+    for (; count < BATCH_PAGES && page < end; page += os_page_bytes())
+        from[count++] = (struct iovec){(void *)page, 1};
+    return OS_CALL(SYS_process_vm_readv, os_pid(), (&(struct iovec){bytes, count}), 1, from, count, 0) ==
+           (long)count;
+}
+
 /* A library's data may have hundreds of MiB that were never written, and reading would bring them all in. */
 static void search_segment(struct search *search, struct range span) {
-    enum { BATCH_PAGES = 256, OF_FILE = 61, IN_SWAP, PRESENT };
+    enum { OF_FILE = 61, IN_SWAP, PRESENT };
     uint64_t states[BATCH_PAGES] = {0};
     size_t page_bytes = os_page_bytes(), count = 0;
-    bool knows_states = false;
+    bool knows_states = false, is_readable = false;
     for (uintptr_t page = span.start & -page_bytes; page < span.end; page += page_bytes, count++) {
-        if (count % BATCH_PAGES == 0)
+        if (count % BATCH_PAGES == 0) {
             knows_states = OS_CALL(SYS_pread64, search->page_map, states, sizeof states,
                                    page / page_bytes * sizeof *states) == sizeof states;
+            is_readable = !knows_states && are_readable(page, span.end);
+            own_threads_leave_out_time();
+        }
         uint64_t state = knows_states ? states[count % BATCH_PAGES] : 1ull << PRESENT;
-        if (!(state >> IN_SWAP) || state >> OF_FILE & 1 || !os_is_readable(page)) continue;
+        if (!(state >> IN_SWAP) || state >> OF_FILE & 1 || !(is_readable || os_is_readable(page))) continue;
         uintptr_t start = page > span.start ? page : (span.start + sizeof start - 1) & -sizeof start,
                   end = page + page_bytes < span.end ? page + page_bytes : span.end & -sizeof end;
         search_words(search, (uintptr_t *)start, (const uintptr_t *)end);

@@ -4,6 +4,7 @@
 
 #include "agent/attach/driver_pointers.h"
 #include "agent/attach/heap_hooks.h"
+#include "agent/attach/own_threads.h"
 #include "agent/cuda/bindings.h"
 #include "agent/cuda/call_names.h"
 #include "agent/frames/scripts.h"
@@ -22,7 +23,7 @@ static const char torch_hooks[] =
 static struct module agent;
 
 static struct index first_visits; /* When, by the address of the module's headers. */
-static uint64_t next_visit_ns;
+static uint64_t begun_ns, next_visit_ns;
 static unsigned long long known_loads, known_unloads;
 
 struct visit {
@@ -86,6 +87,8 @@ static void patch_loader(const struct module *loader) {
 
 struct listed {
     const void *headers;
+    bool has_been_searched; /* Its data, which takes long. Only a new module is likely to be filling a table.
+                             */
     char name[LEDGER_PATH_BYTES];
 };
 
@@ -105,9 +108,11 @@ static void visit_module(const struct listed *listed) {
         modules_find(visit.module.span.start);
         rebinding_each_slot(&visit.module, patch_slot, &visit);
         if (maker == MAKER_LOADER) patch_loader(&visit.module);
-        if (!visit.is_driver && maker != MAKER_LOADER) driver_pointers_replace(&visit.module);
+        if (!visit.is_driver && maker != MAKER_LOADER && !listed->has_been_searched)
+            driver_pointers_replace(&visit.module);
     }
     if (!is_permanent) NEXT(dlclose)(visit.handle);
+    own_threads_leave_out_time();
 }
 
 static int list_if_due(struct dl_phdr_info *info, size_t size, void *due) {
@@ -119,7 +124,10 @@ static int list_if_due(struct dl_phdr_info *info, size_t size, void *due) {
     index_put_locked(&first_visits, key, is_second ? VISITED_TWICE : now_ns);
     struct listed *listed =
         strlen(info->dlpi_name) < sizeof listed->name ? vector_push(due, sizeof *listed) : NULL;
-    if (listed) listed->headers = info->dlpi_phdr, os_put_text(listed->name, info->dlpi_name);
+    if (!listed) return 0;
+    listed->headers = info->dlpi_phdr;
+    listed->has_been_searched = is_second && first_ns <= begun_ns;
+    os_put_text(listed->name, info->dlpi_name);
     return 0;
 }
 
@@ -149,6 +157,7 @@ void patching_begin(void) {
     dl_iterate_phdr(has_list_changed, NULL);
     index_free(&first_visits);
     visit_those_due();
+    begun_ns = os_now_ns();
 }
 
 void patching_catch_up(void) {

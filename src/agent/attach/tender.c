@@ -1,7 +1,5 @@
 #include "agent/attach/tender.h"
 
-#include <time.h>
-
 #include "agent/attach/errands.h"
 #include "agent/attach/forgetting.h"
 #include "agent/attach/heap_hooks.h"
@@ -11,20 +9,10 @@
 
 enum { TICK_US = 20000, TICKS_PER_CHECK = 25 };
 
-/* In a process that waits, this thread's ticks would otherwise pass for work. */
-static void leave_out_own_time(uint64_t *counted_ns) {
-    struct timespec time = {0};
-    OS_CALL(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
-    uint64_t used_ns = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-    if (!LOAD(ledger->pause_began_cpu_ns)) ADD(ledger->paused_cpu_ns, used_ns - *counted_ns);
-    *counted_ns = used_ns;
-}
-
 /* It stays busy throughout, so it needs no record of its own. */
 static void *tend(void *state) {
     struct attachment *attachment = state;
     struct ledger_attachment *shared = &ledger->attachment;
-    uint64_t counted_ns = 0;
     tls.busy = true;
     own_threads_begin();
     STORE(shared->tid, os_tid());
@@ -32,7 +20,7 @@ static void *tend(void *state) {
         if (ticks % TICKS_PER_CHECK == 0 && !ledger_is_supervised()) break;
         patching_catch_up();
         errands_run_due();
-        leave_out_own_time(&counted_ns);
+        own_threads_leave_out_time();
         os_sleep_us(TICK_US);
     }
     STORE(attachment->is_recording, 0);
