@@ -15,10 +15,11 @@
 /* The thread's own stack may be a coroutine's, or nearly full. The lower end holds the calls' texts. */
 enum { SCRATCH_BYTES = 256 << 10 };
 
-#define LIBC_FUNCTIONS(X)                                                                                    \
-    X(mmap)                                                                                                  \
-    X(munmap) X(pause) X(__errno_location) X(pthread_create) X(pthread_detach) X(pthread_getcpuclockid)      \
-        X(dlopen) X(dlerror)
+// clang-format off
+#define LIBC_FUNCTIONS(X) \
+    X(mmap) X(munmap) X(pause) X(__errno_location) X(dlopen) X(dlerror) \
+    X(pthread_create) X(pthread_detach) X(pthread_getcpuclockid)
+// clang-format on
 
 struct injection {
     const struct target *target;
