@@ -45,6 +45,18 @@ static bool has_error_name_near(struct range constants, uintptr_t text) {
     return false;
 }
 
+/* Strings come before a segment's kernels. */
+bool cudart_may_be_in(const struct module *module) {
+    enum { REACH_BYTES = 64 << 20 };
+    for (const ElfW(Phdr) *header = module->headers + module->header_count; header-- > module->headers;)
+        if (header->p_type == PT_LOAD && (header->p_flags & (PF_R | PF_W)) == PF_R &&
+            memmem((const void *)(module->bias + header->p_vaddr),
+                   header->p_filesz < REACH_BYTES ? header->p_filesz : REACH_BYTES, error_name,
+                   sizeof error_name))
+            return true;
+    return false;
+}
+
 /* cudart asks for names of its own, so one that was passed in from elsewhere settles nothing. */
 static bool may_be_cudarts(struct module *module, const char *name) {
     struct range constants = constants_around(module, (uintptr_t)name);
@@ -117,6 +129,9 @@ void cudart_note_opener(uintptr_t pc) { opener_pc = pc; }
 bool cudart_note_call(unsigned asker, uintptr_t pc) {
     if (!asker || !agent_enter()) return false;
     struct module *module = modules_find(pc);
+    if (asker == CUDART_UNSEEN_ASKER && module &&
+        __atomic_exchange_n(&module->cudart.presence, CUDART_LIKELY, __ATOMIC_ACQ_REL) == CUDART_NOT_SOUGHT)
+        accept(module, (struct range){pc - 1, pc}, asker);
     bool is_cudarts = module && LOAD(module->cudart.asker) == asker;
     if (is_cudarts && module->cudart.is_guessed && !range_holds(module->cudart.code, pc)) widen(module, pc);
     agent_leave();

@@ -7,7 +7,14 @@
  * made. All of these enter the agent themselves. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/unwind/modules.h"
+
+/* Stands for whichever function filled a table before the agent came. The first call through the table then
+ * shows where cudart lies. */
+enum { CUDART_UNSEEN_ASKER = 1 << 30 };
+
+/* For a module that has such a table. It goes by the error names alone, and does not enter the agent. */
+bool cudart_may_be_in(const struct module *module);
 
 /* Notes a lookup by dlsym or cuGetProcAddress. Returns the asking function's number within its module, or 0
  * if it can't be cudart's. Numbers, unlike addresses, let the modules share their stubs. */

@@ -72,7 +72,7 @@ class Path:
 
     def append(self, step: str) -> None:
         """A chain, such as a linked list's or a graph's, is written once."""
-        if step == self.last_step != ANY_ITEM:
+        if step and step == self.last_step != ANY_ITEM:
             self.holder = self.holder or self.text
         elif step and self.step_count <= _MOST_STEPS:
             self.text += step if self.step_count < _MOST_STEPS else "..."
