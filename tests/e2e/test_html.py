@@ -154,7 +154,8 @@ def test_holders_are_a_tree_with_retained_sizes(culeak, show):
     }
     largest = next(iter(sizes))
     assert largest.startswith("logging.root.filters") and sizes[largest].startswith("38.")
-    assert [round(float(size.removesuffix(" MiB"))) for size in list(sizes.values())[1:7]] == [4] * 6
+    assert [round(float(size.removesuffix(" MiB"))) for size in list(sizes.values())[2:7]] == [4] * 5
+    assert sizes["box"].startswith("7.")
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,8 @@ def main():
         callbacks.append(remember(bytes(SIZE)))  # callbacks[*].__closure__[0].cell_contents
         hidden.append(bytes(SIZE))  # spies[0].kept[*]
         logging.root.filters.append(bytes(10 * SIZE))  # logging.root.filters[*]
+        box.first.append(bytes(SIZE))  # box.first[*]
+        box.second.append(bytes(SIZE))  # box.second[*]
         head = Link(head)
         cached(number)
         try:
@@ -75,7 +77,8 @@ def main():
 
 CYCLES = 40
 slotted, records, callbacks, errors, head, spies = Slotted(), [], [], [], None, (Spy(),)
-by_key = {}
+by_key, box = {}, Registry()
+vars(box).update(first=[], second=[])
 slotted.queue = collections.deque()
 object.__setattr__(spies[0], "kept", [])
 
