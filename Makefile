@@ -140,6 +140,7 @@ bench:
 	$(MAKE) all
 	scripts/with-torch python3 bench/run.py host $(BENCH_FLAGS)
 	python3 bench/run.py scale $(BENCH_FLAGS)
+	scripts/with-torch python3 bench/run.py server $(BENCH_FLAGS)
 
 bench-gpu: usable-kit
 	CULEAK_COMMAND=$(KIT_COMMAND) python3 bench/run.py gpu $(BENCH_FLAGS)

@@ -15,6 +15,7 @@ from measure import (
     CULEAK,
     NATIVE,
     ROOT,
+    SAMPLED,
     Figures,
     Tool,
     Unmeasurable,
@@ -61,7 +62,7 @@ TARGETS = {
     "kernel (us)": "1.02x",
     "malloc+free (us)": "1.3x",
     "async (us)": "1.8x",
-    "train.py step (ms)": "1.15x",
+    "train.py step (ms)": "1.15x; 1.08x",
     "train.py peak RSS (MiB)": "1.25x",
 }
 
@@ -161,9 +162,10 @@ def compare_in_turns(workload: str, tools: Sequence[Tool], rounds: int) -> list[
 
 
 def run(workloads: Sequence[str] | None, tools: Sequence[str] | None, rounds: int) -> None:
-    available = {tool.name: tool for tool in (CULEAK, HISTORY, SANITIZER)}
+    available = {tool.name: tool for tool in (CULEAK, SAMPLED, HISTORY, SANITIZER)}
     chosen = [available[name] for name in choose(available, tools)]
     notes = [
+        "sample is culeak --sample, and a second target is its own.",
         "torch-history is PyTorch's memory history, with Python stacks only.",
         f"The tool marked * had {SLOW_ROUNDS} round.",
     ]

@@ -37,13 +37,22 @@ class Tool:
 @dataclass(frozen=True)
 class Sample:
     seconds: float
+    cpu_seconds: float
     peak_mib: float
     output: str
     status: int
 
 
 NATIVE = Tool("native")
-CULEAK = Tool("culeak", [os.path.abspath(os.environ.get("CULEAK_COMMAND", ROOT / "build/bin/culeak")), "--"])
+COMMAND = os.path.abspath(os.environ.get("CULEAK_COMMAND", ROOT / "build/bin/culeak"))
+CULEAK = Tool("culeak", [COMMAND, "--"])
+SAMPLED = Tool("sample", [COMMAND, "--sample", "--"])
+
+
+def torch_python() -> str:
+    if not (python := os.environ.get("CULEAK_TORCH_PYTHON")):
+        raise Unmeasurable("CULEAK_TORCH_PYTHON names no Python with PyTorch")
+    return python
 
 
 @cache
@@ -84,7 +93,7 @@ def measure(
     if process.returncode != 0 and not may_fail:
         last_line = output.strip().rpartition("\n")[2][:100]
         raise Unmeasurable(f"it ended with status {process.returncode}: {last_line}")
-    return Sample(seconds, usage.ru_maxrss / 1024, output, process.returncode)
+    return Sample(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output, process.returncode)
 
 
 def output_of(*command: str) -> str:

@@ -2,10 +2,13 @@
 
 import argparse
 import os
+import sys
 
 import gpu
 import host
 import scale
+import server
+from measure import Unmeasurable
 
 
 def names(text: str) -> list[str]:
@@ -14,7 +17,7 @@ def names(text: str) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=["host", "scale", "gpu"])
+    parser.add_argument("suite", choices=["host", "scale", "server", "gpu"])
     parser.add_argument("--workloads", type=names, metavar="A,B", help="default: all")
     parser.add_argument("--tools", type=names, metavar="A,B", help="default: all; the native run is implied")
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
@@ -29,6 +32,11 @@ def main() -> None:
         host.run(options.workloads, options.tools, options.rounds, options.seconds)
     elif options.suite == "scale":
         scale.run(options.rounds)
+    elif options.suite == "server":
+        try:
+            server.run(options.tools, options.rounds)
+        except Unmeasurable as reason:
+            sys.exit(f"the server could not be measured: {reason}")
     else:
         gpu.run(options.workloads, options.tools, options.rounds)
 

@@ -15,6 +15,7 @@
 
 #define LEDGER_MAGIC 0x31676465646c7563ull
 #define LEDGER_FOLDER_VARIABLE "CULEAK_LEDGERS"
+#define LEDGER_SAMPLE_VARIABLE "CULEAK_SAMPLE"
 #define LEDGER_FOLDER_PREFIX "culeak-ledgers."
 #define LEDGER_SUFFIX ".ledger" /* After the pid, a dot and start_ns. */
 #define LEDGER_MAX_BYTES ((size_t)4 << 30)

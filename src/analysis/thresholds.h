@@ -47,7 +47,8 @@
 
 /* A peak is worth avoiding if it is surprising, and this share of the highest. */
 #define AVOIDABLE_SHARE 0.25
-/* A pile of Python's small objects is known by samples of 128 KiB each. Fewer than 32 can rise by chance. */
+/* A pile of Python's small objects, or with --sample of small blocks, is known by samples of 128 KiB each.
+ * Fewer than 32 can rise by chance. */
 #define SAMPLED_BYTES (4 << 20)
 
 /* The work clock. */

@@ -51,11 +51,13 @@ void foreign_write_summary(FILE *file, const struct options *options, const stru
         put_loss_record(file, pid, (struct amount){0}, "possibly lost", errors, errors);
     if (has_gap)
         fputs(is_valgrind ? " (the check is incomplete)\n" : SANITIZER_PREFIX "Incomplete check\n", file);
+    /* A sampled run can't say that 0 bytes leaked. */
+    if (!is_valgrind && (leaked.count || !report->is_sampled))
+        fprintf(file, SANITIZER_PREFIX "LEAK SUMMARY: %" PRId64 " bytes leaked in %" PRId64 " allocations\n",
+                leaked.bytes, leaked.count);
     if (!is_valgrind)
-        fprintf(file,
-                SANITIZER_PREFIX "LEAK SUMMARY: %" PRId64 " bytes leaked in %" PRId64
-                                 " allocations\n" SANITIZER_PREFIX "ERROR SUMMARY: %" PRId64 " error%s\n",
-                leaked.bytes, leaked.count, errors, errors == 1 ? "" : "s");
+        fprintf(file, SANITIZER_PREFIX "ERROR SUMMARY: %" PRId64 " error%s\n", errors,
+                errors == 1 ? "" : "s");
     else if (errors || !options->is_quiet)
         fprintf(file,
                 "==%d== ERROR SUMMARY: %" PRId64 " errors from %" PRId64 " contexts (suppressed: %" PRId64

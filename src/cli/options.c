@@ -29,6 +29,7 @@ static bool set_json(struct options *options, const char *value) { return (optio
 static bool set_quiet(struct options *options, const char *value) { return options->is_quiet = true; }
 static bool set_no_capture(struct options *options, const char *value) { return options->no_capture = true; }
 static bool set_all(struct options *options, const char *value) { return options->lists_all = true; }
+static bool set_sample(struct options *options, const char *value) { return options->is_sampled = true; }
 static bool add_own(struct options *options, const char *value) {
     return (*ARRAY_ADD(&options->arena, options->analysis.own_patterns) = value);
 }
@@ -139,6 +140,8 @@ static const struct option {
      "list the rules that matched nothing"},
     {"--baseline", NULL, "CAPTURE", FOR_REPORTS, add_baseline,
      "report, and fail on, only what is new since then"},
+    {"--sample", NULL, NULL, FOR(RUN), set_sample,
+     "cheap enough to leave on: finds growth, but can't tell what is lost"},
     {"--all-script-frames", NULL, NULL, FOR(RUN), set_all_script_frames,
      "take Python and R frames for small host blocks too"},
     {"--no-pooling", NULL, NULL, FOR(RUN), set_no_pooling,

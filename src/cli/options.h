@@ -33,7 +33,7 @@ struct options {
     text_array operands; /* A NULL follows the last. */
     const char *output, *json_path, *html_path, *metrics_path, *log_path;
     const struct format *format;
-    bool no_capture, lists_all, is_quiet;
+    bool no_capture, lists_all, is_quiet, is_sampled;
     int error_exit_status; /* -1 if none. */
     unsigned fail_on;      /* Bits by verdict, and the two above. */
     int cycles;            /* 0 for the probe's own default. */

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/ledger.h"
 #include "base/progress.h"
 #include "base/replacement.h"
 #include "capture/capture.h"
@@ -59,6 +60,9 @@ int run_and_report(struct options *options, char *const *command, const char *na
     /* A probe that can't run must leave an earlier capture alone, so it has no checkpoints. */
     bool is_probe = options->command == COMMAND_PROBE;
     if (is_probe) recording.capture_pattern = NULL;
+    /* A sampled run may have started this one. */
+    unsetenv(LEDGER_SAMPLE_VARIABLE);
+    if (options->is_sampled) setenv(LEDGER_SAMPLE_VARIABLE, "1", true);
     keep_freed_memory();
     status = supervisor_record(&recording);
     if (is_probe && recording.program_status == PROBE_CANNOT_RUN)

@@ -2,6 +2,7 @@
  * moved them; only then is it sought by its functions alone. */
 #include "compare/diff.h"
 
+#include "compare/estimates.h"
 #include "compare/merge.h"
 
 struct pairing {
@@ -28,6 +29,7 @@ static struct amount compared_amount(const struct finding *finding) {
 }
 
 static void take_away(struct arena *arena, struct finding *after, struct finding *before) {
+    after->is_estimate |= before->is_estimate;
     subtract(&after->amount, before->amount);
     after->pool_in_use_bytes -= before->pool_in_use_bytes;
     ARRAY_EACH(included, before->includes)
@@ -177,10 +179,14 @@ void report_subtract(struct report *after, struct report *before) {
                               .has_partner = ARENA_NEW(&scratch, bool, after->findings.count + 1)};
     ARRAY_EACH(finding, before->findings) finding->amount = compared_amount(finding);
     ARRAY_EACH(finding, after->findings) finding->amount = compared_amount(finding);
+    size_t later_count = after->findings.count;
+    int64_t *later_bytes = ARENA_NEW(&scratch, int64_t, later_count);
+    for (size_t i = 0; i < later_count; i++) later_bytes[i] = after->findings.items[i].amount.bytes;
     if (!is_same_run(after, before)) find_moved(&pairing);
     pair(&pairing, by_site_state_and_size);
     pair(&pairing, by_site_and_state);
     subtract_the_rest(&pairing);
+    estimates_drop_noise(after, later_bytes, later_count);
     size_t kept = 0;
     ARRAY_EACH(finding, after->findings) {
         rejudge(finding);
@@ -193,5 +199,6 @@ void report_subtract(struct report *after, struct report *before) {
     inherit_gaps(after, before->gaps);
     ARRAY_EACH(process, before->processes) inherit_gaps(after, process->gaps);
     after->is_diff = true;
+    after->is_sampled |= before->is_sampled;
     report_sort(after);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "model/gaps.h"
 #include "model/kinds.h"
 #include "model/remarks.h"
 #include "model/terms.h"
@@ -163,6 +164,13 @@ struct capture {
 /* By what a call asked for. The driver's requests cover the same bytes again. */
 static inline bool site_occupies_card(enum kind kind, unsigned flags) {
     return kind_has(kind, KIND_ON_DEVICE) && !kind_has(kind, KIND_REQUESTED) && !(flags & SITE_RECLAIMED);
+}
+
+/* Whether it ran with --sample. Then it was never scanned. */
+static inline bool process_is_sampled(const struct process *process) {
+    ARRAY_EACH(gap, process->gaps)
+        if (gap->code == REMARK_AGENT_GAP && gap->figure == GAP_SAMPLED) return true;
+    return false;
 }
 
 static inline void process_add_gap(struct arena *arena, struct process *process, struct gap_row gap) {

@@ -131,7 +131,9 @@ struct finding {
     bool thread_exited;
     bool only_nvidia_points;
     bool was_held_at_shutdown;
-    bool is_untraced;     /* Nobody looked for a pointer to it. */
+    bool is_untraced; /* Nobody looked for a pointer to it. */
+    bool is_of_sampled_run;
+    bool is_estimate;     /* Its host blocks are mostly known by samples. */
     bool is_cycle;        /* What it holds points back to it. */
     bool is_shared_cycle; /* By shared_ptr. */
 

@@ -26,12 +26,14 @@ enum gap {
     GAP_GPU_UNREAD,
     GAP_NO_CUDA_UNDER_ASAN,
     GAP_CONFINED,
+    GAP_SAMPLED,
     GAP_COUNT
 };
 _Static_assert(GAP_COUNT <= 32, "the ledger has one word for them");
 
-/* A limit is a doubt, and does not fail a run. It hides no loss of what culeak tracks. */
+/* A limit is a doubt, and does not fail a run. It hides no loss of what culeak tracks, or else the user
+ * asked for it. */
 static inline bool gap_is_only_limit(enum gap gap) {
     return gap == GAP_MARK_NAMES || gap == GAP_HISTORY_FULL || gap == GAP_RANGE_DEPTH ||
-           gap == GAP_STACK_DEPTH || gap == GAP_DEVICE_HEAP || gap == GAP_GPU_UNREAD;
+           gap == GAP_STACK_DEPTH || gap == GAP_DEVICE_HEAP || gap == GAP_GPU_UNREAD || gap == GAP_SAMPLED;
 }

@@ -64,6 +64,7 @@ bool report_has_gap(const struct report *report) {
 }
 
 bool report_has_doubt(const struct report *report) {
+    if (report->is_sampled) return true;
     ARRAY_EACH(entry, report->entries)
         if (entry->outcome == OUTCOME_DOUBT) return true;
     ARRAY_EACH(process, report->processes)

@@ -134,8 +134,9 @@ enum path_text {
     PATH_TEXT_COUNT
 };
 
-/* Python's objects of this size are each recorded. Smaller ones are sampled. */
-enum { EXACT_OBJECT_BYTES = 16 << 10 };
+/* Python's objects of this size are each recorded, and with --sample so are host blocks. Of smaller ones, one
+ * in each period is. */
+enum { EXACT_OBJECT_BYTES = 16 << 10, SAMPLE_PERIOD_BYTES = 128 << 10 };
 
 /* What a path goes through. */
 enum path_ways {

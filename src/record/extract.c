@@ -238,7 +238,7 @@ static void copy_process(struct process *process, struct arena *arena, const str
                                   .site_count = site_count,
                                   .origin_ns = how.origin_ns};
     copy_header(process, arena, ledger, &input);
-    process->is_scanned = how.use_scan;
+    process->is_scanned = how.use_scan && !process_is_sampled(process);
     struct survey survey = history_survey(&input, &scratch);
 
     __attribute__((cleanup(site_frames_deinit))) struct site_frames own_frames = {0};

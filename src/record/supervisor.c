@@ -85,7 +85,7 @@ static void settle_ending(struct supervisor *supervisor, const struct ledger *le
     } else if (process->ending == END_RUNNING) {
         process->ending = END_SIGNAL;
     }
-    if (!process->is_scanned)
+    if (!process->is_scanned && !process_is_sampled(process))
         process_add_gap(supervisor->arena, process, (struct gap_row){.code = REMARK_NOT_SCANNED});
 }
 

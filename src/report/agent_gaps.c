@@ -36,6 +36,9 @@ const char *agent_gap_sentence(enum gap gap) {
              "Set ASAN_OPTIONS=protect_shadow_gap=0"),
         [GAP_CONFINED] =
             "the program's seccomp filter forbids calls that culeak needs, so it was not fully checked",
+        [GAP_SAMPLED] =
+            ("with --sample, culeak finds growth but can't tell what is lost. Host blocks under 16 KiB are "
+             "estimated, and their growth shows from about 4 MiB"),
     };
     return sentences[gap];
 }

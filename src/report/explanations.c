@@ -138,6 +138,15 @@ static const char *describe_loss(struct arena *arena, const struct finding *find
     return arena_format(arena, "No pointer to %s is left.", it(finding));
 }
 
+static const char *describe_sampled(struct arena *arena, const struct finding *finding) {
+    bool is_holder_known = finding->variable || finding->facts.is_ignored || finding->is_graph_pool ||
+                           finding->facts.kind == KIND_TENSOR || finding->facts.kind == KIND_OBJECT;
+    return is_holder_known
+               ? describe_holder(arena, finding)
+               : arena_format(arena, "Still open. A run without --sample tells what holds %s, if anything.",
+                              it(finding));
+}
+
 static const char *describe_state(struct arena *arena, const struct finding *finding) {
     if (finding->facts.kind == KIND_THREAD && finding->facts.state <= STATE_REACHABLE)
         return describe_threads(arena, finding);
@@ -153,7 +162,9 @@ static const char *describe_state(struct arena *arena, const struct finding *fin
             return "It grew for as long as the program worked, and was freed only at the end.";
         return finding->growth.trend == TREND_BOUNDED ? "It filled up, held steady, and was freed in the end."
                                                       : "It was freed in the end.";
-    case STATE_UNSCANNED: return "Still open when the process was last seen, before any scan.";
+    case STATE_UNSCANNED:
+        if (finding->is_of_sampled_run) return describe_sampled(arena, finding);
+        return "Still open when the process was last seen, before any scan.";
     default: return finding->facts.is_sum ? "Still reachable." : describe_holder(arena, finding);
     }
 }

@@ -96,10 +96,16 @@ const char *phrase_headline(struct arena *arena, const struct report *report) {
     if (report->is_diff) {
         answer = report->entries.count
                      ? arena_format(arena, "%s grew", units_of(arena, (int64_t)report->entries.count, "site"))
-                 : has_gap ? "can't tell what grew"
-                           : "nothing grew";
+                 : has_gap            ? "can't tell what grew"
+                 : report->is_sampled ? "nothing is seen to grow"
+                                      : "nothing grew";
     } else if (!answer && has_gap) {
         answer = "can't tell whether there are leaks";
+    } else if (!answer && report->is_sampled) {
+        bool has_other_doubt = report->entries.count || ran_out_of_memory(report);
+        answer = has_other_doubt ? "nothing of yours is sure to grow" : "nothing of yours is seen to grow";
+        caveat = arena_format(arena, ", but %s",
+                              has_other_doubt ? doubt(arena, report) : "sampling can't rule out a leak");
     } else if (!answer && report_has_doubt(report)) {
         answer = "nothing of yours leaks";
         caveat = arena_format(arena, ", but %s", doubt(arena, report));
@@ -114,7 +120,7 @@ const char *phrase_headline(struct arena *arena, const struct report *report) {
         report->processes.count > 1
             ? arena_format(arena, ", %s", units_of(arena, (int64_t)report->processes.count, "process"))
             : "";
-    return arena_format(arena, "%s in %s%s (%s, %s%s)%s", answer, name_of(arena, process), caveat,
+    return arena_format(arena, "%s in %s%s (%s, %s%s%s)%s", answer, name_of(arena, process), caveat,
                         phrase_ending(arena, process), units_duration(arena, process->seconds), others,
-                        has_gap ? "; the check is incomplete" : "");
+                        report->is_sampled ? ", sampled" : "", has_gap ? "; the check is incomplete" : "");
 }

@@ -185,12 +185,14 @@ void report_write_issue(FILE *file, const struct report *report, const struct st
                 units_of(&arena, count, "site"));
     else
         fprintf(file, "# %s\n",
-                report_has_gap(report) ? "Can't tell whether NVIDIA's libraries leak"
-                                       : "Nothing to report: NVIDIA's libraries were not seen to leak");
+                report_has_gap(report) || report->is_sampled
+                    ? "Can't tell whether NVIDIA's libraries leak"
+                    : "Nothing to report: NVIDIA's libraries were not seen to leak");
     if (users)
         fprintf(file, "\nLeft out: %s in the program or its other libraries, which `culeak report` lists.\n",
                 units_of(&arena, users, "problem"));
     if (report_has_gap(report)) fputs("\nThe check is incomplete; `culeak report` says why.\n", file);
+    if (report->is_sampled) fputs("\nThe run was sampled, which shows growth but not what is lost.\n", file);
     write_versions(&writer);
     size_t number = 0;
     ARRAY_EACH(finding, report->findings)

@@ -83,7 +83,7 @@ static void write_entry(FILE *file, const struct report *report, const struct st
 /* This case is always there, since servers reject a file with no tests. It passes if nothing was missed. */
 static void write_coverage(FILE *file, struct arena *arena, const struct report *report) {
     text_array gaps = report_remarks(arena, report, REMARKS_GAPS, true);
-    begin_case(file, "gap", "the whole run was checked");
+    begin_case(file, "gap", report->is_sampled ? "the whole run was sampled" : "the whole run was checked");
     fputc('>', file);
     if (gaps.count) {
         fputs("<error type=\"gap\"", file);

@@ -148,5 +148,8 @@ void report_write_metrics(FILE *file, const struct report *report) {
     put_gauge(&writer, "running_processes", "Processes that are running. With none, these figures are final.",
               (double)running);
     put_gauge(&writer, "gaps", "Things that culeak could not check.", (double)gaps);
+    if (report->is_sampled)
+        put_gauge(&writer, "sampled",
+                  "Small host blocks are estimates, and nothing is checked for being lost.", 1);
     put_gauge(&writer, "updated_timestamp_seconds", "When this was written.", (double)unix_time_us() / 1e6);
 }

@@ -169,6 +169,12 @@ static const char *main_amount(struct arena *arena, const struct entry *entry) {
     return noun ? units_of(arena, part->amount.count, noun) : phrase_amount(arena, part->kind, part->amount);
 }
 
+static bool has_estimate(const struct entry *entry) {
+    ARRAY_EACH(finding, entry->findings)
+        if ((*finding)->is_estimate) return true;
+    return false;
+}
+
 static const char *main_part_title(struct arena *arena, const struct entry *entry, bool is_diff) {
     const struct entry_part *part = entry->parts.items;
     enum state state = entry_lead(entry)->facts.state;
@@ -180,6 +186,8 @@ static const char *main_part_title(struct arena *arena, const struct entry *entr
         title = arena_format(arena, "%s%s", is_diff ? "" : "about ", title);
     else if (kind_is_memory(part->kind) && part->amount.count > 1)
         title = arena_format(arena, "%s in %s", title, units_of(arena, part->amount.count, "block"));
+    if (part->kind == KIND_HOST && !is_diff && has_estimate(entry))
+        title = arena_format(arena, "about %s", title);
     if (part->device > 0) title = arena_format(arena, "%s on GPU %d", title, part->device);
     if (state == STATE_RELEASED) return arena_format(arena, "%s at its peak", title);
     if (state == STATE_POSSIBLE) return arena_format(arena, "%s, possibly lost", title);

@@ -239,15 +239,20 @@ text_array report_remarks(struct arena *arena, const struct report *report, enum
     text_array texts = {0};
     if (type != REMARKS_LIMITS)
         texts = remark_sentences(arena, type == REMARKS_GAPS ? report->gaps : report->notes, NULL);
+    /* Once is enough, since every process of a run has it. */
+    if (type == REMARKS_LIMITS && report->is_sampled)
+        *ARRAY_ADD(arena, texts) = agent_gap_sentence(GAP_SAMPLED);
     ARRAY_EACH(process, report->processes) {
         remark_array remarks = type == REMARKS_GAPS     ? process->gaps
                                : type == REMARKS_LIMITS ? process->limits
                                                         : process->notes;
         bool is_quiet = type == REMARKS_NOTES && process->is_aside && !with_helpers;
-        ARRAY_EACH(remark, remarks)
+        ARRAY_EACH(remark, remarks) {
+            if (remark->code == REMARK_AGENT_GAP && remark->figures[0] == GAP_SAMPLED) continue;
             if (!is_quiet || remark->code == REMARK_KEEPS_GPU_OPEN || remark->code == REMARK_NEAR_LIMIT)
                 *ARRAY_ADD(arena, texts) = arena_format(arena, "%s%s", whose(arena, report, process),
                                                         remark_sentence(arena, remark, process));
+        }
     }
     return texts;
 }

@@ -20,6 +20,8 @@ static bool is_users_open(const struct finding *finding) {
     /* A model has hundreds. */
     if (facts->kind == KIND_TENSOR && finding->amount.bytes < SHOWN_TENSOR_BYTES) return false;
     if (facts->kind == KIND_OBJECT) return false;
+    /* With no scan, all that a program has in use would be listed. */
+    if (finding->is_of_sampled_run) return kind_is_cudas(facts->kind);
     return kind_is_cudas(facts->kind) || facts->state == STATE_POSSIBLE || facts->state == STATE_UNSCANNED;
 }
 

@@ -3,7 +3,7 @@
  * The result is no handle, but ordinary memory that is recorded as the caller's. So it has the true size, a
  * pointer into it keeps it, and cudaFree or free releases it as well as the library's own call does. */
 #include "agent/cuda/calls.h"
-#include "agent/sites/blocks.h"
+#include "agent/heap/sampling.h"
 
 /* The driver's hook does the recording, and asks for_caller_origin whose call it serves. */
 int on_device_memory_for_caller(struct hooked *hooked) { return hooked_forward(hooked); }
@@ -22,9 +22,9 @@ int on_host_memory_for_caller(struct hooked *hooked) {
     if (!site || !agent_enter()) return status;
     struct block block;
     if (blocks_remove(*hooked->result, &block)) {
-        sites_count_block(block.site, block.size_bytes, false);
+        heap_count(block, false);
         block.site = site;
-        if (blocks_insert(block)) sites_count_block(site, block.size_bytes, true);
+        if (blocks_insert(block)) heap_count(block, true);
     }
     agent_leave();
     return status;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "agent/heap/other_allocators.h"
+#include "agent/heap/sampling.h"
 
 enum { BOOTSTRAP_BYTES = 64 << 10, BOOTSTRAP_ALIGNMENT = 16 };
 static _Alignas(BOOTSTRAP_ALIGNMENT) char bootstrap_pool[BOOTSTRAP_BYTES];
@@ -71,7 +72,7 @@ void allocator_check_interposed(void) {
     if (modules_find((uintptr_t)first_malloc) == modules_find((uintptr_t)allocator_init)) return;
     uint32_t sites_before = ledger_last(LEDGER_SITES);
     agent_leave();
-    first_free(first_malloc(1));
+    first_free(first_malloc(sampling_below_bytes + 1));
     if (agent_enter() && ledger_last(LEDGER_SITES) == sites_before)
         agent_gap(GAP_OWN_ALLOCATOR, other_allocators_is_sanitizer()
                                          ? "it is a sanitizer's, so leave host leaks to LeakSanitizer"

@@ -9,6 +9,7 @@
 #include "agent/heap/allocator.h"
 #include "agent/heap/clear.h"
 #include "agent/heap/emergency_pool.h"
+#include "agent/heap/sampling.h"
 
 /* An allocation under way. It is begun before the allocator is called, whose work then hides the lookup's. */
 struct request {
@@ -29,12 +30,17 @@ ALWAYS_INLINE void record(struct request request, void *address) {
     struct block block = {(uintptr_t)address, size_bytes,
                           sites_of_block(request.caller, request.call, size_bytes, request.guess)};
     if (UNLIKELY(!block.site || !blocks_insert(block))) return;
-    sites_count_block(block.site, size_bytes, true);
+    heap_count(block, true);
     if (UNLIKELY(size_bytes >= EMERGENCY_POOL_MIN_BYTES)) emergency_pool_consider(block);
 }
 
 ALWAYS_INLINE void adopt(struct request request, void *block, size_t valid_bytes) {
     if (UNLIKELY(!block)) return;
+    if (UNLIKELY(sampling_is_on())) {
+        sampling_note_new(request.size_bytes);
+        /* With no scan, only the look for Python's holders reads blocks, and only small ones. */
+        if (request.size_bytes >= sampling_below_bytes) valid_bytes = request.size_bytes;
+    }
     if (valid_bytes < request.size_bytes)
         clear_block((char *)block + valid_bytes, request.size_bytes - valid_bytes);
     record(request, block);
@@ -47,9 +53,19 @@ ALWAYS_INLINE void *finish(struct request request, void *block, size_t valid_byt
     return block;
 }
 
+/* Ends a hook that has entered the agent, and records nothing. */
+ALWAYS_INLINE void *skip(void *block) {
+    agent_leave();
+    return block;
+}
+
 #define ALLOCATION_HOOK(name, size_bytes, valid_bytes, allocate)                                             \
     static struct call call = {name, "free", 0, 0};                                                          \
     bool recording = agent_enter();                                                                          \
+    if (recording && sampling_skips(size_bytes)) {                                                           \
+        size_t padded = size_bytes;                                                                          \
+        return skip(allocate);                                                                               \
+    }                                                                                                        \
     struct request request = begin(recording, CALLER, &call, size_bytes);                                    \
     size_t padded = allocator_padded(size_bytes);                                                            \
     void *block = allocate;                                                                                  \
@@ -84,6 +100,11 @@ EXPORT void *pvalloc(size_t size) {
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
     static struct call call = {"posix_memalign", "free", 0, 0};
     bool recording = agent_enter();
+    if (recording && sampling_skips(size)) {
+        int error = allocator.posix_memalign(block, alignment, size);
+        agent_leave();
+        return error;
+    }
     struct request request = begin(recording, CALLER, &call, size);
     int error = allocator.posix_memalign(block, alignment, allocator_padded(size));
     if (recording) finish(request, error ? NULL : *block, 0);
@@ -92,6 +113,8 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
 
 HOT_CODE void *heap_allocate(struct caller caller, struct call *call, size_t size_bytes, size_t alignment) {
     bool recording = agent_enter();
+    if (recording && sampling_skips(size_bytes))
+        return skip(alignment ? allocator.memalign(alignment, size_bytes) : allocator.malloc(size_bytes));
     struct request request = begin(recording, caller, call, size_bytes);
     size_t padded = allocator_padded(size_bytes);
     void *block = alignment ? allocator.memalign(alignment, padded) : allocator.malloc(padded);
@@ -101,14 +124,17 @@ HOT_CODE void *heap_allocate(struct caller caller, struct call *call, size_t siz
 /* A record must go even when the hook is nested, or the scan would find a block that is not there. */
 static NOINLINE void forget_unguarded(void *address) {
     struct block block;
-    if (blocks_remove((uintptr_t)address, &block) && *agent_recording)
+    if (sampling_skipped(address) || !blocks_remove((uintptr_t)address, &block) || !*agent_recording) return;
+    if (sampling_is_on())
+        sampling_count(block, false);
+    else
         sites_add(block.site, -1, -(int64_t)block.size_bytes, 0);
 }
 
 void *heap_finish(struct caller caller, struct call *call, void *block, size_t size_bytes,
                   size_t valid_bytes) {
     if (block && tls.moving) tls.moving = block;
-    adopt(begin(true, caller, call, size_bytes), block, valid_bytes);
+    if (!sampling_skips(size_bytes)) adopt(begin(true, caller, call, size_bytes), block, valid_bytes);
     tls.moving = NULL;
     agent_leave();
     return block;
@@ -124,7 +150,7 @@ void heap_forget(void *block) { forget_unguarded(block); }
 
 ALWAYS_INLINE void count_release(struct caller caller, struct call *call, struct block block) {
     shutdown_before_release();
-    if (LIKELY(block.site)) sites_count_block(block.site, block.size_bytes, false);
+    heap_count(block, false);
     if (UNLIKELY(misuse_registered_count))
         misuse_check_host_release(caller, call,
                                   (struct range){block.address, block.address + block.size_bytes},
@@ -141,7 +167,8 @@ ALWAYS_INLINE void release(struct caller caller, void *address) {
     }
     /* The record goes first: once freed, the address may be another thread's. */
     struct block block;
-    if (LIKELY(blocks_remove((uintptr_t)address, &block))) count_release(caller, &call, block);
+    if (!sampling_skipped(address) && LIKELY(blocks_remove((uintptr_t)address, &block)))
+        count_release(caller, &call, block);
     if (UNLIKELY(range_holds(modules_loader_span, caller_pc(caller)))) modules_notice_free(address);
     allocator.free(address);
     agent_leave();
@@ -164,14 +191,15 @@ static void *reallocate(struct caller caller, struct call *call, void *old, size
         forget_unguarded(old);
         return allocator.realloc(old, size_bytes ? allocator_padded(size_bytes) : 0);
     }
+    if (sampling_skipped(old) && sampling_skips(size_bytes)) return skip(allocator.realloc(old, size_bytes));
     struct block block;
     heap_hold_moving(old);
     bool known = blocks_remove((uintptr_t)old, &block);
     void *moved = allocator.realloc(old, size_bytes ? allocator_padded(size_bytes) : 0);
     if (known && !moved && size_bytes)
         blocks_insert(block);
-    else if (known && moved == old && block.site)
-        sites_count_block(block.site, block.size_bytes, false);
+    else if (known && moved == old)
+        heap_count(block, false);
     else if (known && moved != old)
         count_release(caller, call, block);
     return heap_finish(caller, call, moved, size_bytes, known ? block.size_bytes : size_bytes);
@@ -192,7 +220,7 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size) {
 
 /* The padding stays the agent's: pointers stored there would not be scanned. */
 EXPORT size_t malloc_usable_size(void *block) {
-    const uint32_t *entry = blocks_entry_at((uintptr_t)block);
+    const uint32_t *entry = sampling_skipped(block) ? NULL : blocks_entry_at((uintptr_t)block);
     if (entry) return blocks_decode(entry, (uintptr_t)block).size_bytes;
     size_t bootstrap_bytes = allocator_bootstrap_size(block);
     return bootstrap_bytes ? bootstrap_bytes : NEXT(malloc_usable_size)(block);

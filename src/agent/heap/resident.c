@@ -6,6 +6,7 @@
 
 #include "agent/heap/allocator.h"
 #include "agent/heap/mappings.h"
+#include "agent/heap/sampling.h"
 
 enum {
     TEXT_BYTES = 64 << 10,
@@ -101,7 +102,11 @@ struct blocks_seen {
 
 static void add_block(struct census *census, struct block block, uintptr_t limit, struct blocks_seen *seen) {
     if (block.size_bytes < LARGE_BLOCK_BYTES) {
-        seen->bytes += (allocator_padded(block.size_bytes) + HEADER_BYTES + 15) & ~(size_t)15;
+        /* The blocks that a sample counts for have no padding. */
+        size_t weight = (size_t)sampling_weight(block.size_bytes),
+               asked_bytes = allocator_padded(weight > 1 ? block.size_bytes - smaller(block.size_bytes, 8)
+                                                         : block.size_bytes);
+        seen->bytes += weight * ((asked_bytes + HEADER_BYTES + 15) & ~(size_t)15);
         seen->has_small = true;
     } else {
         seen->bytes += resident_bytes_of(

@@ -21,7 +21,8 @@ static struct {
     const char *name, *item, *sign; /* A list that holds the sign is left alone. */
 } lists[] = {{"LD_PRELOAD=", NULL, NULL}, {"ASAN_OPTIONS=", LEDGER_ASAN_OPTION, LEDGER_ASAN_OPTION}};
 
-static const char *const carried_names[] = {LEDGER_FOLDER_VARIABLE "=", "NVTX_INJECTION64_PATH="};
+static const char *const carried_names[] = {LEDGER_FOLDER_VARIABLE "=",
+                                            "NVTX_INJECTION64_PATH=", LEDGER_SAMPLE_VARIABLE "="};
 static char carried[COUNT_OF(carried_names)][LEDGER_PATH_BYTES];
 
 static const char *find_variable(char *const *environment, const char *name) {

@@ -1,6 +1,7 @@
 #include "agent/process/gpu_ending.h"
 
 #include "agent/cuda/contents.h"
+#include "agent/heap/sampling.h"
 #include "agent/sites/sites.h"
 #include "agent/unwind/stacks.h"
 
@@ -24,7 +25,7 @@ bool gpu_ending_can_call_driver(struct caller caller) {
  * what is held now is noted. Reading the GPU's memory takes time, and is done only if it could change
  * anything: host blocks are hardly ever kept only in device memory, but often in managed memory. */
 void gpu_ending_begin(struct scan_request roots, bool can_call_driver) {
-    if (!ledger->uses_cuda || !agent_enter()) return;
+    if (!ledger->uses_cuda || sampling_is_on() || !agent_enter()) return;
     bool has_any = contents_has_programs(false), has_managed = has_any && contents_has_programs(true),
          has_unreached = false;
     agent_leave();

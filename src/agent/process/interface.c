@@ -3,6 +3,7 @@
 
 #include "agent/growth/cycles.h"
 #include "agent/handles/resources.h"
+#include "agent/heap/sampling.h"
 #include "agent/pools/pieces.h"
 #include "agent/python/module.h"
 #include "agent/scan/snapshot.h"
@@ -22,7 +23,9 @@ static void ignore(const void *resource) {
     const uint32_t *entry = blocks_entry_at((uintptr_t)resource);
     struct block block = entry ? blocks_decode(entry, (uintptr_t)resource) : (struct block){0};
     if (!resources_ignore((uintptr_t)resource) && block.site) {
-        block.site = sites_move_to_twin(block.site, SITE_IGNORED, block.size_bytes);
+        uint32_t site = block.site;
+        block.site = sites_move_to_twin(site, SITE_IGNORED, block.size_bytes);
+        sampling_move_rest(site, block.site, block.size_bytes);
         if (block.site) blocks_insert(block);
     }
     agent_leave();

@@ -5,6 +5,7 @@
 #include "agent/frames/interpreters.h"
 #include "agent/handles/resources.h"
 #include "agent/heap/mappings.h"
+#include "agent/heap/sampling.h"
 #include "agent/os/index.h"
 #include "agent/sites/blocks.h"
 #include "agent/sites/piles.h"
@@ -45,7 +46,8 @@ static bool find(uintptr_t address, bool is_saved, struct hit *hit) {
     if (find_resource(address, is_saved, hit)) return true;
     const uint32_t *entry = blocks_entry_at(address);
     struct block block = entry ? blocks_decode(entry, address) : (struct block){0};
-    *hit = (struct hit){0, block.site, 1, block.size_bytes};
+    uint64_t count = (uint64_t)sampling_weight(block.size_bytes);
+    *hit = (struct hit){0, block.site, count, count * block.size_bytes};
     return entry;
 }
 
@@ -105,8 +107,9 @@ static void claim_parts(uintptr_t object, size_t index, int steps) {
             if (!start || index_get(&entered, start) || !index_put_locked(&entered, start, 1)) continue;
             claim(start, hit, index);
             bool is_block = hit.site && ledger_site((uint32_t)hit.site)->kind == KIND_HOST;
-            if (steps > 1 && is_block && hit.bytes <= NATIVE_BLOCK_BYTES && queued < NATIVE_BLOCKS)
-                queue[queued++] = (struct block){start, hit.bytes, 0};
+            if (steps > 1 && is_block && hit.bytes / hit.count <= NATIVE_BLOCK_BYTES &&
+                queued < NATIVE_BLOCKS)
+                queue[queued++] = (struct block){start, hit.bytes / hit.count, 0};
         }
     }
 }

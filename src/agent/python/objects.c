@@ -4,11 +4,11 @@
 
 #include "agent/frames/interpreters.h"
 #include "agent/handles/resources.h"
-#include "agent/os/index.h"
 #include "agent/python/api.h"
+#include "agent/sites/countdown.h"
 #include "agent/sites/sites.h"
 
-enum { PERIOD_BYTES = 128 << 10, GRAIN_BYTES = 16, PYMALLOC_LARGEST_BYTES = 512, FILTER_SLOTS = 1 << 16 };
+enum { GRAIN_BYTES = 16, PYMALLOC_LARGEST_BYTES = 512, FILTER_SLOTS = 1 << 16 };
 enum { DOMAIN_MEMORY = 1, DOMAIN_OBJECT, DOMAIN_COUNT };
 
 static struct python_allocator real[DOMAIN_COUNT];
@@ -19,23 +19,19 @@ static bool
 /* How many samples have each hash, so that nearly every release is settled by one load. */
 static uint8_t filter[FILTER_SLOTS];
 
-static THREAD_LOCAL int64_t bytes_to_go;
-static THREAD_LOCAL uint32_t seed;
+static THREAD_LOCAL struct countdown countdown;
 
 ALWAYS_INLINE uint8_t *filter_slot(const void *object) {
     return &filter[((uintptr_t)object / GRAIN_BYTES ^ (uintptr_t)object >> 20) % FILTER_SLOTS];
 }
 
-/* The distance varies, since a fixed one would keep landing on the same part of a loop. */
 static NOINLINE void sample(struct caller caller, void *object, size_t size_bytes) {
     static struct call call = {"Python's allocator", NULL, 0, 0};
-    bool is_exact = size_bytes >= EXACT_OBJECT_BYTES, is_first = !seed && !is_exact;
-    if (!is_exact)
-        bytes_to_go = PERIOD_BYTES / 2 + (int64_t)(index_hash(++seed * 0x2545f491ull + 1) % PERIOD_BYTES);
-    if (is_first || !object || scripts_are_hidden || *filter_slot(object) == UINT8_MAX || !agent_enter())
-        return;
+    bool is_exact = size_bytes >= EXACT_OBJECT_BYTES;
+    if (!is_exact) countdown_choose_next(&countdown, size_bytes);
+    if (!object || scripts_are_hidden || *filter_slot(object) == UINT8_MAX || !agent_enter()) return;
     struct resource record = {.value = (uintptr_t)object,
-                              .bytes = is_exact ? size_bytes : PERIOD_BYTES,
+                              .bytes = is_exact ? size_bytes : SAMPLE_PERIOD_BYTES,
                               .site = sites_of_call(caller, &call, KIND_OBJECT, -1, 0),
                               .family = FAMILY_SAMPLED_OBJECT};
     record.target = (uint32_t)(record.bytes / (size_bytes ? size_bytes : 1));
@@ -60,12 +56,12 @@ ALWAYS_INLINE void *count(struct caller caller, void *object, size_t size_bytes)
     sites_in_object_allocator = false;
     if (UNLIKELY(size_bytes > PYMALLOC_LARGEST_BYTES)) {
         if (serves_all_sizes &&
-            (size_bytes >= EXACT_OBJECT_BYTES || (bytes_to_go -= (int64_t)size_bytes) < 0))
+            (size_bytes >= EXACT_OBJECT_BYTES || !countdown_passes(&countdown, size_bytes)))
             sample(caller, object, size_bytes);
         return object;
     }
     size_bytes = (size_bytes + GRAIN_BYTES - 1) & -GRAIN_BYTES;
-    if (UNLIKELY((bytes_to_go -= (int64_t)size_bytes) < 0)) sample(caller, object, size_bytes);
+    if (UNLIKELY(!countdown_passes(&countdown, size_bytes))) sample(caller, object, size_bytes);
     return object;
 }
 

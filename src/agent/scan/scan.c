@@ -6,6 +6,7 @@
 #include "agent/handles/resources.h"
 #include "agent/heap/emergency_pool.h"
 #include "agent/heap/resident.h"
+#include "agent/heap/sampling.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/scan/faults.h"
 #include "agent/scan/state.h"
@@ -35,6 +36,7 @@ static void look_at_resources(struct scan *scan) {
 
 static void examine(void *state) {
     struct scan *scan = state;
+    if ((scan->succeeded = sampling_is_on())) return;
     scan->stage = "while listing the blocks";
     if (!targets_collect(scan)) return;
     scan->stage = "while finding the roots";

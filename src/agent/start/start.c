@@ -17,6 +17,7 @@
 #include "agent/heap/mappings.h"
 #include "agent/heap/other_allocators.h"
 #include "agent/heap/resident.h"
+#include "agent/heap/sampling.h"
 #include "agent/os/arch.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/os/os.h"
@@ -61,6 +62,7 @@ static void start(void) {
     if (!liveness || !ledger_open(false)) return;
     os_advise(liveness, sizeof *liveness, MADV_WIPEONFORK);
     *liveness = (struct liveness){.recording = 1, .claimed = 1};
+    sampling_start();
     modules_init();
     STORE(has_started, true);
     STORE(agent_recording, &liveness->recording);
@@ -71,6 +73,7 @@ static void restart_in_child(void) {
     if (agent_recording != &liveness->recording) return; /* The parent has withdrawn. */
     blocks_disown(sites_made);
     if (!ledger_open(true)) return;
+    sampling_start();
     modules_reset_in_child();
     rules_reset_in_child();
     sites_reset_in_child();

@@ -17,6 +17,7 @@ void attribution_init(struct attribution *attribution, struct report *report, co
                              .process = process,
                              .role = role,
                              .in_interpreter = process_is_interpreter(process),
+                             .is_sampled = process_is_sampled(process),
                              .relatives = relatives,
                              .scratch = scratch,
                              .stretches = clock_stretches(scratch, process, relatives.last_worker_ns),
@@ -31,6 +32,8 @@ void attribution_init(struct attribution *attribution, struct report *report, co
         view->origin = origin_of_site(&attribution->origins, view->site);
         view->known = known_pattern_of(process, view->site, &view->origin);
         view->is_left_out = is_left_out(attribution, view->site);
+        view->is_estimate = attribution->is_sampled && view->site->kind == KIND_HOST &&
+                            history_is_of_small_blocks(view->history);
         view->pool_role = pool_role_of(view->site, &view->origin);
     }
     variables_settle(attribution);

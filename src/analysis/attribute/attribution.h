@@ -15,6 +15,7 @@ struct site_view {
     const struct site_history *history;
     struct origin origin;
     enum known known; /* If its blocks are still in use. */
+    bool is_estimate; /* With --sample, most of its host blocks were too small to be each recorded. */
     bool is_left_out; /* Its bytes are another site's too, or can't be trusted. It gets no finding. */
 
     enum pool_role pool_role;
@@ -46,7 +47,7 @@ struct attribution {
     struct report *report;
     const struct process *process;
     enum role_in_run role;
-    bool in_interpreter;
+    bool in_interpreter, is_sampled;
     struct relatives relatives;
     struct arena *scratch;
     struct origins origins;

@@ -39,14 +39,17 @@ static void set_pile(const struct attribution *attribution, const struct site_vi
                      struct finding *finding) {
     struct facts *facts = &finding->facts;
     struct amount amount = finding->amount;
+    bool may_be_held = facts->state == STATE_REACHABLE || facts->state == STATE_POSSIBLE ||
+                       (facts->state == STATE_UNSCANNED && attribution->is_sampled);
     if (attribution->process->tool != TOOL_CULEAK || facts->caller < CALLER_NATIVE || facts->excuse ||
-        facts->is_in_system_program || (facts->state != STATE_REACHABLE && facts->state != STATE_POSSIBLE))
+        facts->is_in_system_program || !may_be_held)
         return;
     facts->is_unjudged_pile = finding->growth.trend == TREND_UNKNOWN && amount.bytes >= UNJUDGED_BYTES &&
                               amount.count >= UNJUDGED_BLOCKS;
     facts->outlived_interpreter = text_is(finding->release, interpreter_object_release) &&
                                   attribution->process->ending == END_EXIT &&
-                                  amount.bytes >= MATTERING_BYTES && amount.count >= MATTERING_HANDLES;
+                                  amount.bytes >= (view->is_estimate ? SAMPLED_BYTES : MATTERING_BYTES) &&
+                                  amount.count >= MATTERING_HANDLES;
 }
 
 /* What libc allocates and keeps in its own variables is libc's, whoever's call needed it. */

@@ -1,4 +1,5 @@
 #include "analysis/attribute/attribution.h"
+#include "analysis/measure/chance.h"
 #include "analysis/thresholds.h"
 
 struct grouping {
@@ -8,8 +9,7 @@ struct grouping {
 };
 
 static bool is_sampled(const struct site_history *history) {
-    return history->site->kind == KIND_OBJECT &&
-           history->peak.bytes / EXACT_OBJECT_BYTES < history->peak.count;
+    return history->site->kind == KIND_OBJECT && history_is_of_small_blocks(history);
 }
 
 static enum measure measure_of(const struct site_view *view) {
@@ -41,7 +41,7 @@ static uint64_t key_of(const struct attribution *attribution, const struct site_
                                view->known,
                                kind_has((enum kind)view->site->kind, KIND_REQUESTED) +
                                    2u * view->is_left_out + 4u * (view->site->kind == KIND_THREAD) +
-                                   8u * is_sampled(view->history),
+                                   8u * is_sampled(view->history) + 16u * view->is_estimate,
                                view->pool_role,
                                view->site->summed_sites && !origin->line,
                                (uint64_t)view->site->flags &
@@ -58,7 +58,8 @@ static struct group *group_of(struct grouping *grouping, const struct site_view 
     if (*known) return (struct group *)(uintptr_t)*known;
     struct group *group = *ARRAY_ADD(scratch, grouping->groups) = ARENA_NEW(scratch, struct group, 1);
     group->caller = view->origin.caller;
-    group->is_no_crumb = is_sampled(view->history) || view->pool_role;
+    group->is_no_crumb = is_sampled(view->history) || view->pool_role || view->is_estimate;
+    group->is_estimate = view->is_estimate;
     *known = (uintptr_t)group;
     return group;
 }
@@ -101,10 +102,22 @@ static bool pace_matters(const struct group *group, const struct pile_growth *gr
            growth->gain >= MATTERING_BYTES_PER_SECOND * growth->seconds;
 }
 
+/* How much of the rising sites' piles may have been freed and allocated anew. */
+static double replaced_bytes(pile_site_array sites) {
+    double bytes = 0;
+    ARRAY_EACH(site, sites) {
+        struct amount peak = site->history->peak;
+        double share = (double)(site->history->allocations - peak.count) / (double)peak.count;
+        if (site->contributes) bytes += (double)peak.bytes * fmin(fmax(share, 0), 1);
+    }
+    return bytes;
+}
+
 static bool rise_matters(const struct group *group, enum measure measure) {
     const struct pile_growth *growth = &group->growth[measure];
     if (kind_has((enum kind)group->sites[measure].items->history->site->kind, KIND_REQUESTED))
         return growth->gain >= DRIVERS_RISE_BYTES;
+    if (group->is_estimate) return growth->gain >= chance_limit_bytes(replaced_bytes(group->sites[measure]));
     if (is_sampled(group->sites[measure].items->history)) return growth->gain >= SAMPLED_BYTES;
     bool are_resources = measure == MEASURE_HANDLES ||
                          (measure == MEASURE_GPU_BYTES && has_drivers_resources(group->sites[measure]));

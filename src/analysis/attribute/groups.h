@@ -10,7 +10,8 @@ enum measure { MEASURE_HOST_BYTES, MEASURE_GPU_BYTES, MEASURE_HANDLES, MEASURE_C
 struct group {
     enum caller caller;
     int64_t lost_bytes, lost_handles;
-    bool ran_again;   /* The call that lost these went on being made, and lost no more. */
+    bool ran_again; /* The call that lost these went on being made, and lost no more. */
+    bool is_estimate;
     bool is_no_crumb; /* Its sizes are too coarse to be added to others. */
     bool is_crumb;    /* Its rise matters only together with others, which then make one entry. */
     pile_site_array sites[MEASURE_COUNT];

@@ -73,6 +73,8 @@ struct finding *results_new_finding(struct attribution *attribution, const struc
                                 .variable = view->variable,
                                 .evidence_offset = view->site->evidence_offset,
                                 .is_untraced = view->site->flags & SITE_UNSCANNABLE,
+                                .is_of_sampled_run = attribution->is_sampled,
+                                .is_estimate = view->is_estimate,
                                 .in_job = attribution->process->rank >= 0,
                                 .summed_sites = view->site->summed_sites};
     return finding;

@@ -61,6 +61,7 @@ static void find_hidden_pools(struct attribution *attribution) {
 
 static void add_remarks(struct attribution *attribution, struct process_summary *summary) {
     struct report *report = attribution->report;
+    report->is_sampled |= attribution->is_sampled;
     ARRAY_EACH(gap, attribution->process->gaps) {
         bool is_limit = gap->code == REMARK_AGENT_GAP && gap_is_only_limit((enum gap)gap->figure);
         remark_array *remarks = is_harmless_gap(attribution, gap) ? &summary->notes

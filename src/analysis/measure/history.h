@@ -39,6 +39,11 @@ typedef ARRAY(const struct sample *) sample_array;
 sample_array timed_samples(struct arena *arena, const struct process *process);
 
 /* NULL if the process has no such series, or it has no samples. */
+/* Whether its blocks are on average of a size that is sampled. */
+static inline bool history_is_of_small_blocks(const struct site_history *history) {
+    return history->peak.bytes / EXACT_OBJECT_BYTES < history->peak.count;
+}
+
 const struct series *series_from(const struct process *process, enum series_source source);
 
 static inline double seconds_of(int64_t time_ns) { return (double)time_ns / 1e9; }

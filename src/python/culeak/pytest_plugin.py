@@ -32,6 +32,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "culeak_skip: don't check this test for leaks")
     if not culeak.is_running():
         raise pytest.UsageError("the culeak plugin needs culeak itself: run `culeak pytest -p culeak`")
+    if "CULEAK_SAMPLE" in os.environ:
+        raise pytest.UsageError("the culeak plugin can't tell what a test lost in a run with --sample")
     if not os.environ.get("PYTHONMALLOC", "").startswith("malloc"):
         text = "culeak misses many host leaks unless PYTHONMALLOC=malloc is set"
         config.issue_config_time_warning(pytest.PytestConfigWarning(text), stacklevel=2)
