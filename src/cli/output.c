@@ -11,6 +11,7 @@
 #include "capture/capture.h"
 #include "cli/foreign.h"
 #include "compare/baseline.h"
+#include "compare/condense.h"
 #include "compare/cut_stacks.h"
 #include "compare/merge.h"
 #include "record/supervisor.h"
@@ -19,13 +20,21 @@
 #include "report/remarks.h"
 #include "symbols/symbols.h"
 
-bool output_load(struct report *report, const char *path) {
+/* Rules and baselines are matched site by site. */
+bool output_may_condense(const struct options *options) {
+    return !options->lists_all && !options->suppression_paths.count && !options->baseline_paths.count;
+}
+
+void output_add(struct report *report, struct capture *capture, bool condenses) {
+    if (condenses) condense_for_report(capture, &report->options);
+    symbols_name_frames(capture); /* A checkpoint has no names yet. */
+    report_add_capture(report, capture);
+}
+
+bool output_load(struct report *report, const char *path, bool condenses) {
     struct capture capture = {0};
     bool read = capture_read(&capture, path);
-    if (read) {
-        symbols_name_frames(&capture); /* A checkpoint has no names yet. */
-        report_add_capture(report, &capture);
-    }
+    if (read) output_add(report, &capture, condenses);
     arena_deinit(&capture.arena);
     return read;
 }
@@ -115,7 +124,7 @@ static bool load_baseline(struct options *options, const char *operand) {
     if (writes_capture(options)) options->output = NULL;
     bool read = output_list_captures(options, operand, &paths);
     options->output = output;
-    ARRAY_EACH(path, paths) read = read && output_load(&options->baseline, *path);
+    ARRAY_EACH(path, paths) read = read && output_load(&options->baseline, *path, false);
     return read;
 }
 

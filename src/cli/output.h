@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "model/capture.h"
 
 /* Before any work is done, checks that the files can be written, and reads the rules and the baseline.
  */
@@ -24,8 +25,12 @@ bool output_list_captures(struct options *options, const char *operand, text_arr
 
 bool output_finding_fails(const struct options *options, const struct finding *finding);
 
-/* Reads, names and adds a capture. */
-bool output_load(struct report *report, const char *path);
+/* Whether the report can do with the sums of compare/condense.h. */
+bool output_may_condense(const struct options *options);
+
+/* Names and adds a capture. The second reads it first. */
+void output_add(struct report *report, struct capture *capture, bool condenses);
+bool output_load(struct report *report, const char *path, bool condenses);
 
 /* `culeak run`, and the probe's part of it. `before_report` may be NULL. */
 typedef void run_inspector(struct options *options, const struct report *report, int program_status);

@@ -1,14 +1,15 @@
 /* The commands that read stored captures. */
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/progress.h"
 #include "capture/capture.h"
 #include "cli/output.h"
+#include "compare/condense.h"
 #include "compare/diff.h"
 #include "compare/merge.h"
-#include "symbols/symbols.h"
 
 enum { FEW_CAPTURES = 50, READERS = 2 };
 
@@ -49,7 +50,7 @@ static struct reading finish_reading(struct reading *reading) {
     return *reading;
 }
 
-static void merge_captures(struct report *report, text_array paths) {
+static void merge_captures(struct report *report, text_array paths, bool condenses) {
     unsetenv("DEBUGINFOD_URLS"); /* Naming would do this, which is not safe beside another thread. */
     struct reading ahead[READERS];
     for (size_t i = 0; i < READERS; i++) begin_reading(&ahead[i], paths, i);
@@ -57,8 +58,7 @@ static void merge_captures(struct report *report, text_array paths) {
         struct reading current = finish_reading(&ahead[i % READERS]);
         begin_reading(&ahead[i % READERS], paths, i + READERS);
         if (current.succeeded) {
-            symbols_name_frames(&current.capture); /* A checkpoint has no names yet. */
-            report_add_capture(report, &current.capture);
+            output_add(report, &current.capture, condenses);
         } else {
             *ARRAY_ADD(&report->arena, report->gaps) =
                 (struct remark){.code = REMARK_CAPTURE_SKIPPED, .detail = current.path};
@@ -74,9 +74,9 @@ static bool load_operands(struct options *options, struct report *report, const 
     for (size_t i = 0; i < count; i++)
         if (!output_list_captures(options, operands[i], &paths)) return false;
     ARRAY_EACH(path, paths)
-        if (access(*path, F_OK) != 0) return output_load(report, *path);
+        if (access(*path, F_OK) != 0) return output_load(report, *path, false);
     if (paths.count < FEW_CAPTURES) progress_show("reading the captures");
-    merge_captures(report, paths);
+    merge_captures(report, paths, options->command != COMMAND_DIFF && output_may_condense(options));
     report_finish(report);
     progress_end();
     return report->processes.count;
@@ -96,18 +96,51 @@ int command_report(struct options *options) {
     return status;
 }
 
+static bool is_file(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* What two captures have in common is summed, so both are read before either is judged. */
+static bool load_pair(struct options *options, struct report reports[2]) {
+    text_array paths = {0};
+    for (size_t i = 0; i < 2; i++)
+        if (!output_list_captures(options, options->operands.items[i], &paths)) return false;
+    struct reading readings[2];
+    progress_show("reading the captures");
+    for (size_t i = 0; i < 2; i++) begin_reading(&readings[i], paths, i);
+    for (size_t i = 0; i < 2; i++) finish_reading(&readings[i]);
+    bool succeeded = readings[0].succeeded && readings[1].succeeded;
+    if (succeeded) condense_for_diff(&readings[0].capture, &readings[1].capture, &options->analysis);
+    for (size_t i = 0; i < 2; i++) {
+        if (succeeded) output_add(&reports[i], &readings[i].capture, false);
+        arena_deinit(&readings[i].capture.arena);
+        report_finish(&reports[i]);
+    }
+    progress_end();
+    return succeeded;
+}
+
+static bool load_sides(struct options *options, struct report reports[2]) {
+    const char *const *operands = options->operands.items;
+    if (output_may_condense(options) && is_file(operands[0]) && is_file(operands[1]))
+        return load_pair(options, reports);
+    return load_operands(options, &reports[0], operands, 1) &&
+           load_operands(options, &reports[1], operands + 1, 1);
+}
+
 int command_diff(struct options *options) {
     if (options->operands.count != 2)
         return fail("usage: culeak diff [OPTIONS] BEFORE AFTER"), STATUS_CULEAK_FAILED;
-    struct report before = {.options = options->analysis}, after = before;
+    struct report reports[] = {{.options = options->analysis}, {.options = options->analysis}};
+    struct report *before = &reports[0], *after = &reports[1];
     int status = STATUS_CULEAK_FAILED;
-    if (output_check(options) && load_operands(options, &before, options->operands.items, 1) &&
-        load_operands(options, &after, options->operands.items + 1, 1)) {
-        report_subtract(&after, &before);
-        status = output_report(options, &after, (struct style){0}, options->output, stdout,
-                               after.processes.items->pid, 0);
+    if (output_check(options) && load_sides(options, reports)) {
+        report_subtract(after, before);
+        status = output_report(options, after, (struct style){0}, options->output, stdout,
+                               after->processes.items->pid, 0);
     }
-    arena_deinit(&before.arena);
-    arena_deinit(&after.arena);
+    arena_deinit(&before->arena);
+    arena_deinit(&after->arena);
     return status;
 }

@@ -61,7 +61,7 @@ int command_snapshot(struct options *options) {
     struct report report = {.options = options->analysis};
     int status = STATUS_CULEAK_FAILED;
     bool is_loaded = path && file_check_writable(path) && output_check(options) && take(&job, full_path) &&
-                     output_load(&report, path);
+                     output_load(&report, path, output_may_condense(options));
     if (path && options->no_capture) unlink(path);
     if (is_loaded) {
         report_finish(&report);

@@ -53,6 +53,7 @@ enum site_flags {
     SITE_HAS_TENSORS = 2048, /* The agent has it on its list for peaks. */
     SITE_CUT_STACK =
         4096, /* A log has it as lost, with a stack that stops before it shows who made the call. */
+    SITE_STEADY_SUM = 8192, /* It sums sites of which none rose alone. */
     SITE_AGENTS_FLAGS = (SITE_UNJUDGED - 1) | SITE_IN_CAPTURE | SITE_HAS_TENSORS,
 };
 

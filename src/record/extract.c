@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/files.h"
+#include "record/constructors.h"
 #include "record/history.h"
 #include "record/interest.h"
 #include "record/nvml.h"
@@ -96,13 +97,15 @@ static int64_t summary_of(struct extractor *extractor, uint32_t id) {
     struct copier *copier = &extractor->copier;
     enum kind kind = copier->totals[id].kind;
     uint32_t frame = interest_frame_of_site(extractor, id), module = ledger_module_of(copier->ledger, frame);
-    bool has_place = copier_is_local_module(copier, module);
+    bool has_place = copier_is_local_module(copier, module),
+         is_steady = extractor->constructors && extractor->constructors[id];
     uint64_t *link = map_at(copier->scratch, &extractor->summaries,
-                            (uint64_t)(has_place ? frame : module) << 32 | (uint64_t)kind << 1 | has_place);
+                            (uint64_t)(has_place ? frame : module) << 32 | (uint64_t)kind << 2 |
+                                (uint64_t)is_steady << 1 | has_place);
     if (*link) return (int64_t)*link;
     int64_t stack = has_place ? copy_frame_as_stack(copier, frame) : copy_module_as_stack(copier, module);
-    *ARRAY_ADD(copier->arena, copier->process->sites) =
-        (struct site){.stack = stack, .call = "", .kind = kind, .device = -1};
+    *ARRAY_ADD(copier->arena, copier->process->sites) = (struct site){
+        .stack = stack, .call = "", .kind = kind, .device = -1, .flags = is_steady ? SITE_STEADY_SUM : 0};
     return (int64_t)(*link = copier->process->sites.count);
 }
 
@@ -253,6 +256,7 @@ static void copy_process(struct process *process, struct arena *arena, const str
     if (how.use_scan) read_results(&extractor);
     interest_settle(&extractor);
     variables_keep_sites(&extractor);
+    if (how.quiet_sites == EXTRACT_SNAPSHOT_SITES) constructors_sum_sites(&extractor);
     copy_sites(&extractor);
     copy_results(&extractor);
     copy_misuses(&extractor.copier);

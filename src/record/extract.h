@@ -6,6 +6,9 @@
 
 enum { EXTRACT_QUIET_SITES = 4000 };
 
+/* In place of a quota: all sites but those of constructors.h. */
+#define EXTRACT_SNAPSHOT_SITES (SIZE_MAX - 1)
+
 /* The frame that each site is put down to, plus 1, once that is known. */
 struct site_frames {
     uint32_t *by_site;

@@ -21,8 +21,9 @@ struct extractor {
     /* By site. */
     const struct extent *extents;
     uint8_t *interest;
-    uint32_t *rows;   /* The capture's site that has its figures: its own, or a sum. */
-    uint32_t *frames; /* As in site_frames. */
+    const uint32_t *constructors; /* Nonzero for those that constructors.h sums. It may be NULL. */
+    uint32_t *rows;               /* The capture's site that has its figures: its own, or a sum. */
+    uint32_t *frames;             /* As in site_frames. */
 };
 
 /* After the results are read. */

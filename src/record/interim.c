@@ -92,15 +92,17 @@ static const char *snapshot_path(struct arena *arena, struct watched *watched) {
                                watched->ledger.pid);
 }
 
-/* Unless it is brief, every site is kept, so that any two snapshots can be compared. A program that asks for
- * a snapshot gets one of itself alone. */
+/* Unless it is brief, sites are kept whatever their size, so that any two snapshots can be compared. A
+ * program that asks for a snapshot gets one of itself alone. */
 void interim_serve_snapshot(struct supervisor *supervisor, struct watched *lead) {
     struct capture capture = {0};
     struct ledger *ledger = &lead->ledger;
     const char *path = snapshot_path(&capture.arena, lead);
     bool is_alone = ledger->header->snapshot_owner == ledger->pid,
          is_of_job = !is_alone && ledger->header->snapshot_is_of_job;
-    size_t quiet_sites = ledger->header->snapshot_is_brief ? 0 : SIZE_MAX;
+    size_t quiet_sites = ledger->header->snapshot_is_brief       ? 0
+                         : supervisor->recording->keep_all_sites ? SIZE_MAX
+                                                                 : EXTRACT_SNAPSHOT_SITES;
     timeline_sample(&lead->timeline, ledger);
     bool written = snapshot_add_scanned(
         &capture, ledger,

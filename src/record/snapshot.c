@@ -68,7 +68,7 @@ void snapshot_arrange(struct capture *capture, int root_pid) {
 
 bool snapshot_write_unsupervised(struct job *job, const char *path) {
     struct capture capture = {0};
-    struct extraction how = {.origin_ns = job->lead.start_ns, .quiet_sites = SIZE_MAX};
+    struct extraction how = {.origin_ns = job->lead.start_ns, .quiet_sites = EXTRACT_SNAPSHOT_SITES};
     ledger_array members = job_open_members(job, &capture.arena);
     if (members.count && members.items->start_ns < how.origin_ns) how.origin_ns = members.items->start_ns;
     bool written = snapshot_add_scanned(&capture, &job->lead, how);

@@ -17,7 +17,10 @@ enum {
     EARLY_IDLE_PER_BUSY = 5,
     /* A short loop after a long start or a long wait would fall between two periods. */
     EARLY_AFTER_ONE_PART_IN = 16,
-    MANY_DESCRIPTORS = 64
+    MANY_DESCRIPTORS = 64,
+    /* Asking what a fork has copied walks all of its pages. One that ends or calls exec sooner isn't worth
+       it. */
+    BRIEF_FORK_MS = 250
 };
 
 void timeline_add_figure(struct sample *figures, enum kind kind, unsigned flags, int64_t bytes) {
@@ -67,8 +70,7 @@ static struct sample measure(struct timeline *timeline, const struct ledger *led
         figures.resident_bytes = strtol(sizes, &sizes, 10) * sysconf(_SC_PAGESIZE);
         figures.file_bytes = strtol(sizes, NULL, 10) * sysconf(_SC_PAGESIZE);
     }
-    /* The fork that comes before an exec is not worth the asking. */
-    if (ledger->is_fork && now_ns() - ledger->start_ns > SHORTEST_PERIOD_MS * MILLISECOND_NS)
+    if (ledger->is_fork && now_ns() - ledger->start_ns > BRIEF_FORK_MS * MILLISECOND_NS)
         figures.copied_bytes = copied_pages_bytes(&timeline->copied, ledger->pid);
     name_descriptors(timeline, ledger->pid, figures.descriptors = descriptors_count(ledger->pid));
     if (header->uses_cuda) figures.nvml_bytes = nvml_process_bytes(ledger->pid, &timeline->nvml_asked_ns);

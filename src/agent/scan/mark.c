@@ -206,8 +206,21 @@ ALWAYS_INLINE void read_words(void *state, const uintptr_t *word, const uintptr_
     }
 }
 
+/* Most of a large span is numbers, text or zeros, which are passed over a cache line at a time. */
 static void read_span(void *state, const uintptr_t *word, const uintptr_t *end) {
-    read_words(state, word, end);
+    enum { LINE_WORDS = 8, AHEAD_WORDS = 256, ADDRESS_BITS = 48 };
+    uintptr_t limit = ((struct marker *)state)->scan->filter_span.end;
+    if (limit >> ADDRESS_BITS == 0) limit = (uintptr_t)1 << ADDRESS_BITS;
+    for (const uintptr_t *next; word < end; word = next) {
+        next = end - word > LINE_WORDS ? word + LINE_WORDS : end;
+        __builtin_prefetch(word + AHEAD_WORDS);
+        bool may_point = next - word < LINE_WORDS;
+        if (!may_point) {
+#pragma GCC unroll 8
+            for (int i = 0; i < LINE_WORDS; i++) may_point |= word[i] - 1 < limit;
+        }
+        if (may_point) read_words(state, word, next);
+    }
 }
 
 static void drain_queue(struct marker *marker) {
@@ -304,7 +317,10 @@ void mark_reachable(struct scan *scan) {
                 const struct root_area *root = (const struct root_area *)scan->roots.items + i;
                 if (root->round != marker.round || root->root != *kind) continue;
                 marker.from = (struct pointer){.root = root, .is_certain = true};
+                /* A global that has not changed since the fork still names what is held through it. */
+                scan->skips_shared_pages = scan->is_quick && *kind == ROOT_MAPPING;
                 pages_visit(scan, root->span, read_span, &marker);
+                scan->skips_shared_pages = scan->is_quick;
             }
         }
         if (marker.round == ROUND_PROGRAM) reach_root_blocks(&marker);

@@ -1,7 +1,7 @@
 #include "agent/scan/faults.h"
 #include "agent/scan/state.h"
 
-enum { BATCH_PAGES = 4096, MIN_PAGES_TO_ASK = 16 };
+enum { MIN_PAGES_TO_ASK = 16 };
 
 struct attempt {
     words_visitor *visit;
@@ -25,28 +25,43 @@ static void read_readable(struct attempt attempt) {
     }
 }
 
+/* Bits of an entry in pagemap. The second is set for shared memory too. */
+static const uint64_t PRESENT = 1ull << 63, OF_FILE = 1ull << 61, EXCLUSIVE = 1ull << 56;
+
+static bool is_shared_by_fork(uint64_t entry) { return (entry & (PRESENT | OF_FILE | EXCLUSIVE)) == PRESENT; }
+
+bool pages_is_exclusive(const struct scan *scan, uintptr_t address) {
+    uint64_t entry = 0;
+    if (scan->pagemap > 0)
+        OS_CALL(SYS_pread64, scan->pagemap - 1, &entry, sizeof entry,
+                address / os_page_bytes() * sizeof entry);
+    return entry & EXCLUSIVE;
+}
+
 /* A page that is neither in memory nor in swap was never written, and reading it would commit it. */
-static void find_written(const struct scan *scan, uintptr_t start, size_t pages, unsigned char *written) {
-    static uint64_t entries[BATCH_PAGES];
+void pages_find_written(const struct scan *scan, uintptr_t start, size_t pages, unsigned char *written) {
+    static uint64_t entries[PAGES_PER_BATCH];
     size_t page_bytes = os_page_bytes();
     if (scan->pagemap > 0 && OS_CALL(SYS_pread64, scan->pagemap - 1, entries, pages * 8,
                                      start / page_bytes * 8) == (long)pages * 8) {
-        for (size_t i = 0; i < pages; i++) written[i] = entries[i] >> 62 != 0;
+        for (size_t i = 0; i < pages; i++)
+            written[i] =
+                entries[i] >> 62 != 0 && !(scan->skips_shared_pages && is_shared_by_fork(entries[i]));
     } else if (OS_CALL(SYS_mincore, start, pages * page_bytes, written) != 0) {
         for (size_t i = 0; i < pages; i++) written[i] = 1;
     }
 }
 
 void pages_visit(const struct scan *scan, struct range span, words_visitor *visit, void *state) {
-    static unsigned char written[BATCH_PAGES];
+    static unsigned char written[PAGES_PER_BATCH];
     size_t page_bytes = os_page_bytes();
     span = (struct range){(span.start + 7) & ~(uintptr_t)7, span.end & ~(uintptr_t)7};
     struct attempt run = {visit, state, span};
     if (span.start + MIN_PAGES_TO_ASK * page_bytes < span.end) {
         for (uintptr_t page = span.start & -page_bytes; page < span.end;) {
             size_t pages = (span.end - page + page_bytes - 1) / page_bytes;
-            if (pages > BATCH_PAGES) pages = BATCH_PAGES;
-            find_written(scan, page, pages, written);
+            if (pages > PAGES_PER_BATCH) pages = PAGES_PER_BATCH;
+            pages_find_written(scan, page, pages, written);
             for (size_t i = 0; i < pages; i++, page += page_bytes) {
                 if (written[i] & 1) continue;
                 run.span.end = page;

@@ -278,7 +278,6 @@ static void add_own_break(struct scan *scan) {
 bool roots_collect(struct scan *scan) {
     scan->saved_registers = os_map(scan->thread_count * sizeof *scan->saved_registers);
     if (!scan->saved_registers || !read_maps(scan)) return false;
-    scan->pagemap = os_open("/proc/thread-self/pagemap", O_RDONLY) + 1;
     each_map_line(scan, find_module);
     deep_binding_check();
     /* Blocks that were never recorded hold pointers too. Reading the whole heap may hide leaks, for which
@@ -303,7 +302,6 @@ bool roots_collect(struct scan *scan) {
 }
 
 void roots_free(struct scan *scan) {
-    if (scan->pagemap > 0) os_close(scan->pagemap - 1);
     os_unmap(scan->saved_registers);
     struct vector *lists[] = {&scan->module_spans, &scan->roots,      &scan->maps_text,    &scan->excluded,
                               &scan->labels,       &scan->nvidia_tls, &scan->mapping_roots};

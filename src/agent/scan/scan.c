@@ -1,5 +1,6 @@
 #include "agent/scan/scan.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -37,6 +38,8 @@ static void look_at_resources(struct scan *scan) {
 static void examine(void *state) {
     struct scan *scan = state;
     if ((scan->succeeded = sampling_is_on())) return;
+    scan->pagemap = os_open("/proc/thread-self/pagemap", O_RDONLY) + 1;
+    scan->skips_shared_pages = scan->is_quick = scan->is_quick && inherited_can_be_skipped(scan);
     scan->stage = "while listing the blocks";
     if (!targets_collect(scan)) return;
     scan->stage = "while finding the roots";
@@ -67,6 +70,7 @@ static void seal_results(void) {
 }
 
 static void clean_up(struct scan *scan) {
+    if (scan->pagemap > 0) os_close(scan->pagemap - 1);
     targets_free(scan);
     roots_free(scan);
     vector_free(&scan->queue);
@@ -76,19 +80,40 @@ static void clean_up(struct scan *scan) {
     index_free(&scan->lost_rows);
 }
 
+static void forget_results(void) {
+    ledger->tables[LEDGER_RESULTS].last = ledger->tables[LEDGER_TRAILS].last = 0;
+}
+
+static void examine_until_sure(struct scan *scan) {
+    scan->is_quick = ledger->is_fork && !scan->request->has_unreached;
+    faults_try(examine, scan);
+    if (!scan->is_quick || (scan->succeeded && !inherited_may_hold_losses())) return;
+    clean_up(scan);
+    forget_results();
+    *scan =
+        (struct scan){.request = scan->request, .threads = scan->threads, .thread_count = scan->thread_count};
+    faults_try(examine, scan);
+}
+
+/* The parts are of the moment that shutdown began, if there was one. A fork that ends at once has little but
+ * its parent's memory, and measuring that would take longer than its scan. */
+static bool needs_parts(const struct scan_request *request) {
+    enum { BRIEF_FORK_NS = 1000000000 };
+    if (request->is_final && ledger->is_fork && os_now_ns() - ledger->start_ns < BRIEF_FORK_NS) return false;
+    return !ledger->parts_ns || ledger->parts_ns < ledger->shutdown.time_ns || !ledger->shutdown.time_ns;
+}
+
 static void run_on_own_stack(void *state) {
     struct scan *scan = state;
     ADD(ledger->scan_sequence, 1);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
-    ledger->tables[LEDGER_RESULTS].last = ledger->tables[LEDGER_TRAILS].last = 0;
+    forget_results();
     note_resident_size();
     scan->threads = stop_others(&scan->thread_count);
     if (scan->threads) {
-        /* The parts are of the moment that shutdown began, if there was one. */
-        if (!ledger->parts_ns || ledger->parts_ns < ledger->shutdown.time_ns || !ledger->shutdown.time_ns)
-            resident_measure_stopped();
+        if (needs_parts(scan->request)) resident_measure_stopped();
         faults_begin();
-        faults_try(examine, scan);
+        examine_until_sure(scan);
         faults_end();
     }
     /* Before the threads go on: one that forked would hand the marks and a descriptor to its child. */
@@ -135,4 +160,5 @@ bool scan_run(const struct scan_request *request) {
 void scan_reset_in_child(void) {
     is_running = 0;
     stop_reset_in_child();
+    inherited_reset_in_child();
 }

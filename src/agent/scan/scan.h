@@ -15,7 +15,8 @@
  * handle, as nppiMalloc does: its caller may owe the release. Contexts and code are not among them. All else
  * that NVIDIA made on the GPU counts as reachable.
  *
- * With --sample it only measures the resident size: see heap/sampling.h.
+ * A forked child first tries a quicker scan: see inherited.c. With --sample it only measures the resident
+ * size: see heap/sampling.h.
  *
  * Blind spots: any word that looks like a pointer is one, and pointers that are encoded are not seen. Nor are
  * those in GPU or managed memory, unless they have been saved: see cuda/contents.h. */

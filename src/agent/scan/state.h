@@ -88,6 +88,8 @@ struct scan {
     const struct scan_request *request;
     const struct stopped_thread *threads;
     size_t thread_count;
+    bool is_quick; /* See inherited.c. */
+    bool skips_shared_pages;
 
     struct vector large_blocks; /* struct range */
     struct vector root_blocks;  /* struct block: the loader's, ignored and inherited ones */
@@ -204,6 +206,25 @@ bool libc_word_is_stale(const struct root_area *root, uintptr_t slot, uintptr_t 
 /* pages.c: calls `visit` on the parts of `span` that can be read and may have been written. */
 typedef void words_visitor(void *state, const uintptr_t *word, const uintptr_t *end);
 void pages_visit(const struct scan *scan, struct range span, words_visitor *visit, void *state);
+
+/* Sets the lowest bit for each page that may have been written. */
+enum { PAGES_PER_BATCH = 4096 };
+void pages_find_written(const struct scan *scan, uintptr_t start, size_t pages, unsigned char *written);
+
+bool pages_is_exclusive(const struct scan *scan, uintptr_t address);
+
+/* inherited.c: whether to try the quick scan, and whether its results call for the whole one. */
+bool inherited_can_be_skipped(const struct scan *scan);
+bool inherited_may_hold_losses(void);
+void inherited_reset_in_child(void);
+
+/* A span is the memory that one page of a window's entries stands for. The first tells for each
+ * whether the child has written to it or made a block there. The second finds the block that reaches from an
+ * untouched span into one that may be touched. */
+void inherited_find_touched(const struct scan *scan, const struct block_window *window, uintptr_t start,
+                            bool *is_touched);
+bool inherited_find_overhang(const struct block_window *window, uintptr_t start, size_t span,
+                             const bool *is_touched, struct block *block);
 
 /* interior.c: why a pointer at `slot` may point into the middle of a block. */
 enum interior interior_meaning(const struct scan *scan, struct block block, uintptr_t value, uintptr_t slot);

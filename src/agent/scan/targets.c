@@ -38,6 +38,7 @@ struct block_visit {
 static void visit_window(struct block_window *window, uintptr_t start, void *state) {
     const struct block_visit *each = state;
     for (size_t page = 0; page < WINDOW_PAGES; page++) {
+        if (each->scan->is_quick && !blocks_has_own(window, page)) continue;
         if (!window->used_pages[page] || !page_has(window, page, each->only)) continue;
         for (size_t i = page * BLOCK_PAGE_ENTRIES; i < (page + 1) * BLOCK_PAGE_ENTRIES; i++)
             if ((window->marks[i] & MARK_STATE) == each->only && blocks_is_start(window->entries[i]))
@@ -69,8 +70,17 @@ static void index_block(struct scan *scan, struct block block) {
 }
 
 /* A small block inside a page, from the same ordinary site as the one before it, needs nothing of its own. */
-static void index_window(struct block_window *window, uintptr_t start, void *scan) {
+static void index_window(struct block_window *window, uintptr_t start, void *state) {
+    static bool is_touched[WINDOW_PAGES];
+    struct scan *scan = state;
+    if (scan->is_quick) inherited_find_touched(scan, window, start, is_touched);
     for (size_t page = 0; page < WINDOW_PAGES; page++) {
+        if (scan->is_quick && !is_touched[page]) {
+            struct block block;
+            if (window->used_pages[page] && inherited_find_overhang(window, start, page, is_touched, &block))
+                index_block(scan, block);
+            continue;
+        }
         uint32_t ordinary_site = 0;
         for (size_t i = page * BLOCK_PAGE_ENTRIES, end = i + BLOCK_PAGE_ENTRIES;
              window->used_pages[page] && i < end; i++) {

@@ -7,6 +7,7 @@
 
 struct block_window **blocks_groups[BLOCK_GROUPS];
 HOT_DATA uint32_t blocks_site_base;
+HOT_DATA uint8_t blocks_generation = 1;
 
 static void *install(void **slot, size_t size_bytes) {
     void *present = LOAD(*slot), *fresh = present ? NULL : os_map(size_bytes);
@@ -46,4 +47,7 @@ void blocks_each_window(void (*visit)(struct block_window *window, uintptr_t sta
                 visit(blocks_groups[group][i], (group << BLOCK_GROUP_BITS | i) << BLOCK_WINDOW_BITS, state);
 }
 
-void blocks_disown(uint32_t site_count) { blocks_site_base += site_count; }
+void blocks_disown(uint32_t site_count) {
+    blocks_site_base += site_count;
+    blocks_generation = blocks_generation % UINT8_MAX + 1;
+}

@@ -23,7 +23,7 @@ enum {
 #define BLOCK_SIZE_CONTINUES 0x40000000u
 
 struct block_window {
-    uint8_t used_pages[BLOCK_WINDOW_ENTRIES / BLOCK_PAGE_ENTRIES];
+    uint8_t used_pages[BLOCK_WINDOW_ENTRIES / BLOCK_PAGE_ENTRIES]; /* 0, or the last writer's generation. */
     uint8_t covered_pages[BLOCK_WINDOW_ENTRIES / BLOCK_PAGE_ENTRIES]; /* The scan's own, like `marks`. */
     uint32_t entries[BLOCK_WINDOW_ENTRIES + 2]; /* The last block's size may spill over. */
     uint8_t marks[BLOCK_WINDOW_ENTRIES];
@@ -33,6 +33,14 @@ extern struct block_window **blocks_groups[BLOCK_GROUPS];
 
 /* Entries hold sites plus this. Those at or below it were inherited from a parent process. */
 extern uint32_t blocks_site_base;
+
+/* Changes with each fork, and is never 0. */
+extern uint8_t blocks_generation;
+
+/* Whether a block may have been made there since the fork. */
+ALWAYS_INLINE bool blocks_has_own(const struct block_window *window, size_t page) {
+    return window->used_pages[page] == blocks_generation;
+}
 
 struct block {
     uintptr_t address;
@@ -80,8 +88,8 @@ ALWAYS_INLINE bool blocks_insert(struct block block) {
     struct block_window *window = blocks_window(block.address);
     if (UNLIKELY(!window) && !(window = blocks_add_window(block.address))) return false;
     size_t index = blocks_entry_index(block.address);
-    if (UNLIKELY(!window->used_pages[index / BLOCK_PAGE_ENTRIES]))
-        window->used_pages[index / BLOCK_PAGE_ENTRIES] = 1;
+    if (UNLIKELY(!blocks_has_own(window, index / BLOCK_PAGE_ENTRIES)))
+        window->used_pages[index / BLOCK_PAGE_ENTRIES] = blocks_generation;
     uint32_t *entry = &window->entries[index];
     /* For a small block this goes to its own entry, and is overwritten. */
     size_t size_bytes = block.size_bytes, follows = (BLOCK_SIZE_FOLLOWS - 1 - size_bytes) >> 63;

@@ -11,7 +11,7 @@
 
 typedef ARRAY(struct place) place_array;
 
-static uint64_t *key_nodes(const struct process *process, const enum owner *owners, struct arena *scratch) {
+uint64_t *origin_node_keys(const struct process *process, const enum owner *owners, struct arena *scratch) {
     uint64_t *modules = ARENA_NEW(scratch, uint64_t, process->modules.count + 1),
              *frames = ARENA_NEW(scratch, uint64_t, process->frames.count + 1),
              *nodes = ARENA_NEW(scratch, uint64_t, process->nodes.count + 1);
@@ -51,7 +51,7 @@ void origins_init(struct origins *origins, struct report *report, const struct p
                                 .frames = ARENA_NEW(scratch, struct stack, process->frames.count + 1),
                                 .module_owners = owners,
                                 .linked_libraries = linked_libraries_of(scratch, process),
-                                .node_keys = key_nodes(process, owners, scratch)};
+                                .node_keys = origin_node_keys(process, owners, scratch)};
     for (size_t link = 1; link <= process->modules.count; link++)
         origins->has_linked_libraries |= origins->linked_libraries[link] != NULL;
 }

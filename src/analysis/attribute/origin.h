@@ -32,6 +32,9 @@ struct origins {
 };
 
 /* With `owns_program`, the program's own code is the user's even if it is installed. */
+/* By node: a hash of its stack that is the same in any capture. `owners` is by module. */
+uint64_t *origin_node_keys(const struct process *process, const enum owner *owners, struct arena *scratch);
+
 void origins_init(struct origins *origins, struct report *report, const struct process *process,
                   bool owns_program, struct arena *scratch);
 struct origin origin_of_site(struct origins *origins, const struct site *site);

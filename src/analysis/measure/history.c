@@ -69,6 +69,7 @@ static void sum_up(const struct process *process, struct site_history *history, 
             (now.bytes == history->peak.bytes && now.count > history->peak.count))
             history->peak = now;
     }
+    if (site->flags & SITE_STEADY_SUM) history->varies = false;
 }
 
 /* A site that ever held more than the buffer and its copy has a history of its own. */

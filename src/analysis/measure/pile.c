@@ -186,7 +186,9 @@ static void look_at_sum(struct attempt *attempt, bool is_own_code) {
     enum trend trend = growth->trend;
     struct site_rise whole = rise_of(stretch, &sum, &trend);
     if (!pile_may_rise(growth)) growth->trend = trend;
-    if (!may_find_rise || whole.sureness != RISE_SURE || attempt->sites.count < 2) return;
+    bool has_several =
+        attempt->sites.count > 1 || attempt->sites.items->history->site->flags & SITE_STEADY_SUM;
+    if (!may_find_rise || whole.sureness != RISE_SURE || !has_several) return;
     /* Timed samples can end long before the clock does, and then say nothing of the rest. */
     size_t start = curve_start(&sum), from = curve_index_at(&sum, start, 0.25), to = sum.count - 1;
     if (!stretch->series &&
