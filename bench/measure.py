@@ -93,7 +93,9 @@ def measure(
     if process.returncode != 0 and not may_fail:
         last_line = output.strip().rpartition("\n")[2][:100]
         raise Unmeasurable(f"it ended with status {process.returncode}: {last_line}")
-    return Sample(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output, process.returncode)
+    return Sample(
+        seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output, process.returncode
+    )
 
 
 def output_of(*command: str) -> str:

@@ -26,9 +26,17 @@ bool output_may_condense(const struct options *options) {
 }
 
 void output_add(struct report *report, struct capture *capture, bool condenses) {
-    if (condenses) condense_for_report(capture, &report->options);
+    if (condenses) report->is_condensed |= condense_for_report(capture, &report->options);
     symbols_name_frames(capture); /* A checkpoint has no names yet. */
     report_add_capture(report, capture);
+}
+
+bool output_begin_again(struct report *report) {
+    if (!condense_hides_stacks(report)) return false;
+    struct analysis_options options = report->options;
+    arena_deinit(&report->arena);
+    *report = (struct report){.options = options};
+    return true;
 }
 
 bool output_load(struct report *report, const char *path, bool condenses) {

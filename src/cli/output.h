@@ -28,6 +28,9 @@ bool output_finding_fails(const struct options *options, const struct finding *f
 /* Whether the report can do with the sums of compare/condense.h. */
 bool output_may_condense(const struct options *options);
 
+/* Empties a finished report if it can't after all, and says so. */
+bool output_begin_again(struct report *report);
+
 /* Names and adds a capture. The second reads it first. */
 void output_add(struct report *report, struct capture *capture, bool condenses);
 bool output_load(struct report *report, const char *path, bool condenses);

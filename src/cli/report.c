@@ -78,6 +78,10 @@ static bool load_operands(struct options *options, struct report *report, const 
     if (paths.count < FEW_CAPTURES) progress_show("reading the captures");
     merge_captures(report, paths, options->command != COMMAND_DIFF && output_may_condense(options));
     report_finish(report);
+    if (output_begin_again(report)) {
+        merge_captures(report, paths, false);
+        report_finish(report);
+    }
     progress_end();
     return report->processes.count;
 }

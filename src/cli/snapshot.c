@@ -48,6 +48,15 @@ static const char *choose_path(struct options *options, const struct ledger *led
     }
 }
 
+static bool load(const struct options *options, struct report *report, const char *path) {
+    if (!output_load(report, path, output_may_condense(options))) return false;
+    report_finish(report);
+    if (!output_begin_again(report)) return true;
+    if (!output_load(report, path, false)) return false;
+    report_finish(report);
+    return true;
+}
+
 int command_snapshot(struct options *options) {
     struct job job;
     if (options->operands.count != 1)
@@ -61,10 +70,9 @@ int command_snapshot(struct options *options) {
     struct report report = {.options = options->analysis};
     int status = STATUS_CULEAK_FAILED;
     bool is_loaded = path && file_check_writable(path) && output_check(options) && take(&job, full_path) &&
-                     output_load(&report, path, output_may_condense(options));
+                     load(options, &report, path);
     if (path && options->no_capture) unlink(path);
     if (is_loaded) {
-        report_finish(&report);
         struct style style = {.capture_path = options->no_capture ? NULL : path, .capture_is_new = true};
         status = output_report(options, &report, style, NULL, stdout, job.lead.pid, 0);
     }

@@ -4,7 +4,7 @@
 #include "catalog/runtimes.h"
 
 /* A process with fewer sites is judged in a moment, and the capture at the end of a run has fewer. */
-enum { MANY_SITES = 8000, KEPT_LARGEST_SITES = 1000 };
+enum { MANY_SITES = 8000 };
 
 /* By site: the module that it can be summed in, or 0 if it must stay. */
 typedef int64_t *sum_modules;
@@ -231,24 +231,23 @@ static void condense(struct arena *arena, struct process *process, const int64_t
     relink(process, condenser.links);
 }
 
-static int largest_first(const void *left, const void *right) {
-    const struct site *a = *(const struct site *const *)left, *b = *(const struct site *const *)right;
-    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a, b);
-}
-
-void condense_for_report(struct capture *capture, const struct analysis_options *options) {
+bool condense_for_report(struct capture *capture, const struct analysis_options *options) {
+    bool has_summed = false;
     ARRAY_EACH(process, capture->processes) {
         SCRATCH_ARENA(scratch);
+        size_t site_count = process->sites.count;
         sum_modules modules = find_quiet(&scratch, process, options);
-        ARRAY(const struct site *) quiet = {0};
-        ARRAY_EACH(site, process->sites)
-            if (modules[LINK_TO(process->sites, site)]) *ARRAY_ADD(&scratch, quiet) = site;
-        ARRAY_SORT(quiet, largest_first);
-        for (size_t i = 0; i < quiet.count && i < KEPT_LARGEST_SITES; i++)
-            modules[LINK_TO(process->sites, quiet.items[i])] = 0;
         keep_holders(&scratch, process, modules);
         condense(&capture->arena, process, modules);
+        has_summed |= process->sites.count < site_count;
     }
+    return has_summed;
+}
+
+bool condense_hides_stacks(const struct report *report) {
+    ARRAY_EACH(finding, report->findings)
+        if (report->is_condensed && finding->entry_id && finding->summed_sites) return true;
+    return false;
 }
 
 /* One side of a diff. */

@@ -6,8 +6,11 @@
 #include "model/capture.h"
 #include "model/report.h"
 
-/* Keeps the largest of them, too. The frames need not be named. */
-void condense_for_report(struct capture *capture, const struct analysis_options *options);
+/* Returns whether it summed anything. The frames need not be named. */
+bool condense_for_report(struct capture *capture, const struct analysis_options *options);
+
+/* Whether a sum has come to be part of an entry. Then the report is to be made again from every site. */
+bool condense_hides_stacks(const struct report *report);
 
 /* Sums only what is the same in both, so that the sums cancel. */
 void condense_for_diff(struct capture *before, struct capture *after, const struct analysis_options *options);

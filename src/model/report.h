@@ -123,6 +123,7 @@ struct report {
     int64_t suppressed_count; /* Findings that a rule or a baseline removed. */
     text_array unused_rules;
     bool is_diff;
+    bool is_condensed; /* See compare/condense.h. */
     bool is_sampled;   /* Some process ran with --sample, in a diff on either side. */
     size_t rank_count; /* Of distinct ranks. */
     struct map finding_by_key, texts, stacks, stack_hashes, origins;

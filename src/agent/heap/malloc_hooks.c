@@ -50,6 +50,7 @@ ALWAYS_INLINE void adopt(struct request request, void *block, size_t valid_bytes
 ALWAYS_INLINE void *finish(struct request request, void *block, size_t valid_bytes) {
     adopt(request, block, valid_bytes);
     agent_leave();
+    arch_clear_spare_registers();
     return block;
 }
 
@@ -137,6 +138,7 @@ void *heap_finish(struct caller caller, struct call *call, void *block, size_t s
     if (!sampling_skips(size_bytes)) adopt(begin(true, caller, call, size_bytes), block, valid_bytes);
     tls.moving = NULL;
     agent_leave();
+    arch_clear_spare_registers();
     return block;
 }
 

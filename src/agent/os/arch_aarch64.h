@@ -19,6 +19,14 @@ static inline long arch_syscall(long number, long a, long b, long c, long d, lon
     return x0;
 }
 
+/* Those that carry no argument, and so may keep a copy of a pointer for long. Cheap enough for malloc. */
+static inline void arch_clear_spare_registers(void) {
+    __asm__ volatile(".irp at,8,9,10,11,12,13,14,15\n mov x\\at,xzr\n .endr"
+                     :
+                     :
+                     : "x8", "x9", "x10", "x11", "x12", "x13", "x14", "x15", "memory");
+}
+
 /* xpaclri, which does nothing on a processor that can't sign addresses. */
 static inline uintptr_t arch_strip_return_address(uintptr_t address) {
     register uintptr_t x30 __asm__("x30") = address;

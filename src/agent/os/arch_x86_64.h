@@ -18,6 +18,11 @@ static inline long arch_syscall(long number, long a, long b, long c, long d, lon
     return result;
 }
 
+/* Those that carry no argument, and so may keep a copy of a pointer for long. Cheap enough for malloc. */
+static inline void arch_clear_spare_registers(void) {
+    __asm__ volatile("xor %%r10d,%%r10d\n xor %%r11d,%%r11d" : : : "r10", "r11", "cc", "memory");
+}
+
 static inline uintptr_t arch_strip_return_address(uintptr_t address) { return address; }
 
 #define ARCH_EXPORTED_STUB(symbol, number)                                                                   \
