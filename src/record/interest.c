@@ -88,7 +88,7 @@ static void keep_heaviest(struct extractor *extractor, site_weight *weight_of, s
     ARRAY_EACH(candidate, candidates)
         if (__builtin_clzll(candidate->weight) <= last_class) candidates.items[kept++] = *candidate;
     candidates.count = kept;
-    ARRAY_SORT(candidates, heaviest_first);
+    if (candidates.count > quota) ARRAY_SORT(candidates, heaviest_first);
     for (size_t i = 0; i < candidates.count && i < quota; i++)
         extractor->interest[candidates.items[i].site] = INTEREST_KEEP;
 }

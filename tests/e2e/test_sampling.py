@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from surroundings import only_the_agent, preloading
-from synthetic import Site, Writer, marks, write
+from synthetic import Site, Writer, marks, timed, write
 
 pytest_plugins = ["standin_driver"]
 
@@ -92,9 +92,9 @@ def test_a_diff_shows_only_what_is_beyond_chance(sampled, culeak):
     assert grown.one("by_malloc")["bytes"] == pytest.approx(8 * MIB, rel=0.1)
 
 
-def write_sampled(path, sites, model):
+def write_sampled(path, sites, model, moments=None):
     """A made-up run, with the remark of one that was sampled."""
-    write(path, marks(40), sites)
+    write(path, moments or marks(40), sites)
     with closing(sqlite3.connect(model)) as real, closing(sqlite3.connect(path)) as capture, capture:
         ((code, figure),) = real.execute("SELECT code, figure FROM gaps")
         Writer(capture).add("gaps", code=code, figure=figure)
@@ -132,6 +132,16 @@ def test_a_change_must_be_beyond_chance(sampled, culeak, level, gain, grew):
             culeak.folder / name, [Site(lambda _, size=size: (size / 100, size))], culeak.folder / "run.db"
         )
     assert bool(culeak.reporting("diff", "before.db", "after.db").entries) == grew
+
+
+@pytest.mark.parametrize(("later_samples", "rule"), [(0, "growth"), (12, "unsure-rise")])
+def test_a_busy_rise_may_be_the_loading_for_work_that_no_sample_saw(sampled, culeak, later_samples, rule):
+    loading = timed(40, 3)
+    moments = loading + timed(later_samples, 3, busy=0.001, after=loading[-1], works=False)
+    sampled("nothing")
+    site = Site(lambda work: (work, work * MIB))
+    write_sampled(culeak.folder / "made.db", [site], culeak.folder / "run.db", moments)
+    assert culeak.reporting("report", "made.db").one()["rule"] == rule
 
 
 def test_gpu_resources_are_exact_and_never_called_lost(gpu):

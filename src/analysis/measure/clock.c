@@ -155,9 +155,20 @@ static bool is_sequel(enum clock clock, struct moment from, struct moment to, st
     return after >= MIN_SEQUEL_SHARE * before || seconds_of(end.time_ns - to.time_ns) >= BRIEF_SECONDS;
 }
 
+/* Light work makes too few blocks to be sampled, so some may have begun whenever enough samples follow. */
+static int64_t start_of_unseen_work(const struct process *process, const struct series *time,
+                                    int64_t end_ns) {
+    for (int64_t i = time ? time->sample_count : 0, samples = 0; i-- > 0;) {
+        int64_t time_ns = ROW(process->samples, time->first_sample + i)->time_ns;
+        if (time_ns <= end_ns && ++samples == MIN_CYCLES) return time_ns;
+    }
+    return 0;
+}
+
 static int64_t start_of_newest_work(const struct process *process, const struct series *time,
                                     int64_t end_ns) {
-    int64_t newest = 0, site = 0, samples = 0;
+    int64_t newest = process_is_sampled(process) ? start_of_unseen_work(process, time, end_ns) : 0, site = 0,
+            samples = 0;
     ARRAY_EACH(point, process->points) {
         const struct sample *sample = ROW(process->samples, point->sample);
         if (point->site != site) site = point->site, samples = 0;
