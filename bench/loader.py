@@ -3,8 +3,8 @@
 import statistics
 import time
 
-import torch
-from torch.utils.data import DataLoader, TensorDataset
+import torch  # type: ignore[import-not-found]
+from torch.utils.data import DataLoader, TensorDataset  # type: ignore[import-not-found]
 
 EPOCHS, WORKERS = 7, 4
 

@@ -9,7 +9,7 @@ import select
 import sys
 import time
 
-import torch
+import torch  # type: ignore[import-not-found]
 
 REQUESTS_PER_LINE, TICK_SECONDS = 10, 0.002
 
@@ -18,7 +18,7 @@ layer = torch.nn.TransformerEncoderLayer(128, 4, 256, batch_first=True)
 model = torch.nn.TransformerEncoder(layer, 4)
 optimizer = torch.optim.AdamW(model.parameters())
 batch = torch.randn(8, 32, 128)
-kept = []
+kept: list[object] = []
 
 
 def step() -> None:

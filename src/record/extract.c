@@ -202,7 +202,7 @@ static void copy_out_of_memory(struct copier *copier, const struct history_input
 }
 
 static void copy_idle_contexts(struct copier *copier) {
-    struct ledger_context contexts[LEDGER_MAX_CONTEXTS];
+    struct ledger_context contexts[LEDGER_MAX_CONTEXTS] = {0};
     ledger_copy(contexts, copier->ledger->header->contexts, sizeof contexts);
     int64_t count = 0;
     while (ledger_header_is_sound(copier->ledger) && count < LEDGER_MAX_CONTEXTS && contexts[count].site)
