@@ -3,8 +3,8 @@
 import statistics
 import time
 
-import torch  # type: ignore[import-not-found]
-from torch.utils.data import DataLoader, TensorDataset  # type: ignore[import-not-found]
+import torch  # type: ignore[import-not-found,unused-ignore]
+from torch.utils.data import DataLoader, TensorDataset  # type: ignore[import-not-found,unused-ignore]
 
 EPOCHS, WORKERS = 7, 4
 

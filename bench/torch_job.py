@@ -9,7 +9,7 @@ import select
 import sys
 import time
 
-import torch  # type: ignore[import-not-found]
+import torch  # type: ignore[import-not-found,unused-ignore]
 
 REQUESTS_PER_LINE, TICK_SECONDS = 10, 0.002
 

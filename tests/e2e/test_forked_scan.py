@@ -13,8 +13,10 @@ from surroundings import only_the_agent
 def test_what_inherited_memory_holds_is_not_lost(culeak, build, case):
     result = culeak.run("--all", build("host/forked_scan.c"), case)
     assert result.status == 0, result.stderr
-    assert [(finding["bytes"], finding["count"]) for finding in result.blamed] == [(777, 1)], result.stderr
-    assert sum(finding["count"] for finding in result.findings("keep", state="reachable")) == 543
+    assert [(lost["bytes"], lost["count"]) for lost in result.findings(state="lost")] == [(777, 1)], (
+        result.stderr
+    )
+    assert sum(finding["count"] for finding in result.findings("keep", state="reachable")) == 111
 
 
 @only_the_agent

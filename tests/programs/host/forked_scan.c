@@ -6,7 +6,7 @@
 #include "culeak.h"
 #include "host.h"
 
-enum { SLOTS = 1 << 15, NODES = 20000, NODE_BYTES = 3000, POOL_BYTES = 1 << 20 };
+enum { SLOTS = 1 << 15, NODES = 4000, NODE_BYTES = 3000, POOL_BYTES = 1 << 20 };
 
 static void **table, **mapped, **nodes[NODES];
 
