@@ -70,7 +70,7 @@ bool report_is_of_attachment(const struct report *report) {
 }
 
 bool report_has_doubt(const struct report *report) {
-    if (report_is_of_attachment(report)) return true;
+    if (report->is_sampled || report_is_of_attachment(report)) return true;
     ARRAY_EACH(entry, report->entries)
         if (entry->outcome == OUTCOME_DOUBT) return true;
     ARRAY_EACH(process, report->processes)

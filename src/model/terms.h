@@ -53,6 +53,7 @@ enum site_flags {
     SITE_HAS_TENSORS = 2048, /* The agent has it on its list for peaks. */
     SITE_CUT_STACK =
         4096, /* A log has it as lost, with a stack that stops before it shows who made the call. */
+    SITE_STEADY_SUM = 8192, /* It sums sites of which none rose alone. */
     SITE_AGENTS_FLAGS = (SITE_UNJUDGED - 1) | SITE_IN_CAPTURE | SITE_HAS_TENSORS,
 };
 
@@ -134,8 +135,9 @@ enum path_text {
     PATH_TEXT_COUNT
 };
 
-/* Python's objects of this size are each recorded. Smaller ones are sampled. */
-enum { EXACT_OBJECT_BYTES = 16 << 10 };
+/* Python's objects of this size are each recorded, and with --sample so are host blocks. Of smaller ones, one
+ * in each period is. */
+enum { EXACT_OBJECT_BYTES = 16 << 10, SAMPLE_PERIOD_BYTES = 128 << 10 };
 
 /* What a path goes through. */
 enum path_ways {

@@ -18,6 +18,7 @@
 #include "agent/heap/mappings.h"
 #include "agent/heap/other_allocators.h"
 #include "agent/heap/resident.h"
+#include "agent/heap/sampling.h"
 #include "agent/os/arch.h"
 #include "agent/os/ledger_writer.h"
 #include "agent/os/os.h"
@@ -64,6 +65,7 @@ static void start(void) {
     if (!liveness || !ledger_open(false)) return;
     os_advise(liveness, sizeof *liveness, MADV_WIPEONFORK);
     *liveness = (struct liveness){.recording = 1, .claimed = 1};
+    sampling_start();
     modules_init();
     STORE(has_started, true);
     STORE(agent_recording, &liveness->recording);
@@ -91,6 +93,7 @@ bool start_own_ledger(void) {
 static void restart_in_child(void) {
     if (agent_recording != &liveness->recording) return; /* The parent has withdrawn. */
     if (!start_own_ledger()) return;
+    sampling_start();
     signals_reset_in_child();
     STORE(liveness->recording, 1);
 }

@@ -186,12 +186,15 @@ class _Look:
                 self.write(site, row, OUT_OF_MEMORY if reason == REASON_OUT_OF_MEMORY else 0)
 
     def large_suspects(self) -> "set[int]":
-        """Of the host's piles, only what came after the first look counts: start-up leaves large ones."""
+        """Of the host's piles, only one that has grown since it was first seen: start-up leaves large ones."""
         return {
             site
             for site in self.unexplained()
-            if self.piles[site] - (0 if _agent.site_totals(site)[2] else _history.first_sizes[site])
-            >= _LARGE_BYTES
+            if self.piles[site] >= _LARGE_BYTES
+            and (
+                _agent.site_totals(site)[2]
+                or self.piles[site] - _history.first_sizes[site] >= _LARGE_BYTES // 4
+            )
             and self.piles[site] >= 4 * _history.searched_sizes.get(site, 0)
         }
 
