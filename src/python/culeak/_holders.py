@@ -12,7 +12,7 @@ from culeak import _agent
 from culeak._arrays import GRAPH, NATIVE, OUT_OF_MEMORY, VIEW
 from culeak._cycles import add_cycles, unmet_by
 from culeak._introspection import attempt, name_of
-from culeak._looks import REASON_OUT_OF_MEMORY, REASON_PILE
+from culeak._looks import REASON_OUT_OF_MEMORY, REASON_PILE, piles_of_imports
 from culeak._paths import Path, Paths
 from culeak._walk import Walk
 
@@ -186,7 +186,7 @@ class _Look:
                 self.write(site, row, OUT_OF_MEMORY if reason == REASON_OUT_OF_MEMORY else 0)
 
     def large_suspects(self) -> "set[int]":
-        """Of the host's piles, only one that has grown since it was first seen: start-up leaves large ones."""
+        """Of the host's piles, only one that has grown since start-up, which leaves large ones."""
         return {
             site
             for site in self.unexplained()
@@ -220,7 +220,8 @@ class _Look:
 def _look(reason: int) -> bool:
     state = _Look()
     for site, size in state.piles.items():
-        _history.first_sizes.setdefault(site, 0 if _agent.is_late else size)  # Start-up is long past.
+        may_be_start_up = not _agent.is_late and (_history.look_count == 1 or site in piles_of_imports)
+        _history.first_sizes.setdefault(site, size if may_be_start_up else 0)
     deadline = time.thread_time() + _SHALLOW_SECONDS
     state.walk.add_users_roots()
     state.advance(deadline)

@@ -29,6 +29,8 @@ _FAULTS = (
     OSError,
 )
 
+piles_of_imports: "set[int]" = set()
+
 # In the order that they need each other.
 _unloaded = ["_introspection", "_arrays", "_shell", "_walk", "_paths", "_cycles", "_holders"]
 
@@ -92,6 +94,7 @@ def _note_pinned_cache() -> None:
 
 def _look(reason: int) -> bool:
     if reason == REASON_PILE and _is_importing_library():
+        piles_of_imports.update(_agent.piles())
         return False
     try:
         _load()
