@@ -161,3 +161,10 @@ def test_another_node_leaves_the_ledgers_of_a_shared_folder_alone(culeak, build,
         env = {"TMPDIR": scratch, "LD_PRELOAD": local_lock, "ASAN_OPTIONS": "verify_asan_link_order=0"}
         assert culeak.command("--no-capture", "echo", "ran", under=other_node, env=env).stdout == "ran\n"
         assert b"forget_buffer" in first.communicate(b"\n")[1]
+
+
+@only_the_agent
+def test_a_thread_that_a_constructor_started_can_be_cancelled(culeak, build):
+    library = build("host/early_reader.c", "-DAS_LIBRARY", "-shared", "-fPIC")
+    result = culeak.run(build("host/early_reader.c", library), timeout=60)
+    assert (result.status, result.stdout) == (0, "ok\n"), result.stderr

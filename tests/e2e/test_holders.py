@@ -85,8 +85,21 @@ def test_a_variable_that_had_only_a_piles_first_block_is_not_its_holder(culeak):
     assert list(paths(culeak.reporting("report", "run.db")).values()) == [None]
 
 
-def test_a_look_that_fails_is_passed_over(culeak):
-    result = culeak.run(sys.executable, SCRIPTS / "looked_at.py", "survives_at_the_limit_of_recursion")
+@pytest.mark.parametrize(
+    ("version", "case"),
+    [
+        ("3.11", "no_finaliser_runs_on_the_looking_thread"),
+        ("3.15", "no_finaliser_runs_on_the_looking_thread"),
+        ("3.11", "a_child_of_another_thread_collects"),
+        ("3.11", "a_lazy_module_stays_unloaded"),
+        ("3.11", "another_threads_exception_arrives"),
+        ("3.11", "a_subinterpreter_runs"),
+        ("3.11", "survives_a_filter_that_kills_for_opening"),
+        ("3.11", "survives_at_the_limit_of_recursion"),
+    ],
+)
+def test_a_look_does_no_harm(culeak, version, case):
+    result = culeak.run(find_python(version), SCRIPTS / "looked_at.py", case)
     assert (result.status, result.stdout) == (0, "True\n"), result.stderr
 
 

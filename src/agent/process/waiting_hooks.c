@@ -56,12 +56,13 @@ EXPORT int pthread_clockjoin_np(pthread_t id, void **result, clockid_t clock,
 }
 
 /* Calls whose timeout, or whose socket's, a scan must not start again. Both processors pass their arguments
- * as words, so one type serves for all. An allocator may read a file before anything can be looked up. */
+ * as words, so one type serves for all. An allocator may read a file before anything can be looked up, but a
+ * thread that a constructor has started must be able to be cancelled. */
 typedef long wait_function(long a, long b, long c, long d, long e, long f);
 #define NOTED(name, number)                                                                                  \
     EXPORT wait_function noted_##name __asm__(#name);                                                        \
     long noted_##name(long a, long b, long c, long d, long e, long f) {                                      \
-        if ((number) >= 0 && !agent_is_constructed)                                                          \
+        if ((number) >= 0 && !agent_is_constructed && os_tid() == os_pid())                                  \
             return mapping_hooks_errno(arch_syscall(number, a, b, c, d, e, f));                              \
         call_note_take(ARCH_NUMBER_UNKNOWN, a, b);                                                           \
         return ((wait_function *)(void *)NEXT(name))(a, b, c, d, e, f);                                      \

@@ -28,6 +28,11 @@ struct python_method {
     X(Py_AddPendingCall, int, (int (*)(void *), void *))                                                     \
     X(PyGILState_Ensure, int, (void))                                                                        \
     X(PyGILState_Release, void, (int))                                                                       \
+    X(PyGILState_Check, int, (void))                                                                         \
+    X(PyInterpreterState_Get, void *, (void))                                                                \
+    X(PyInterpreterState_Main, void *, (void))                                                               \
+    X(PyThreadState_SetAsyncExc, int, (unsigned long, void *))                                               \
+    X(PyErr_Occurred, void *, (void))                                                                        \
     X(PyArg_ParseTuple, int, (void *, const char *, ...))                                                    \
     X(PyObject_SetAttrString, int, (void *, const char *, void *))                                           \
     X(PyList_New, void *, (long))                                                                            \

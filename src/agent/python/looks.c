@@ -1,10 +1,12 @@
 #include "agent/python/looks.h"
 
+#include <pthread.h>
 #include <time.h>
 
 #include "agent/frames/interpreters.h"
 #include "agent/growth/shutdown.h"
 #include "agent/pools/tensors.h"
+#include "agent/python/gil.h"
 #include "agent/python/objects.h"
 #include "agent/sites/piles.h"
 
@@ -74,8 +76,10 @@ static void pay(uint64_t cost_ns) {
     STORE(next_ns, even_ns > rested_ns ? even_ns : rested_ns);
 }
 
+/* The interpreter would make system calls for a look that the program's seccomp filters may forbid. */
 bool looks_run(bool at_once) {
-    if (!is_started || !(at_once || is_due()) || python_is_finalising() || !agent_enter()) return true;
+    if (!is_started || filters_exist || !(at_once || is_due()) || python_is_finalising() || !agent_enter())
+        return true;
     agent_leave();
     if (__atomic_exchange_n(&is_looking, true, __ATOMIC_ACQ_REL)) return true;
     int reason = __atomic_exchange_n(&is_urgent, false, __ATOMIC_ACQ_REL) ? REASON_OUT_OF_MEMORY
@@ -86,9 +90,11 @@ bool looks_run(bool at_once) {
     uint64_t began_ns = own_cpu_ns();
     ledger_pause_clock();
     scripts_are_hidden = true;
+    gil_keep(true);
     void *module = python_module("culeak._looks"),
          *answer = module ? python_api.PyObject_CallMethod(module, "look", "i", reason) : NULL;
     bool has_raised = module && !answer && is_programs_exception();
+    gil_keep(false);
     scripts_are_hidden = false;
     ledger_resume_clock();
     pay(own_cpu_ns() - began_ns);
@@ -96,6 +102,14 @@ bool looks_run(bool at_once) {
     python_api.Py_DecRef(answer);
     STORE(is_looking, false);
     return !has_raised;
+}
+
+/* Another thread sent it, and Python would drop it here. */
+static void send_exception_again(void) {
+    void *type = python_api.Py_BuildValue("O", python_api.PyErr_Occurred());
+    python_api.PyErr_Clear();
+    python_api.PyThreadState_SetAsyncExc(pthread_self(), type);
+    python_api.Py_DecRef(type);
 }
 
 /* In C, since Python would drop an interrupt that arrived in a callback of its own. For that reason too, the
@@ -107,13 +121,14 @@ void *looks_on_collection(void *self, void *arguments) {
     bool begins = text_is(phase, "start");
     tensors_note_collection(begins);
     bool may_look = !begins && tls.thread && LOAD(is_wanted) && tls.thread->tid != ledger->pid;
-    return !may_look || looks_run(false) ? python_none() : NULL;
+    if (may_look && !looks_run(false)) send_exception_again();
+    return python_none();
 }
 
 void *looks_start(void *self, void *arguments) {
     if (!agent_enter()) return python_none();
     is_started = scripts_python();
-    if (is_started) piles_watch(want);
+    if (is_started) piles_watch(want), gil_watch(scripts_python());
     agent_leave();
     if (is_started) objects_start_sampling();
     if (is_started) tensors_on_out_of_memory(want_urgently);
@@ -123,5 +138,6 @@ void *looks_start(void *self, void *arguments) {
 void looks_reset_in_child(void) {
     is_wanted = is_urgent = is_pending = is_looking = false;
     spent_ns = next_ns = 0;
+    gil_keep(false);
     scripts_errand = NULL;
 }

@@ -5,6 +5,7 @@
 #include "agent/pools/pieces.h"
 #include "agent/pools/tensors.h"
 #include "agent/python/api.h"
+#include "agent/python/gil.h"
 #include "agent/python/holdings.h"
 #include "agent/python/looks.h"
 #include "agent/python/watch.h"
@@ -38,8 +39,23 @@ static void *pause_clock(void *self, void *arguments) {
     int pauses;
     if (!python_api.PyArg_ParseTuple(arguments, "p", &pauses)) return NULL;
     scripts_are_hidden = pauses;
+    gil_keep(pauses);
     if (*agent_recording) (pauses ? ledger_pause_clock : ledger_resume_clock)();
     return python_none();
+}
+
+/* In one piece, so that no signal handler of the program's can run while the manager is entered. */
+static void *call_within(void *self, void *arguments) {
+    void *manager, *function, *argument;
+    if (!python_api.PyArg_ParseTuple(arguments, "OOO", &manager, &function, &argument)) return NULL;
+    void *entered = python_api.PyObject_CallMethod(manager, "__enter__", NULL);
+    if (!entered) return NULL;
+    python_api.Py_DecRef(entered);
+    void *answer = python_api.PyObject_CallMethod(function, "__call__", "(O)", argument);
+    python_api.PyErr_Clear();
+    python_api.Py_DecRef(python_api.PyObject_CallMethod(manager, "__exit__", "sss", NULL, NULL, NULL));
+    python_api.PyErr_Clear();
+    return answer ? answer : python_none();
 }
 
 static void *begin_shutdown(void *self, void *arguments) {
@@ -87,6 +103,7 @@ static struct python_method methods[] = {
     PYTHON_METHOD("array_freed", array_freed),
     PYTHON_METHOD("look_at_once", look_at_once),
     PYTHON_METHOD("pause_clock", pause_clock),
+    PYTHON_METHOD("call_within", call_within),
     PYTHON_METHOD("start_looking", looks_start),
     PYTHON_METHOD("on_collection", looks_on_collection),
     PYTHON_METHOD("find", holdings_find),
@@ -98,11 +115,15 @@ static struct python_method methods[] = {
     PYTHON_METHOD("watched_sites", watch_sites),
 };
 
+/* The agent's state is that of the whole process, so a subinterpreter goes without. */
 void module_fill_in(struct caller interpreter) {
     if (!agent_enter()) return;
     bool is_known = python_api_find(modules_find(caller_pc(interpreter)));
     agent_leave();
-    if (is_known) module_add_functions();
+    /* Before 3.12, PyGILState_Ensure would hang in a subinterpreter. There the check always holds. */
+    if (is_known && (!python_api.PyGILState_Check() ||
+                     python_api.PyInterpreterState_Get() == python_api.PyInterpreterState_Main()))
+        module_add_functions();
 }
 
 void module_add_functions(void) {

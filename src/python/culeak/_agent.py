@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
     start_looking: Callable[[], None]
     look_at_once: Callable[[], None]
-    pause_clock: Callable[[bool], None]  # Meanwhile, the processor's time is none of the program's work.
+    pause_clock: Callable[[bool], None]  # Meanwhile the GIL is kept, and no time counts as work.
+    # Calls a function with one argument inside a context manager. Gives None if that fails.
+    call_within: Callable[[Any, Callable[[Any], Any], Any], Any]
     on_collection: Callable[[Any, Any], None]
 
     # For one of the questions below and a list: each hit's index in the list, site, count and bytes.

@@ -5,7 +5,17 @@ Nothing here waits for a GPU, starts work on one, or runs a hook.
 
 import sys
 
-from culeak._introspection import attempt, bases_of, derives, members_of, name_of, native_member
+from culeak import _agent
+from culeak._introspection import (
+    HAS_GIL,
+    attempt,
+    attributes_of,
+    bases_of,
+    derives,
+    members_of,
+    name_of,
+    native_member,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,10 +53,21 @@ class Reader:
 
 def _is_backward_running() -> bool:
     """It changes gradients and frees what was saved, and needs no GIL for that."""
-    return any(frame.f_code.co_name == "_engine_run_backward" for frame in sys._current_frames().values())
+    frames = sys._current_frames().values()
+    if not HAS_GIL:
+        return len(frames) > 1
+    return any(frame.f_code.co_name == "_engine_run_backward" for frame in frames)
 
 
 class Tensor(Reader):
+    def __init__(self, kind: type) -> None:
+        super().__init__(kind)
+        # A subclass or a mode would be told of each attribute that is read.
+        self.unnoticed = sys.modules["torch._C"].DisableTorchFunction()
+
+    def get(self, value: object, name: str) -> "Any":
+        return _agent.call_within(self.unnoticed, native_member(self.kind, name).__get__, value)
+
     def edges(self, value: "Any") -> "list[Edge]":
         if not self.get(value, "requires_grad") or _is_backward_running():
             return []
@@ -56,7 +77,7 @@ class Tensor(Reader):
 
     def address(self, value: "Any") -> "int | None":
         # data_ptr() would copy a lazy clone, and the storage's object would stay with the storage.
-        return attempt(sys.modules["torch._C"]._data_address, value)  # type: ignore[no-any-return]
+        return _agent.call_within(self.unnoticed, sys.modules["torch._C"]._data_address, value)  # type: ignore[no-any-return]
 
 
 class Node(Reader):
@@ -116,7 +137,8 @@ class JaxArray(Reader):
 
 
 def _loaded(module: str, name: str) -> object:
-    return vars(sys.modules[module]).get(name) if module in sys.modules else None
+    """vars() would load a module that is imported lazily."""
+    return (attributes_of(sys.modules.get(module)) or {}).get(name)
 
 
 def reader_for(kind: type) -> "Reader | None":

@@ -5,7 +5,6 @@ hundreds of thousands, so they are walked only for a large pile that is still un
 """
 
 import os
-import sys
 import time
 
 from culeak import _agent
@@ -18,13 +17,10 @@ from culeak._walk import Walk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
     Hit = tuple[int, int, int, int]  # The object's index, the count, the bytes and the ways.
 
 # Of the thread's own processor time, or a busy machine would cut a look short.
-_SHALLOW_SECONDS, _DEEP_SECONDS = 0.4, 8.0
+_SHALLOW_SECONDS, _DEEP_SECONDS = 0.4, 5.0
 _LARGE_BYTES, _NOTABLE_BYTES, _NOTABLE_COUNT = 16 << 20, 1 << 20, 8
 _MOST_SITES, _PATHS_PER_SITE, _MOST_OPAQUE, _MOST_NAMED_HITS = 200, 3, 2000, 1000
 
@@ -250,13 +246,4 @@ def look(reason: int) -> bool:
     if _history.pid != os.getpid():
         forget_history()
     _history.look_count += 1
-    return bool(unnoticed(lambda: _look(reason)))
-
-
-def unnoticed(work: "Callable[[], object]") -> "Any":
-    torch = sys.modules.get("torch._C")
-    if not hasattr(torch, "DisableTorchFunction"):
-        return work()
-    # A subclass or a mode would be told of each attribute that is read.
-    with torch.DisableTorchFunction():  # type: ignore[union-attr]
-        return work()
+    return _look(reason)

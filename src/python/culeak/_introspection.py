@@ -21,6 +21,9 @@ _PLAIN_GETTERS |= {"__defaults__", "__kwdefaults__", "cell_contents", "__self__"
 _HAS_FAST_LOCALS, _IS_IMMUTABLE, _IS_MADE_AT_RUN_TIME = 1, 1 << 8, 1 << 9
 _WORD_BYTES = 8
 
+# Without it, other threads run on during a look, and reading their frames can crash.
+HAS_GIL = "t" not in sys.abiflags
+
 
 def attempt(function: "Callable[..., Any]", *arguments: object) -> "Any":
     """Gives None if it fails."""

@@ -1,5 +1,6 @@
 """Where the agent calls, to learn which variables hold its piles. That may be at any instruction."""
 
+import _thread
 import gc
 import itertools  # noqa: F401  A look must import nothing: see _load.
 import os
@@ -30,6 +31,7 @@ _FAULTS = (
 )
 
 piles_of_imports: "set[int]" = set()
+_threads_that_stopped_collector: "list[int]" = []
 
 # In the order that they need each other.
 _unloaded = ["_introspection", "_arrays", "_shell", "_walk", "_paths", "_cycles", "_holders"]
@@ -56,7 +58,8 @@ def is_programs(error: BaseException) -> bool:
     entry: TracebackType | None = error.__traceback__
     while entry and entry.tb_next:
         inner = entry.tb_next.tb_frame
-        if not is_culeaks(inner.f_code.co_filename) and _is_handler(entry.tb_frame, inner):
+        file = inner.f_code.co_filename
+        if is_users(file) or (not is_culeaks(file) and _is_handler(entry.tb_frame, inner)):
             return True
         entry = entry.tb_next
     return not isinstance(error, _FAULTS) or isinstance(error, TimeoutError)
@@ -116,7 +119,7 @@ def census(name: str) -> "list[tuple[int, str, bool]] | None":
         _load()
         from culeak import _census
 
-        return sys.modules["culeak._holders"].unnoticed(getattr(_census, name))
+        return getattr(_census, name)()
 
     _agent.pause_clock(True)
     try:
@@ -135,6 +138,7 @@ def _undisturbed(work: "Callable[[], object]") -> "Any":
     compiler = frames.set_eval_frame(None) if frames else None
     # A collection would run the program's finalisers, and free the very cycles that are to be named.
     was_collecting = gc.isenabled()
+    _threads_that_stopped_collector.extend([_thread.get_ident()] * was_collecting)
     gc.disable()
     try:
         return work()
@@ -145,6 +149,7 @@ def _undisturbed(work: "Callable[[], object]") -> "Any":
     finally:
         if was_collecting:
             gc.enable()
+            _threads_that_stopped_collector.clear()
         if frames:
             frames.set_eval_frame(compiler)
 
@@ -157,6 +162,13 @@ def look_at_exit() -> None:
         or any(_agent.site_totals(site)[1] >> 22 for site in _agent.piles())
     ):
         _agent.look_at_once()
+
+
+def _after_fork_in_child() -> None:
+    """The thread that would have turned the collector on again may not be there."""
+    if any(thread != _thread.get_ident() for thread in _threads_that_stopped_collector):
+        gc.enable()
+        _threads_that_stopped_collector.clear()
 
 
 def _reserve_places() -> None:
@@ -176,3 +188,6 @@ def start() -> None:
     _reserve_places()
     _agent.start_looking()
     gc.callbacks.append(_agent.on_collection)
+
+
+os.register_at_fork(after_in_child=_after_fork_in_child)

@@ -10,6 +10,7 @@ import time
 
 from culeak._arrays import LIBRARY, TRACEBACK, Reader, reader_for
 from culeak._introspection import (
+    HAS_GIL,
     Frame,
     Module,
     attempt,
@@ -92,7 +93,9 @@ class Walk:
         self._shell = find_shell()
         self._shells_variables = variables_of(self._shell)
         self._frames = [
-            *itertools.chain(*map(_frames_from, sys._current_frames().values())),
+            *itertools.chain(
+                *map(_frames_from, sys._current_frames().values() if HAS_GIL else [sys._getframe()])
+            ),
             *_frames_of_failure(self._shell is not None),
         ]
         self._modules = [

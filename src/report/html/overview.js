@@ -75,7 +75,7 @@ function showAlerts() {
     html("b", {}, title), withRestFolded(texts.map((text) => html("p", {}, text)), SHOWN_REMARKS));
   fill(byId("alerts"),
     remarks(run.gaps, "growing", "The check is incomplete, so a leak may be missing"),
-    remarks(run.limits, "doubt", "A limit of culeak's was reached"),
+    remarks(run.limits, "doubt", "Something may be missed"),
     withRestFolded(run.processes.filter((process) => process.outOfMemory).map(outOfMemoryAlert), SHOWN_FAILURES),
     remarks(run.notes, "held", "Notes"));
 }

@@ -22,7 +22,7 @@ def main():
     print("ready", flush=True)
     while not select.select([sys.stdin], [], [], None if "idle" in sys.argv else 0.002)[0]:
         server.serve()
-    assert gc.isenabled() and sys.getswitchinterval() < 0.1
+    assert gc.isenabled()
 
 
 main()

@@ -1,13 +1,19 @@
 """looked_at.py CASE: piles something up with no marks, and prints whether the looks left no trace."""
 
+import ctypes
 import gc
+import importlib.util
 import os
 import signal
+import struct
 import sys
+import threading
 import time
 import weakref
+from functools import partial
 
-many = [[number] for number in range(20_000)]  # So that a look takes a while.
+# So that a look takes a while. But the first look, which opens files, must not come before a filter.
+many = [[number] for number in range(0 if "filter" in sys.argv[1] else 20_000)]
 
 
 class Block(bytearray):
@@ -44,12 +50,113 @@ def no_module_is_imported():
     return before == list(sys.modules)
 
 
+def beside(work):
+    """Piles up while another thread does that again and again."""
+    is_over = threading.Event()
+    thread = threading.Thread(target=lambda: [work() for _ in iter(is_over.is_set, True)])
+    thread.start()
+    pile_up()
+    is_over.set()
+    thread.join()
+
+
+def no_finaliser_runs_on_the_looking_thread():
+    threads = set()
+
+    class Lease:
+        def __del__(self):
+            threads.add(threading.current_thread())
+
+    def work():
+        _lease = Lease()
+        time.sleep(0.001)
+
+    beside(work)
+    return len(threads) == 1 and threading.main_thread() not in threads
+
+
+def a_child_of_another_thread_collects():
+    statuses = set()
+
+    def work():
+        pid = os.fork()
+        if not pid:
+            os._exit(gc.isenabled())
+        statuses.add(os.waitpid(pid, 0)[1] >> 8)
+
+    beside(work)
+    return statuses == {1}
+
+
+def a_lazy_module_stays_unloaded():
+    class Loader:
+        create_module = staticmethod(lambda spec: None)
+        exec_module = staticmethod(lambda module: loads.append(module))
+
+    loads = []
+    spec = importlib.util.spec_from_loader("numpy", importlib.util.LazyLoader(Loader()))
+    sys.modules["numpy"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["numpy"])
+    pile_up()
+    return not loads
+
+
+def another_threads_exception_arrives():
+    """As a time limit on a worker does. The worker looks when one of its collections ends."""
+    is_ready, has_arrived, kept, rounds = threading.Event(), threading.Event(), [], 40
+
+    def work():
+        for _ in range(rounds):
+            try:
+                is_ready.set()
+                while True:
+                    kept.append([Block(2000), [], [], [], []])
+                    if len(kept) % 50 == 0:
+                        time.sleep(0.001)
+            except SystemExit:
+                has_arrived.set()
+
+    def interrupt():
+        is_ready.wait()
+        time.sleep(0.02)
+        is_ready.clear()
+        has_arrived.clear()
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(worker.ident), ctypes.py_object(SystemExit))
+        return has_arrived.wait(10)
+
+    def supervise():
+        arrivals.extend(iter(lambda: len(arrivals) < rounds and interrupt(), False))
+
+    arrivals = []
+    worker, supervisor = threading.Thread(target=work, daemon=True), threading.Thread(target=supervise)
+    worker.start()
+    supervisor.start()
+    supervisor.join()
+    return len(arrivals) == rounds
+
+
+def a_subinterpreter_runs():
+    interpreters = __import__("_xxsubinterpreters")
+    interpreters.run_string(interpreters.create(), "kept = [bytes(2000) for _ in range(20000)]")
+    return bool(pile_up())
+
+
+def survives_a_filter_that_kills_for_opening():
+    openat = {"x86_64": 257, "aarch64": 56}[os.uname().machine]
+    steps = [(0x20, 0, 0, 0), (0x15, 0, 1, openat), (6, 0, 0, 1 << 31), (6, 0, 0, 0x7FFF0000)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    prctl, word = ctypes.CDLL(None).prctl, ctypes.c_long
+    prctl(38, word(1), word(0), word(0), word(0))
+    return prctl(22, word(2), struct.pack("HP", len(steps), ctypes.addressof(code))) == 0 and bool(pile_up())
+
+
 def each_signals_exception_arrives():
     raised = arrived = interrupted_looks = 0
 
     def handler(number, frame):
         nonlocal raised, interrupted_looks
         if "/culeak/_" in frame.f_code.co_filename and not raised:
+            del number, frame
             interrupted_looks += 1
             raised += 1
             raise ValueError

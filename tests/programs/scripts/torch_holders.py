@@ -1,6 +1,7 @@
 """Keeps a tensor at each step in many ways. A line's comment has the path that holds what it makes."""
 
 import os
+import signal
 import sys
 
 if sys.argv[1:]:
@@ -68,5 +69,15 @@ def main():
 model = Model()
 optimizer = torch.optim.SGD(model.parameters(), 1e-3)
 views, packed, leaves, arrays, futures = [], [], [], [], []
+
+
+def check_torch_functions(number, frame):
+    if torch._C._is_torch_function_all_disabled():
+        os._exit(4)
+
+
+signal.signal(signal.SIGALRM, check_torch_functions)
+signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
 with Watcher():
     main()
+signal.setitimer(signal.ITIMER_REAL, 0)
