@@ -76,8 +76,17 @@ void variables_settle(struct attribution *attribution) {
     ARRAY_EACH(tally, process->tallies) attribution->views[tally->site].tallies[tally->meaning] = tally;
 }
 
+/* A container's own storage goes with its keys and items. */
 uint64_t variable_key(const struct variable *variable) {
-    return hash_text(hash_text(PATH_HOLDER + 1, variable->texts[PATH_HOLDER]), variable->texts[PATH_SCOPE]);
+    static const char *const steps[] = {"[*]", ".keys()"};
+    const char *path = variable->texts[PATH_HOLDER];
+    size_t length = path ? strlen(path) : 0;
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        for (size_t step = strlen(steps[i]); length > step && !strncmp(path + length - step, steps[i], step);)
+            length -= step;
+    uint64_t key = hash_text(PATH_HOLDER + 1, variable->texts[PATH_SCOPE]);
+    for (size_t i = 0; i < length; i++) key = hash_number(key, (unsigned char)path[i]);
+    return key;
 }
 
 /* A site that has grown since it was last seen is shared out as it was then. */
