@@ -1,5 +1,5 @@
 /* The trend on seeded generated series, sampled as the agent samples them. It prints the rates in
- * docs/growth.md. */
+ * tests/README.md. */
 #include <fenv.h>
 #include <math.h>
 #include <setjmp.h>

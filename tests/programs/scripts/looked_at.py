@@ -10,7 +10,6 @@ import sys
 import threading
 import time
 import weakref
-from functools import partial
 
 # So that a look takes a while. But the first look, which opens files, must not come before a filter.
 many = [[number] for number in range(0 if "filter" in sys.argv[1] else 20_000)]
