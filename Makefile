@@ -16,6 +16,11 @@ build_for = cmake -S . -B build/$(1) -DCMAKE_TOOLCHAIN_FILE=cmake/$(1).cmake -DC
 # $(call emulated,PAGE_BYTES) runs pytest on the Arm build.
 emulated = root=$$(scripts/arm-sysroot) && CULEAK_ARM_ROOT=$$root CUDA_HOME=$$root/cuda CULEAK_PAGE_BYTES=$(1) \
            CULEAK_COMMAND=$(CURDIR)/build/aarch64/bin/culeak $(PYTEST)
+# The agent is never sanitized, so these are the tests that give the command most to do.
+COMMAND_TESTS := attaching bad_captures capture changed_files command compatibility containers diff explain file_limits formats \
+                 gpu_books gpu_misuse jobs ledger names replays running sampling stored_captures suppressions text thresholds \
+                 verdicts writes
+SANITIZED_TESTS ?= $(if $(filter 1,$(CULEAK_LONG_TESTS)),,$(COMMAND_TESTS:%=tests/e2e/test_%.py))
 UNPACKED := build/old-glibc/unpacked
 OLD_GLIBC_TESTS ?= $(patsubst %,tests/e2e/test_%.py,old_glibc wheel platform heap processes verdicts gpu_endings)
 
@@ -63,7 +68,7 @@ check-sanitized: tools
 	cmake -S . -B build/sanitize -DCULEAK_WERROR=ON -DCULEAK_SANITIZE=ON
 	cmake --build build/sanitize -j $(JOBS)
 	cd build/sanitize && ../../scripts/with-sanitizer-logs ctest --output-on-failure -j $(JOBS)
-	CULEAK_COMMAND=$(CURDIR)/build/sanitize/bin/culeak scripts/with-sanitizer-logs $(PYTEST)
+	CULEAK_COMMAND=$(CURDIR)/build/sanitize/bin/culeak scripts/with-sanitizer-logs $(PYTEST) $(SANITIZED_TESTS)
 
 check-old-glibc: tools
 	@sysroot=$$(scripts/glibc-sysroot) && if [ -n "$$sysroot" ]; then \

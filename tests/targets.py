@@ -32,7 +32,7 @@ NOT_EMULATED = {
         "heap.py::*valgrind* suppressions.py::*that_valgrind* explain.py::test_valgrind* "
         "*::*tcmalloc* *::*sanitized_program* jobs.py::*mpirun* r.py::* "
         "formats.py::test_r_frames hazards.py::test_an_installed_programs* unwinder.py::test_pytorch "
-        "python.py::test_frames?3.* python.py::test_an_unknown_version* python.py::test_the_pytest_plugin "
+        "python.py::test_frames?3.* python.py::test_an_unknown_version* python.py::test_the_pytest_plugin* "
         "compatibility.py::test_ctest* real_programs.py::* cudart.py::*real* "
         "explain.py::*xml* explain.py::test_repeated* explain.py::*leak_sanitizer* explain.py::test_the_pool*"
     ),

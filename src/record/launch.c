@@ -92,17 +92,9 @@ static void prepend(struct arena *arena, const char *variable, const char *item)
     setenv(variable, old && *old ? arena_format(arena, "%s:%s", item, old) : item, true);
 }
 
-static bool loads_pytest_plugin(char *const *command) {
-    for (; *command; command++)
-        if (text_is(*command, "-pculeak") || (text_is(*command, "-p") && text_is(command[1], "culeak")))
-            return true;
-    return false;
-}
-
-static void prepare_for_scripts(char *const *command) {
-    /* Python's own allocator would hide its small objects in arenas, where dead ones keep stale pointers. */
-    if (getenv("CULEAK_ALL_SCRIPT_FRAMES") || loads_pytest_plugin(command))
-        setenv("PYTHONMALLOC", "malloc", false);
+static void prepare_for_scripts(void) {
+    /* Python's own allocator would hide its small objects in arenas. */
+    if (getenv("CULEAK_ALL_SCRIPT_FRAMES")) setenv("PYTHONMALLOC", "malloc", false);
     if (!getenv("CULEAK_NO_POOLING")) return;
     setenv("XLA_PYTHON_CLIENT_ALLOCATOR", "platform", true);
     setenv("TF_GPU_ALLOCATOR", "cuda_malloc", true);
@@ -143,7 +135,7 @@ int launch_start(struct child *child, char *const *command, const char *ledger_f
     int error = 0;
     if ((child->pid = fork()) == 0) {
         prepare_environment(&arena, agent, ledger_folder);
-        prepare_for_scripts(command);
+        prepare_for_scripts();
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, &old_mask, NULL);
         execvp(command[0], command);

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from harness import functions
 from standin_driver import LIBRARY_FLAGS, MIB, SOURCES, blame, left_open
+from surroundings import only_the_agent
 from test_gpu_kinds import KINDS, describe
 
 pytest_plugins = ["standin_driver"]
@@ -125,8 +126,7 @@ def test_the_calls_of_the_newest_release(gpu, driver, route):
         "coredump_end": ("callback", 0, 0),
     }
     program = gpu.build("newest_calls", f"-DROUTE_{route}")
-    # Without that cache, the stand-in's next graph has the address of its last.
-    env = driver(NEWEST, GLIBC_TUNABLES="glibc.malloc.tcache_count=0")
+    env = driver(NEWEST)
     for case, leak in expected.items():
         result = gpu.twins(program, case, env=env)
         found = [(f["kind"], f["bytes"], f["device"], f["count"]) for f in result.blamed]
@@ -145,6 +145,7 @@ def forwarder(request, gpu, tmp_path):
     return {"LD_PRELOAD": tmp_path / request.param, "STANDIN_NO_REQUESTS": 1}
 
 
+@only_the_agent
 @pytest.mark.parametrize("route", ["LINKED", "DLSYM", "LOOKUP"])
 def test_every_kind_through_a_library_that_only_forwards(gpu, forwarder, route):
     result = gpu.twins(gpu.build("kinds", f"-DROUTE_{route}"), *KINDS, env=forwarder)
@@ -152,6 +153,7 @@ def test_every_kind_through_a_library_that_only_forwards(gpu, forwarder, route):
     assert not result.gaps
 
 
+@only_the_agent
 def test_static_cudart_through_a_library_that_only_forwards(gpu, forwarder):
     program = gpu.build("runtime_user", SOURCES / "libraries/cudart.c", "-s")
     result = gpu.twins(program, "memory", env=forwarder)

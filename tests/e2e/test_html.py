@@ -153,8 +153,9 @@ def test_holders_are_a_tree_with_retained_sizes(culeak, show):
         for row in tree.locator(".holder:visible").all()
     }
     largest = next(iter(sizes))
-    assert largest.startswith("logging.root.filters") and sizes[largest].startswith("38.")
-    assert [round(float(size.removesuffix(" MiB"))) for size in list(sizes.values())[2:7]] == [4] * 5
+    assert largest.startswith("logging") and sizes[largest].startswith("38.")
+    assert "filters[*]" in tree.locator("> *").first.inner_text()
+    assert [size[:2] for size in sizes.values() if size.endswith("MiB")].count("3.") >= 5
     assert sizes["box"].startswith("7.")
 
 

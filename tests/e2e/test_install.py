@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from harness import COMMAND, ROOT
+from surroundings import long_test
 
 BUILD = COMMAND.parent.parent
 COMPLETION = "share/bash-completion/completions/culeak"
@@ -94,6 +95,7 @@ def test_debian_package(tmp_path, check):
     assert not files_under(root / "usr")
 
 
+@long_test
 @needs("git")
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 def test_from_a_clone(tmp_path, check):

@@ -160,11 +160,7 @@ def test_the_pytest_plugin(gpu, tmp_path):
     assert not result.gaps and "Warning" not in result.stdout
 
 
-def test_the_pytest_plugin_turns_pythons_allocator_off_or_warns(culeak, tmp_path):
-    (tmp_path / "test_it.py").write_text(
-        'import os\ndef test_it(): assert os.environ["PYTHONMALLOC"] == "malloc"'
-    )
-    command = [sys.executable, "-m", "pytest", "-p", "culeak", "-q"]
-    assert "1 passed in" in culeak.run(*command).stdout
-    warned = culeak.run(*command, "--collect-only", env={"PYTHONMALLOC": "pymalloc"})
-    assert "unless PYTHONMALLOC=malloc" in warned.stdout
+def test_the_pytest_plugin_is_not_misled_by_dead_objects(culeak, tmp_path):
+    shutil.copy(SCRIPTS / "losing_tests.py", tmp_path)
+    result = culeak.run(sys.executable, "-m", "pytest", "-p", "culeak", "-q", "losing_tests.py", timeout=300)
+    assert "15 failed in" in result.stdout and result.stdout.count("\n1 x host") == 15, result.stdout

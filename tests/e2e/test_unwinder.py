@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from harness import COMMAND, CUDA, ROOT
+from surroundings import long_test
 
 CHECKED_AGENT = COMMAND.parents[1] / "tests/unit/libculeak-agent.checked.so"
 TORCH_PYTHON = os.environ.get("CULEAK_TORCH_PYTHON")
@@ -51,6 +52,7 @@ def test_nvrtc(compare, build):
     assert compare(build(ROOT / "bench/nvrtc.c", *flags), "1")["checked"] > 100_000
 
 
+@long_test
 @pytest.mark.skipif(not TORCH_PYTHON, reason="set CULEAK_TORCH_PYTHON to a Python that has PyTorch")
 def test_pytorch(compare):
     counts = compare(TORCH_PYTHON, "-c", "import torch; torch.optim.SGD([torch.ones(1)], lr=1)")

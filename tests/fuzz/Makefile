@@ -14,7 +14,8 @@ FLAGS := -std=gnu11 -O1 -gline-tables-only -fno-omit-frame-pointer $(SANITIZERS)
 FLAGS += -fno-sanitize-coverage=stack-depth
 
 PRODUCT := $(wildcard $(addprefix $(ROOT)/src/,$(addsuffix /*.c,base model catalog capture symbols import analysis analysis/* compare report))) \
-    $(addprefix $(ROOT)/src/record/,copier.c extract.c history.c installed.c interest.c ledger_reader.c survey.c timeline.c) \
+    $(addprefix $(ROOT)/src/record/,constructors.c copier.c extract.c history.c installed.c interest.c ledger_reader.c survey.c \
+        timeline.c variables.c) \
     $(wildcard $(ROOT)/src/agent/unwind/cfi*.c)
 SHARED := $(abspath $(filter-out fuzz_%.c,$(wildcard *.c)))
 OBJECTS := $(patsubst $(ROOT)/%.c,$(BUILD)/%.o,$(PRODUCT) $(SHARED))

@@ -8,6 +8,7 @@
 #include "agent/python/gil.h"
 #include "agent/python/holdings.h"
 #include "agent/python/looks.h"
+#include "agent/python/objects.h"
 #include "agent/python/watch.h"
 #include "agent/scan/snapshot.h"
 
@@ -112,6 +113,7 @@ static struct python_method methods[] = {
     PYTHON_METHOD("site_totals", holdings_site_totals),
     PYTHON_METHOD("add_path", holdings_add_path),
     PYTHON_METHOD("local", holdings_local),
+    PYTHON_METHOD("clear_dead_objects", objects_clear_dead),
     PYTHON_METHOD("watched_sites", watch_sites),
 };
 

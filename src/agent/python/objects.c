@@ -12,7 +12,7 @@ enum { GRAIN_BYTES = 16, PYMALLOC_LARGEST_BYTES = 512, FILTER_SLOTS = 1 << 16 };
 enum { DOMAIN_MEMORY = 1, DOMAIN_OBJECT, DOMAIN_COUNT };
 
 static struct python_allocator real[DOMAIN_COUNT];
-static bool is_started;
+static bool is_started, clears;
 static bool
     serves_all_sizes; /* As mimalloc does. With pymalloc, a large object comes from malloc and is a block. */
 
@@ -65,11 +65,19 @@ ALWAYS_INLINE void *count(struct caller caller, void *object, size_t size_bytes)
     return object;
 }
 
+/* With the spare bytes at its end. */
+static NOINLINE void *allocate_cleared(int domain, size_t size_bytes) {
+    if (size_bytes > PYMALLOC_LARGEST_BYTES) return real[domain].malloc(real[domain].context, size_bytes);
+    return real[domain].calloc(real[domain].context, 1, (size_bytes + GRAIN_BYTES - 1) & -GRAIN_BYTES);
+}
+
 /* The context stays the real allocator's, so that a thread may call while the hooks are half in place. */
 #define HOOKS(name, domain)                                                                                  \
     static void *name##_malloc(void *context, size_t size) {                                                 \
         sites_in_object_allocator = true;                                                                    \
-        return count(CALLER, real[domain].malloc(context, size), size);                                      \
+        void *object =                                                                                       \
+            UNLIKELY(clears) ? allocate_cleared(domain, size) : real[domain].malloc(context, size);          \
+        return count(CALLER, object, size);                                                                  \
     }                                                                                                        \
     static void *name##_calloc(void *context, size_t number, size_t size) {                                  \
         sites_in_object_allocator = true;                                                                    \
@@ -102,4 +110,39 @@ void objects_start_sampling(void) {
             (struct python_allocator){NULL, memory_malloc, memory_calloc, memory_realloc, memory_free});
     install(DOMAIN_OBJECT,
             (struct python_allocator){NULL, object_malloc, object_calloc, object_realloc, object_free});
+}
+
+static bool is_exhausted;
+
+static void *refuse_arena(void *context, size_t size_bytes) {
+    is_exhausted = true;
+    return NULL;
+}
+
+/* Only pymalloc knows where its free places are. So they are all taken, cleared, and given back. When it is
+ * refused a new arena, it turns to malloc. */
+static void clear_free_places(size_t size_bytes) {
+    const struct python_allocator *allocator = &real[DOMAIN_OBJECT];
+    void **last = NULL, **place;
+    for (is_exhausted = false;
+         !is_exhausted && (place = allocator->calloc(allocator->context, 1, size_bytes)); last = place)
+        *place = last;
+    for (; last; last = place) {
+        place = *last;
+        allocator->free(allocator->context, last);
+    }
+}
+
+void *objects_clear_dead(void *self, void *arguments) {
+    /* Debug hooks have a context, and overwrite dead objects themselves. */
+    clears = is_started && !serves_all_sizes && !real[DOMAIN_OBJECT].context;
+    if (!clears) return python_none();
+    struct python_arena_allocator arenas;
+    python_api.PyObject_GetArenaAllocator(&arenas);
+    python_api.PyObject_SetArenaAllocator(
+        &(struct python_arena_allocator){arenas.context, refuse_arena, arenas.free});
+    for (size_t size_bytes = PYMALLOC_LARGEST_BYTES; size_bytes; size_bytes -= GRAIN_BYTES)
+        clear_free_places(size_bytes);
+    python_api.PyObject_SetArenaAllocator(&arenas);
+    return python_none();
 }

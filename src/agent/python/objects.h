@@ -4,3 +4,6 @@
 
 /* Needs the GIL. */
 void objects_start_sampling(void);
+
+/* For culeak/_agent.py, which may call it only if Python has an allocator of its own. */
+void *objects_clear_dead(void *self, void *arguments);

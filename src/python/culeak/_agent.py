@@ -34,6 +34,9 @@ if TYPE_CHECKING:
     ]  # See struct ledger_path.
     local: Callable[[FrameType, int], object]  # By its number, and only before Python 3.13.
 
+    # Their stale pointers would hide a lost block. From then on, new objects are cleared too.
+    clear_dead_objects: Callable[[], None]
+
     # Given the interpreter's prefix: the sort, id and count of each site that a test could leak from.
     watched_sites: Callable[[bytes], list[tuple[tuple[int, int], int]] | None]
 

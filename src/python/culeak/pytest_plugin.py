@@ -34,9 +34,6 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError("the culeak plugin needs culeak itself: run `culeak pytest -p culeak`")
     if "CULEAK_SAMPLE" in os.environ:
         raise pytest.UsageError("the culeak plugin can't tell what a test lost in a run with --sample")
-    if not os.environ.get("PYTHONMALLOC", "").startswith("malloc"):
-        text = "culeak misses many host leaks unless PYTHONMALLOC=malloc is set"
-        config.issue_config_time_warning(pytest.PytestConfigWarning(text), stacklevel=2)
     config.pluginmanager.register(_Checker())
 
 
@@ -52,6 +49,8 @@ def _risen(before: _Counts, after: _Counts) -> set[tuple[int, int]]:
 
 
 def _snapshot(path: Path) -> None:
+    if sys.getallocatedblocks():  # Otherwise each object is a block, and malloc's are cleared already.
+        _agent.clear_dead_objects()
     if not culeak.snapshot(path, brief=True):
         pytest.fail("culeak could not take a snapshot, so the test went unchecked", pytrace=False)
 

@@ -1,8 +1,13 @@
 /* Building and inspecting graphs. */
 #include "graph.h"
 
+/* The next graph has the address of the last, whatever malloc would do. */
+static struct graph *last_destroyed;
+
 struct graph *graph_create(void) {
-    return calloc(1, sizeof(struct graph));
+    struct graph *graph = last_destroyed ? last_destroyed : calloc(1, sizeof *graph);
+    last_destroyed = NULL;
+    return graph;
 }
 
 static struct node *append(struct graph *graph, const CUgraphNodeParams *parameters) {
@@ -73,7 +78,9 @@ void graph_destroy(struct graph *graph) {
         graph->holds = hold->next;
         user_object_release(hold->user_object, hold->count);
     }
-    free(graph);
+    *graph = (struct graph){0};
+    free(last_destroyed);
+    last_destroyed = graph;
 }
 
 CUresult graph_add(struct graph *graph, CUgraphNodeParams *parameters, CUgraphNode *handle) {
