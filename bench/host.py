@@ -3,6 +3,7 @@
 import math
 import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -86,6 +87,12 @@ def loader(_size: str) -> list[str]:
     return [torch_python(), f"{BENCH}/loader.py"]
 
 
+def pytest_suite(_size: str) -> list[str]:
+    if subprocess.run([torch_python(), "-c", "import pytest"], capture_output=True, check=False).returncode:
+        raise Unmeasurable("PyTorch's Python has no pytest")
+    return [torch_python(), f"{BENCH}/pytest_suite.py"]
+
+
 WORKLOADS = [
     Workload("churn", 2.0, 1.15, lambda n: [program("churn"), "1", n], 2_000_000),
     Workload("churn-16", 2.0, None, lambda n: [program("churn"), "16", n], 200_000),
@@ -97,6 +104,7 @@ WORKLOADS = [
     Workload("perl", 1.8, None, lambda n: ["perl", f"{BENCH}/words.pl", n], 8),
     Workload("import-torch", 1.4, 1.15, lambda _: [torch_python(), "-c", "import torch"], None),
     Workload("loader", 1.5, 1.2, loader, None, works_in_child=True, times_itself=True),
+    Workload("pytest", 1.5, None, pytest_suite, None),
     Workload("torch-job", 1.2, 1.1, torch_job, 100, seconds=25),
 ]
 
