@@ -48,7 +48,11 @@ def arguments(source: Path, built: bool) -> list[str]:
     includes = [f"-I{ROOT / folder}" for folder in INCLUDE_FOLDERS]
     target = [f"--target={name}-linux-gnu" for name in PROCESSORS if source.stem.endswith(name)]
     if is_for_windows(source):
-        target = ["--target=x86_64-w64-mingw32", '-DCULEAK_VERSION="0"']
+        target = [
+            "--target=x86_64-w64-mingw32",
+            "-isystem/usr/x86_64-w64-mingw32/include",
+            '-DCULEAK_VERSION="0"',
+        ]
     return [*words, "--", *target, *language, "-D_GNU_SOURCE", *includes, f"-isystem{CUDA_INCLUDE}"]
 
 

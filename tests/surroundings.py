@@ -11,10 +11,11 @@ from harness import COMMAND
 
 PATIENCE_SECONDS = 120
 LONG = os.environ.get("CULEAK_LONG_TESTS") == "1"
+IS_SANITIZED = "sanitize" in COMMAND.parts
 
 long_test = pytest.mark.skipif(not LONG, reason="takes long; set CULEAK_LONG_TESTS=1")
 only_the_agent = pytest.mark.skipif(
-    "sanitize" in COMMAND.parts, reason="exercises the agent, which the sanitized build leaves as it is"
+    IS_SANITIZED, reason="exercises the agent, which the sanitized build leaves as it is"
 )
 
 

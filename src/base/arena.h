@@ -62,7 +62,7 @@ struct map {
 };
 
 /* The value for a key, which is 0 at first. The pointer lasts until the next new key. For a key
- * that is larger than a number, see base/keys.h. */
+ * that is larger than a number, see base/keys.h and base/identity.h. */
 uint64_t *map_at(struct arena *arena, struct map *map, uint64_t key);
 uint64_t map_get(const struct map *map, uint64_t key);
 

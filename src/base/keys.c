@@ -26,8 +26,8 @@ void key_add_number(struct arena *arena, struct key *key, uint64_t number) {
 }
 
 uint64_t map_place_of(const struct map *map, uint64_t hash, key_matcher *matches, const void *key) {
-    /* Callers keep flags in the two lowest bits. */
-    for (uint64_t value; (value = map_get(map, hash)) && !matches(value, key);) hash += 4;
+    for (uint64_t value; (value = map_get(map, hash)) && !matches(value, key);)
+        hash = hash_number(hash, 1) | 1;
     return hash;
 }
 

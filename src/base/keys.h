@@ -11,6 +11,11 @@ struct key {
     size_t size_bytes, capacity;
 };
 
+/* A key of numbers alone, which lasts as long as the block that it is in. Nothing can be added to it. */
+#define KEY_OF(...)                                                                                          \
+    ((struct key){.bytes = (char *)(uint64_t[]){__VA_ARGS__},                                                \
+                  .size_bytes = sizeof((uint64_t[]){__VA_ARGS__})})
+
 /* NULL differs from the empty text. */
 void key_add_text(struct arena *arena, struct key *key, const char *text);
 void key_add_number(struct arena *arena, struct key *key, uint64_t number);

@@ -98,8 +98,8 @@ static void add_to_table(struct arena *arena, struct live_table *table, struct m
     struct origin origin = origin_of_site(origins, site);
     const struct place *place = stack_main_place(origin.stack);
     uint64_t key = origin.line ? origin_line_key(&origin) : place ? place->key : 0;
-    uint64_t *link = map_at(
-        arena, links, hash_number(hash_number(key, (uint64_t)site->kind), origin.owner == OWNER_NVIDIA));
+    uint64_t *link =
+        map_at_key(arena, links, KEY_OF(key, (uint64_t)site->kind, origin.owner == OWNER_NVIDIA));
     if (!*link) {
         *ARRAY_ADD(arena, table->rows) =
             (struct live_row){.kind = (enum kind)site->kind, .owner = origin.owner, .place = place};

@@ -57,8 +57,7 @@ void baseline_apply(const struct report *before, struct report *report, const ch
             for (uint64_t link = map_get(&first_alike, finding->loose_key);
                  link && !is_removed[i] && needs_excuse(finding); link = next_alike[link]) {
                 const struct finding *old = ROW(before->findings, link);
-                if (is_spent[link] || (!is_loose && old->key != finding->key) || is_worse(finding, old) ||
-                    !findings_are_of_same_site(finding, old, !is_loose))
+                if (is_spent[link] || (!is_loose && old->key != finding->key) || is_worse(finding, old))
                     continue;
                 is_spent[link] = is_removed[i] = true;
                 larger += is_larger(finding, old);

@@ -262,11 +262,10 @@ static uint64_t *keys_of_sites(struct arena *arena, const struct process *proces
     const uint64_t *nodes =
         origin_node_keys(process, ARENA_NEW(&scratch, enum owner, process->modules.count + 1), &scratch);
     uint64_t *keys = ARENA_NEW(arena, uint64_t, process->sites.count + 1);
-    ARRAY_EACH(site, process->sites) {
-        uint64_t key = hash_text(hash_number(nodes[site->stack] * 3, nodes[site->script_stack]), site->call);
-        key = hash_number(hash_number(key, (uint64_t)site->count), (uint64_t)site->bytes);
-        keys[LINK_TO(process->sites, site)] = hash_number(key, (uint64_t)process->is_scanned);
-    }
+    ARRAY_EACH(site, process->sites)
+        keys[LINK_TO(process->sites, site)] =
+            IDENTITY_WITH(identity_with_text(0, site->call), nodes[site->stack], nodes[site->script_stack],
+                          (uint64_t)site->count, (uint64_t)site->bytes, (uint64_t)process->is_scanned);
     return keys;
 }
 

@@ -42,23 +42,19 @@ static void take_away(struct arena *arena, struct finding *after, struct finding
 
 /* The same in every state. */
 static uint64_t lines_key(const struct finding *finding) {
-    uint64_t hash = finding->loose_key;
-    for (size_t i = 0; i < finding->stack.count; i++)
-        hash = hash_number(hash, place_key(&finding->stack.places[i], true));
-    for (size_t i = 0; i < finding->failure.allocation_stack.count; i++)
-        hash = hash_number(hash, place_key(&finding->failure.allocation_stack.places[i], true));
-    return hash;
+    return stack_key(stack_key(finding->loose_key, finding->stack, true), finding->failure.allocation_stack,
+                     true);
 }
 
 /* 0 if some frame, such as a script's, could have changed unnoticed. */
 static uint64_t builds_key(const struct finding *finding) {
-    uint64_t hash = finding->loose_key;
+    uint64_t builds = 0;
     for (size_t i = 0; i < finding->stack.count; i++) {
         const char *build_id = finding->stack.places[i].build_id;
         if (!build_id || !*build_id) return 0;
-        hash = hash_text(hash, build_id);
+        builds = identity_with_text(builds, build_id);
     }
-    return hash;
+    return IDENTITY_WITH(finding->loose_key, builds);
 }
 
 static bool is_same_run(const struct report *after, const struct report *before) {
@@ -91,12 +87,12 @@ static uint64_t by_site(const struct pairing *pairing, const struct finding *fin
 }
 
 static uint64_t by_site_and_state(const struct pairing *pairing, const struct finding *finding) {
-    return hash_number(by_site(pairing, finding), finding->facts.state);
+    return IDENTITY_WITH(by_site(pairing, finding), finding->facts.state);
 }
 
 static uint64_t by_site_state_and_size(const struct pairing *pairing, const struct finding *finding) {
-    return hash_number(hash_number(by_site_and_state(pairing, finding), (uint64_t)finding->amount.bytes),
-                       (uint64_t)finding->amount.count);
+    return IDENTITY_WITH(by_site_and_state(pairing, finding), (uint64_t)finding->amount.bytes,
+                         (uint64_t)finding->amount.count);
 }
 
 /* One to one, and the worst with the worst. */
@@ -113,8 +109,6 @@ static void pair(struct pairing *pairing, key_function *key_of) {
     }
     ARRAY_EACH(old, pairing->before->findings) {
         uint64_t *first = old->key ? map_at(&scratch, &first_alike, key_of(pairing, old)) : NULL;
-        while (first && *first && !findings_are_of_same_site(ROW(after->findings, *first), old, false))
-            first = &next_alike[*first];
         if (!first || !*first) continue;
         pairing->has_partner[*first] = true;
         take_away(&after->arena, ROW(after->findings, *first), old);
@@ -137,7 +131,6 @@ static void subtract_the_rest(struct pairing *pairing) {
         uint64_t site = by_site(pairing, old),
                  link = old->judgement.verdict == VERDICT_LEAK ? map_get(&leaks, site) : 0;
         if (!link) link = map_get(&others, site);
-        if (link && !findings_are_of_same_site(ROW(after->findings, link), old, false)) link = 0;
         struct finding *finding =
             link ? ROW(after->findings, link) : ARRAY_ADD(&after->arena, after->findings);
         if (!link) {

@@ -81,28 +81,15 @@ static void merge(struct arena *arena, struct finding *sum, const struct finding
     }
 }
 
-struct search {
-    const struct report *report;
-    const struct finding *finding;
-};
-
-static bool is_sought(uint64_t link, const void *data) {
-    const struct search *search = data;
-    return findings_are_of_same_site(ROW(search->report->findings, link), search->finding, true);
-}
-
-/* Returns the sum that it went into. If its key is taken by another site's, it gets a new one. */
+/* Returns the sum that it went into. */
 static struct finding *merge_into_report(struct report *report, const struct finding *finding) {
-    uint64_t key =
-        map_place_of(&report->finding_by_key, finding->key, is_sought, &(struct search){report, finding});
-    uint64_t *link = map_at(&report->arena, &report->finding_by_key, key);
+    uint64_t *link = map_at(&report->arena, &report->finding_by_key, finding->key);
     if (!*link) {
         ARRAY_ADD(&report->arena, report->findings);
         *link = report->findings.count;
     }
     struct finding *sum = ROW(report->findings, *link);
     merge(&report->arena, sum, finding);
-    sum->key = key;
     return sum;
 }
 
@@ -174,7 +161,7 @@ static bool is_quiet(const struct finding *finding) {
 static struct finding as_sum(struct report *report, const struct finding *finding) {
     bool is_nvidias = finding->facts.owner == OWNER_NVIDIA;
     struct finding sum = {
-        .entry_key = hash_text(0, finding->module),
+        .entry_key = identity_with_text(0, finding->module),
         .shares = finding->shares,
         .facts = {.kind = KIND_HOST, .state = STATE_REACHABLE, .owner = finding->facts.owner, .is_sum = true},
         .judgement = {.rule = is_nvidias ? RULE_NVIDIA_STATE : RULE_IN_USE,
@@ -188,7 +175,7 @@ static struct finding as_sum(struct report *report, const struct finding *findin
         .summed_sites = finding->summed_sites ? finding->summed_sites : 1,
         .is_aside = finding->is_aside};
     report_identify(report, &sum);
-    sum.key += 2ull * sum.is_aside;
+    if (sum.is_aside) sum.key = identity_with_text(sum.key, "aside");
     return sum;
 }
 

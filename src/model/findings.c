@@ -52,9 +52,3 @@ bool finding_has_grown(const struct finding *change) {
         if (amount_size(included->amount) > 0) return true;
     return amount_size(change->amount) > 0;
 }
-
-bool findings_are_of_same_site(const struct finding *a, const struct finding *b, bool with_lines) {
-    return a->facts.kind == b->facts.kind && text_is(a->call ? a->call : "", b->call ? b->call : "") &&
-           stacks_are_same(a->stack, b->stack, with_lines) &&
-           stacks_are_same(a->failure.allocation_stack, b->failure.allocation_stack, with_lines);
-}

@@ -158,9 +158,6 @@ static inline int64_t finding_idle_bytes(const struct finding *pool) {
 
 void finding_include(struct arena *arena, struct finding *finding, struct included included);
 
-/* For two findings whose keys are equal: whether that is more than a collision of hashes. */
-bool findings_are_of_same_site(const struct finding *a, const struct finding *b, bool with_lines);
-
 /* With all that it holds. */
 int64_t finding_bytes(const struct finding *finding);
 

@@ -1,9 +1,14 @@
 #include "model/report.h"
 
+static bool is_copy_of(uint64_t copy, const void *text) {
+    return text_is((const char *)(uintptr_t)copy, text);
+}
+
 const char *report_text_copy(struct report *report, const char *text) {
     if (!text) return NULL;
-    uint64_t *copy = map_at(&report->arena, &report->texts, hash_text(0, text));
-    if (!text_is((const char *)(uintptr_t)*copy, text)) *copy = (uintptr_t)arena_copy(&report->arena, text);
+    uint64_t place = map_place_of(&report->texts, hash_text(0, text), is_copy_of, text),
+             *copy = map_at(&report->arena, &report->texts, place);
+    if (!*copy) *copy = (uintptr_t)arena_copy(&report->arena, text);
     return (const char *)(uintptr_t)*copy;
 }
 
@@ -13,30 +18,26 @@ const struct finding *report_find(const struct report *report, uint64_t key) {
 }
 
 /* Remembered, since the ranks of a job share their stacks, which are too many to stay in the cache. */
-static uint64_t hash_stack(struct report *report, uint64_t hash, struct stack stack, bool with_lines) {
-    if (!stack.places || !stack.count) return hash;
-    uint64_t question = hash_number(hash_number(hash, (uintptr_t)stack.places), stack.count * 2 + with_lines);
-    uint64_t *answer = map_at(&report->arena, &report->stack_hashes, question);
-    if (*answer) return *answer;
-    for (const struct place *place = stack.places; place < stack.places + stack.count; place++) {
-        uint64_t key = with_lines ? place->key : place->loose_key;
-        hash = hash_number(hash, key ? key : place_key(place, with_lines));
-    }
-    return *answer = hash;
+static uint64_t with_stack(struct report *report, uint64_t start, struct stack stack, bool with_lines) {
+    if (!stack.places || !stack.count) return start;
+    uint64_t *known = map_at_key(&report->arena, &report->stack_keys,
+                                 KEY_OF(start, (uintptr_t)stack.places, stack.count * 2 + with_lines));
+    if (!*known) *known = stack_key(start, stack, with_lines);
+    return *known;
 }
 
 void report_identify(struct report *report, struct finding *finding) {
     const struct facts *facts = &finding->facts;
     struct stack allocation_stack = finding->failure.allocation_stack;
-    uint64_t hash = hash_number(hash_number(hash_text(0, finding->call), facts->kind),
-                                finding->in_job && finding->device > 0 ? 0 : (uint64_t)finding->device);
-    if (finding->summed_sites) hash = hash_text(hash_number(hash, facts->owner), finding->module);
+    uint64_t key = IDENTITY_WITH(identity_with_text(0, finding->call), facts->kind,
+                                 finding->in_job && finding->device > 0 ? 0 : (uint64_t)finding->device);
+    if (finding->summed_sites) key = identity_with_text(IDENTITY_WITH(key, facts->owner), finding->module);
     if (facts->is_failed_release)
-        hash =
-            hash_stack(report, hash_number(hash, finding->failure.mistake + 1ull), allocation_stack, false);
-    finding->loose_key = hash_stack(report, hash, finding->stack, false);
-    hash = hash_stack(report, hash_number(hash, facts->state), finding->stack, true);
-    finding->key = hash_stack(report, hash, allocation_stack, true) | 1;
+        key =
+            with_stack(report, IDENTITY_WITH(key, finding->failure.mistake + 1ull), allocation_stack, false);
+    finding->loose_key = with_stack(report, key, finding->stack, false);
+    key = with_stack(report, IDENTITY_WITH(key, facts->state), finding->stack, true);
+    finding->key = with_stack(report, key, allocation_stack, true);
     finding->id = (uint32_t)(finding->key >> 32);
 }
 

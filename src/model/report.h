@@ -1,6 +1,7 @@
 /* All that a report says, in any format: its processes, findings and entries. */
 #pragma once
 
+#include "base/keys.h"
 #include "model/books.h"
 #include "model/findings.h"
 #include "model/remarks.h"
@@ -127,7 +128,7 @@ struct report {
     bool is_condensed; /* See compare/condense.h. */
     bool is_sampled;   /* Some process ran with --sample, in a diff on either side. */
     size_t rank_count; /* Of distinct ranks. */
-    struct map finding_by_key, texts, stacks, stack_hashes, origins;
+    struct map finding_by_key, texts, stacks, stack_keys, origins;
 };
 
 const char *report_text_copy(struct report *report, const char *text);

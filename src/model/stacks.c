@@ -2,35 +2,27 @@
 
 /* By name and line where there are any, so that a call that the compiler duplicated is still one site. */
 uint64_t place_key(const struct place *place, bool with_lines) {
-    uint64_t hash = hash_text(0, place->function);
-    if (place->file) hash = hash_text(hash, path_file_name(place->file));
-    if (place->file && with_lines) hash = hash_number(hash, (uint64_t)place->line);
+    uint64_t key = identity_with_text(0, place->function);
+    if (place->file) key = identity_with_text(key, path_file_name(place->file));
+    if (place->file && with_lines) key = IDENTITY_WITH(key, (uint64_t)place->line);
     if (!place->file && place->module && (with_lines || !place->function))
-        hash = hash_number(hash, (uint64_t)place->offset);
-    if (!place->file && !place->function) hash = hash_text(hash, place->module);
-    return hash;
+        key = IDENTITY_WITH(key, (uint64_t)place->offset);
+    if (!place->file && !place->function) key = identity_with_text(key, place->module);
+    return key;
 }
 
-static bool texts_are_same(const char *a, const char *b) { return a == b || text_is(a ? a : "", b ? b : ""); }
-
-static int64_t offset_in_key(const struct place *place, bool with_lines) {
-    return place->module && (with_lines || !place->function) ? place->offset : 0;
-}
-
-static bool places_are_same(const struct place *a, const struct place *b, bool with_lines) {
-    if (!texts_are_same(a->function, b->function) || !a->file != !b->file) return false;
-    if (a->file)
-        return text_is(path_file_name(a->file), path_file_name(b->file)) &&
-               (!with_lines || a->line == b->line);
-    return offset_in_key(a, with_lines) == offset_in_key(b, with_lines) &&
-           (a->function || texts_are_same(a->module, b->module));
-}
-
-bool stacks_are_same(struct stack a, struct stack b, bool with_lines) {
-    if (a.count != b.count) return false;
-    for (size_t i = 0; a.places != b.places && i < a.count; i++)
-        if (!places_are_same(&a.places[i], &b.places[i], with_lines)) return false;
-    return true;
+uint64_t stack_key(uint64_t start, struct stack stack, bool with_lines) {
+    enum { AT_ONCE = 256 };
+    for (size_t at = 0; at < stack.count;) {
+        uint64_t keys[AT_ONCE];
+        size_t count = 0;
+        for (; count < AT_ONCE && at < stack.count; count++, at++) {
+            uint64_t known = with_lines ? stack.places[at].key : stack.places[at].loose_key;
+            keys[count] = known ? known : place_key(&stack.places[at], with_lines);
+        }
+        start = identity_with_numbers(start, keys, count);
+    }
+    return start;
 }
 
 const struct place *stack_users_place(struct stack stack) {

@@ -1,7 +1,7 @@
 /* Stacks as they are shown. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/identity.h"
 #include "model/facts.h"
 
 /* What another tool's log may leave unnamed. */
@@ -33,10 +33,9 @@ static inline bool place_is_script(const struct place *place) {
     return !place->module && !text_is(place->language, "native");
 }
 
+/* Keys are identities, as in base/identity.h. */
 uint64_t place_key(const struct place *place, bool with_lines);
-
-/* By all that place_key hashes. */
-bool stacks_are_same(struct stack a, struct stack b, bool with_lines);
+uint64_t stack_key(uint64_t start, struct stack stack, bool with_lines);
 
 /* NULL if the stack has none. */
 const struct place *stack_users_place(struct stack stack);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/keys.h"
 #include "base/units.h"
 #include "capture/capture.h"
 #include "record/remote.h"
@@ -55,7 +56,7 @@ static void note_unwatchable(struct capture *capture, const struct ledger *ledge
     for (ledger_ref ref = ledger->header->spawns;
          room-- && (spawn = ledger_bytes(ledger, ref, sizeof *spawn)); ref = spawn->next) {
         const char *name = spawn->failed ? NULL : ledger_text(ledger, spawn->path);
-        if (name && *name && !(*map_at(&capture->arena, &seen, hash_text(0, name)))++)
+        if (name && *name && !(*map_at_text(&capture->arena, &seen, name))++)
             note_if_unwatchable(&capture->arena, process, arena_copy(&capture->arena, name));
     }
 }

@@ -92,11 +92,12 @@ static group_array group_the_rest(struct page *page, bool by_call) {
             facts->kind == KIND_OBJECT || finding_is_pool(finding) ||
             kind_has(facts->kind, KIND_REQUESTED | KIND_HOST_HANDLE) || facts->kind == KIND_FILE_VIEW)
             continue;
-        uint64_t key = hash_text((finding->judgement.verdict * 2ull + (facts->state == STATE_LOST)) * 2 +
-                                     facts->is_failed_release,
-                                 finding->module);
-        if (by_call) key = hash_text(hash_number(key, finding->judgement.known), finding->trigger);
-        uint64_t *link = map_at(page->arena, &links, key);
+        uint64_t source = identity_with_text(0, finding->module);
+        if (by_call)
+            source = identity_with_text(IDENTITY_WITH(source, finding->judgement.known), finding->trigger);
+        uint64_t *link = map_at_key(
+            page->arena, &links,
+            KEY_OF(source, finding->judgement.verdict, facts->state == STATE_LOST, facts->is_failed_release));
         struct amount amount = {finding->amount.count, finding_bytes(finding)};
         /* The line of memory figures has these. */
         ARRAY_EACH(included, finding->includes)
@@ -162,7 +163,7 @@ static const char *helpers_in_brief(struct page *page) {
     ARRAY_EACH(process, page->report->processes) {
         const char *name = path_file_name(process->program);
         helpers += process->is_aside;
-        if (process->is_aside && names.count < 4 && !(*map_at(arena, &seen, hash_text(0, name)))++)
+        if (process->is_aside && names.count < 4 && !(*map_at_text(arena, &seen, name))++)
             *ARRAY_ADD(arena, names) = name;
     }
     ARRAY_EACH(finding, page->report->findings)

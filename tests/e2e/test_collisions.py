@@ -30,7 +30,7 @@ def explain(culeak, log):
 def test_findings(culeak):
     findings = explain(culeak, colliding_log(lambda name: hash_text(0, name)))
     assert [finding["bytes"] for finding in findings] == [200, 10]
-    assert findings[0]["id"] == findings[1]["id"], "the hashes no longer collide"
+    assert findings[0]["id"] != findings[1]["id"]
 
 
 def test_a_logs_records(culeak):

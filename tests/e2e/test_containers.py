@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from harness import COMMAND, ROOT
-from surroundings import need_to_work, wait_until
+from surroundings import IS_SANITIZED, need_to_work, wait_until
 from targets import ARM_ROOT
 
 LIMIT = 50 << 20
@@ -51,6 +51,7 @@ def cgroup(tmp_path):
     return cgroup
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="ASan needs more memory than the limit leaves for a snapshot")
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_snapshot_is_saved_before_all_is_killed(culeak, build, cgroup, version):
     under, usage = cgroup(version)

@@ -6,14 +6,15 @@ import signal
 import subprocess
 
 import pytest
-from harness import COMMAND, functions
+from harness import functions
+from surroundings import IS_SANITIZED
 
 KIB, MIB = 1 << 10, 1 << 20
 
 
 def little_memory():
     """ASan needs more address space than any useful limit would leave."""
-    if b"__asan_init" not in COMMAND.read_bytes():
+    if not IS_SANITIZED:
         resource.setrlimit(resource.RLIMIT_AS, (512 * MIB, 512 * MIB))
 
 

@@ -6,13 +6,11 @@
 
 uint64_t entry_key_of(const struct site_view *view) {
     const struct origin *origin = &view->origin;
-    if (view->group && view->group->is_crumb) return hash_text(0, "many lines");
+    if (view->group && view->group->is_crumb) return identity_with_text(0, "many lines");
     if (origin->line) return origin_line_key(origin);
     /* Own code with no frame of its own, such as a thread's last call, has only its stack to go by. */
-    uint64_t key = hash_text(origin->caller, origin->module);
-    for (size_t i = 0; origin->caller == CALLER_SELF && i < origin->stack.count; i++)
-        key = hash_number(key, origin->stack.places[i].key);
-    return key;
+    uint64_t key = IDENTITY_WITH(identity_with_text(0, origin->module), origin->caller);
+    return origin->caller == CALLER_SELF ? stack_key(key, origin->stack, true) : key;
 }
 
 static bool is_adoptable(const struct finding *finding) {

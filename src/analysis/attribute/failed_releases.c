@@ -16,7 +16,7 @@ static void add(struct attribution *attribution, const struct misuse *misuse) {
     bool is_late = misuse->mistake == MISTAKE_SHUTDOWN;
     if (is_late && view->origin.owner == OWNER_NVIDIA) return;
     struct finding *finding = results_new_finding(attribution, view, STATE_RELEASED);
-    finding->entry_key = hash_number(finding->entry_key, VERDICT_MISUSE);
+    finding->entry_key = identity_with_text(finding->entry_key, "misuse");
     finding->facts.is_failed_release = true;
     finding->facts.known = is_late ? KNOWN_LATE_RELEASE : KNOWN_NONE;
     finding->amount = (struct amount){misuse->count, misuse->bytes};

@@ -28,7 +28,7 @@ static uint64_t place_of(const struct attribution *attribution, const struct sit
     const struct origin *origin = &view->origin;
     if (origin->line) return origin_line_key(origin);
     bool is_scripts = attribution->in_interpreter && !is_lost && origin->owner != OWNER_NVIDIA;
-    return hash_text(1, is_scripts ? NULL : origin->module);
+    return identity_with_text(0, is_scripts ? NULL : origin->module);
 }
 
 /* The sites that gained most have rows of their own, so work that piles up is not in such a sum. */
@@ -40,7 +40,7 @@ static uint64_t key_of(const struct attribution *attribution, const struct site_
     const struct origin *origin = &view->origin;
     const struct site_view *handle = handle_behind(attribution, view);
     const uint64_t traits[] = {is_lost,
-                               origin->owner == OWNER_NVIDIA ? hash_text(0, origin->module) : 0,
+                               origin->owner == OWNER_NVIDIA ? identity_with_text(0, origin->module) : 0,
                                origin->caller,
                                origin->excuse,
                                view->known,
@@ -52,9 +52,7 @@ static uint64_t key_of(const struct attribution *attribution, const struct site_
                                (uint64_t)view->site->flags &
                                    (SITE_IGNORED | SITE_RECLAIMED | (view->pool_role ? SITE_IN_CAPTURE : 0)),
                                handle ? (uint64_t)(handle - attribution->views) : 0};
-    uint64_t key = place_of(attribution, view, is_lost);
-    for (size_t i = 0; i < COUNT_OF(traits); i++) key = hash_number(key, traits[i]);
-    return key;
+    return identity_with_numbers(place_of(attribution, view, is_lost), traits, COUNT_OF(traits));
 }
 
 static struct group *group_of(struct grouping *grouping, const struct site_view *view, bool is_lost) {
@@ -157,11 +155,8 @@ static void gather_crumbs(const struct grouping *grouping) {
 }
 
 static uint64_t path_key(const struct origin *origin) {
-    uint64_t key = hash_text(0, origin->trigger);
-    for (const struct place *place = origin->line; place < origin->stack.places + origin->stack.count;
-         place++)
-        key = hash_number(key, place->key);
-    return key;
+    struct stack outer = {origin->line, (size_t)(origin->stack.places + origin->stack.count - origin->line)};
+    return stack_key(identity_with_text(0, origin->trigger), outer, true);
 }
 
 /* A call is seen to have run again if something beneath it went on allocating long after its last loss. */

@@ -59,7 +59,7 @@ static void find_open_plans(struct attribution *attribution) {
                 continue;
             const struct creating_call *call = creating_call_named(view->origin.trigger);
             if (!call || call->kind != KIND_CUFFT) continue;
-            uint64_t *link = map_at(attribution->scratch, &largest, origin_line_key(&view->origin) | 1);
+            uint64_t *link = map_at(attribution->scratch, &largest, origin_line_key(&view->origin));
             if (!*link || view->history->peak.bytes > attribution->views[*link].history->peak.bytes)
                 *link = (uint64_t)(view - attribution->views);
             if (!pass || view != &attribution->views[*link] || view->site->count < view->site->allocations ||

@@ -15,24 +15,24 @@ uint64_t *origin_node_keys(const struct process *process, const enum owner *owne
     uint64_t *modules = ARENA_NEW(scratch, uint64_t, process->modules.count + 1),
              *frames = ARENA_NEW(scratch, uint64_t, process->frames.count + 1),
              *nodes = ARENA_NEW(scratch, uint64_t, process->nodes.count + 1);
-    ARRAY_EACH(module, process->modules)
-        modules[LINK_TO(process->modules, module)] =
-            hash_number(hash_text(hash_text((uint64_t)module->is_installed * 4 +
-                                                owners[LINK_TO(process->modules, module)],
-                                            module->path),
-                                  module->build_id),
-                        (uint64_t)module->cudart_start << 32 ^ (uint64_t)module->cudart_end);
+    ARRAY_EACH(module, process->modules) {
+        int64_t link = LINK_TO(process->modules, module);
+        modules[link] =
+            IDENTITY_WITH(identity_with_text(identity_with_text(0, module->path), module->build_id),
+                          (uint64_t)module->is_installed, owners[link], (uint64_t)module->cudart_start,
+                          (uint64_t)module->cudart_end);
+    }
     ARRAY_EACH(frame, process->frames) {
-        uint64_t key = hash_number(hash_number(modules[frame->module], (uint64_t)frame->offset),
-                                   (uint64_t)(frame->line_count * ROLE_COUNT + frame->role));
+        uint64_t key = IDENTITY_WITH(modules[frame->module], (uint64_t)frame->offset, (uint64_t)frame->role);
         for (int64_t i = 0; i < frame->line_count; i++) {
             const struct line *line = ROW(process->lines, frame->first_line + i);
-            key = hash_text(hash_text(hash_number(key, (uint64_t)line->number), line->function), line->file);
+            key = IDENTITY_WITH(key, identity_with_text(0, line->function), identity_with_text(0, line->file),
+                                (uint64_t)line->number);
         }
         frames[LINK_TO(process->frames, frame)] = key;
     }
     ARRAY_EACH(node, process->nodes)
-        nodes[LINK_TO(process->nodes, node)] = hash_number(nodes[node->parent] * 3, frames[node->frame]);
+        nodes[LINK_TO(process->nodes, node)] = IDENTITY_WITH(0, nodes[node->parent], frames[node->frame]);
     return nodes;
 }
 
@@ -167,19 +167,35 @@ static void fold_cudart(place_array *places) {
     places->count = kept;
 }
 
+/* A report has one copy of each text. */
+static bool is_stack(uint64_t kept, const void *sought) {
+    const struct stack *stack = (const struct stack *)(uintptr_t)kept;
+    const place_array *places = sought;
+    bool is_same = stack->count == places->count;
+    for (size_t i = 0; is_same && i < stack->count; i++) {
+        const struct place *a = &stack->places[i], *b = &places->items[i];
+        is_same = a->key == b->key && a->function == b->function && a->file == b->file &&
+                  a->line == b->line && a->module == b->module && a->offset == b->offset &&
+                  a->owner == b->owner;
+    }
+    return is_same;
+}
+
 /* Equal stacks share their memory, so that many ranks of one job cost little more than one. */
 static struct stack keep(struct report *report, place_array places) {
-    uint64_t hash = places.count;
-    ARRAY_EACH(place, places)
-        hash = hash_number(
-            hash_number(hash_number(hash, (uintptr_t)place->function ^ (uint64_t)place->line << 48),
-                        (uintptr_t)place->module ^ (uintptr_t)place->file << 16),
-            hash_number(place->key, (uint64_t)place->offset * 4 + place->owner));
-    uint64_t *kept = map_at(&report->arena, &report->stacks, hash);
-    if (!*kept && places.count)
-        *kept = (uintptr_t)memcpy(ARENA_NEW(&report->arena, struct place, places.count), places.items,
-                                  places.count * sizeof *places.items);
-    return (struct stack){(const struct place *)(uintptr_t)*kept, places.count};
+    if (!places.count) return (struct stack){0};
+    uint64_t hash = 0;
+    ARRAY_EACH(place, places) hash = hash_number(hash_number(hash, place->key), (uint64_t)place->offset);
+    uint64_t *kept =
+        map_at(&report->arena, &report->stacks, map_place_of(&report->stacks, hash, is_stack, &places));
+    if (!*kept) {
+        struct stack *stack = ARENA_NEW(&report->arena, struct stack, 1);
+        *stack = (struct stack){memcpy(ARENA_NEW(&report->arena, struct place, places.count), places.items,
+                                       places.count * sizeof *places.items),
+                                places.count};
+        *kept = (uintptr_t)stack;
+    }
+    return *(const struct stack *)(uintptr_t)*kept;
 }
 
 static void drop_first(place_array *places) {
@@ -248,23 +264,25 @@ static struct origin find_origin(struct origins *origins, const struct site *sit
 /* The ranks of a job mostly have the same stacks, and working one out is most of the cost of a capture. */
 struct origin origin_of_site(struct origins *origins, const struct site *site) {
     struct report *report = origins->report;
-    uint64_t key = hash_number(origins->node_keys[site->stack] * 3, origins->node_keys[site->script_stack]);
-    key = hash_number(hash_text(hash_text(key, site->call), site->release),
-                      (uint64_t)site->kind << 16 | (site->flags & SITE_VIA_CUDART));
-    struct origin *known = (struct origin *)(uintptr_t)map_get(&report->origins, key);
-    if (!known) {
-        *(known = ARENA_NEW(&report->arena, struct origin, 1)) = find_origin(origins, site);
-        *map_at(&report->arena, &report->origins, key) = (uintptr_t)known;
+    uint64_t *known =
+        map_at_key(&report->arena, &report->origins,
+                   KEY_OF(origins->node_keys[site->stack], origins->node_keys[site->script_stack],
+                          identity_with_text(identity_with_text(0, site->call), site->release),
+                          (uint64_t)site->kind, (uint64_t)site->flags & SITE_VIA_CUDART));
+    if (!*known) {
+        struct origin *origin = ARENA_NEW(&report->arena, struct origin, 1);
+        *origin = find_origin(origins, site);
+        *known = (uintptr_t)origin;
     }
-    return *known;
+    return *(const struct origin *)(uintptr_t)*known;
 }
 
 /* An installed program without lines is nothing that its user could mend place by place. */
 uint64_t origin_line_key(const struct origin *origin) {
     const struct place *line = origin->line;
     if (!line) return 0;
-    if (line->file) return hash_number(hash_text(0, line->file), (uint64_t)line->line);
-    return line->is_installed ? hash_text(0, line->module) : hash_text(line->key, line->module);
+    if (line->file) return IDENTITY_WITH(identity_with_text(0, line->file), (uint64_t)line->line);
+    return identity_with_text(line->is_installed ? 0 : line->key, line->module);
 }
 
 bool origin_is_in_system_program(const struct origin *origin) {

@@ -31,10 +31,10 @@ struct origins {
     uint64_t *node_keys; /* Equal for equal stacks, in whichever process. */
 };
 
-/* With `owns_program`, the program's own code is the user's even if it is installed. */
-/* By node: a hash of its stack that is the same in any capture. `owners` is by module. */
+/* By node: its stack's identity, which is the same in any capture. `owners` is by module. */
 uint64_t *origin_node_keys(const struct process *process, const enum owner *owners, struct arena *scratch);
 
+/* With `owns_program`, the program's own code is the user's even if it is installed. */
 void origins_init(struct origins *origins, struct report *report, const struct process *process,
                   bool owns_program, struct arena *scratch);
 struct origin origin_of_site(struct origins *origins, const struct site *site);

@@ -20,8 +20,7 @@ void holders_add(struct attribution *attribution, memory_holder_array *holders, 
     const struct site_view *whole = whole_of(attribution, view);
     enum kind kind = (enum kind)view->site->kind, handle = (enum kind)whole->site->kind;
     uint64_t source = variable_is_named(variable) ? variable_key(variable) : entry_key_of(whole);
-    uint64_t *row =
-        map_at(attribution->scratch, rows, hash_number(hash_number(source, handle), whole == view));
+    uint64_t *row = map_at_key(attribution->scratch, rows, KEY_OF(source, handle, whole == view));
     if (!*row) {
         ARRAY_ADD(&attribution->report->arena, *holders);
         *row = holders->count;

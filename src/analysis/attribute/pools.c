@@ -23,7 +23,7 @@ static void add_segments(struct arena *arena, pool_array *pools, const struct fi
     if (!pool) {
         pool = *ARRAY_ADD(arena, *pools) = ARENA_NEW(arena, struct finding, 1);
         *pool = (struct finding){
-            .entry_key = hash_text(KNOWN_FRAMEWORK_CACHE, segments->module),
+            .entry_key = identity_with_text(identity_with_text(0, "cache"), segments->module),
             .facts = {.kind = segments->facts.kind,
                       .state = segments->facts.state == STATE_UNSCANNED ? STATE_UNSCANNED : STATE_REACHABLE,
                       .owner = segments->facts.kind == KIND_MMAP ? OWNER_RUNTIME : OWNER_LIBRARY,

@@ -19,7 +19,7 @@ static struct finding *add_finding(const struct figures *figures, enum kind kind
     struct attribution *attribution = figures->attribution;
     bool is_memory = kind_is_memory(kind);
     struct finding *finding = ARENA_NEW(attribution->scratch, struct finding, 1);
-    *finding = (struct finding){.entry_key = hash_text(0, kind_name(kind)),
+    *finding = (struct finding){.entry_key = identity_with_text(0, kind_name(kind)),
                                 .facts = {.kind = kind,
                                           .state = STATE_REACHABLE,
                                           .owner = OWNER_RUNTIME,

@@ -22,7 +22,7 @@ static bool is_passing(const struct path_row *row, const struct site_view *view)
 }
 
 static uint64_t path_key(const struct path_row *row) {
-    return hash_text(hash_text(0, row->whole), row->scope);
+    return identity_with_text(identity_with_text(0, row->whole), row->scope);
 }
 
 static bool leads_to_items(const struct path_row *row) {
@@ -84,9 +84,9 @@ uint64_t variable_key(const struct variable *variable) {
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         for (size_t step = strlen(steps[i]); length > step && !strncmp(path + length - step, steps[i], step);)
             length -= step;
-    uint64_t key = hash_text(PATH_HOLDER + 1, variable->texts[PATH_SCOPE]);
-    for (size_t i = 0; i < length; i++) key = hash_number(key, (unsigned char)path[i]);
-    return key;
+    SCRATCH_ARENA(arena);
+    uint64_t scope = identity_with_text(identity_with_text(0, "variable"), variable->texts[PATH_SCOPE]);
+    return identity_with_text(scope, path ? arena_copy_part(&arena, path, length) : NULL);
 }
 
 /* A site that has grown since it was last seen is shared out as it was then. */

@@ -4,6 +4,8 @@
 
 #include "analysis/measure/trend.h"
 #include "analysis/thresholds.h"
+#include "base/identity.h"
+#include "base/keys.h"
 
 /* The samples of one series in which a site held one block. */
 struct tenure {
@@ -64,7 +66,8 @@ static void add_tenures(struct finder *finder, const struct point *point, const 
         return;
     struct site site = *ROW(finder->process->sites, point->site);
     if (site.summed_sites || is_scratch(finder->process, series, &site, point, end)) return;
-    uint64_t family = hash_number(hash_text((uint64_t)site.kind, site.call), (uint64_t)site.device);
+    uint64_t family =
+        IDENTITY_WITH(identity_with_text(0, site.call), (uint64_t)site.kind, (uint64_t)site.device);
     for (; point < end; point++) {
         if (point->count != 1) continue;
         const struct point *first = point;
@@ -94,15 +97,15 @@ static void index_tenures(struct finder *finder) {
     for (size_t link = finder->tenures.count; link; link--) {
         struct tenure *tenure = ROW(finder->tenures, link);
         if (!tenure->vacated) continue;
-        uint64_t *first = map_at(finder->arena, &finder->first_vacated,
-                                 hash_number(tenure->family, (uint64_t)tenure->vacated->sample));
+        uint64_t *first = map_at_key(finder->arena, &finder->first_vacated,
+                                     KEY_OF(tenure->family, (uint64_t)tenure->vacated->sample));
         tenure->next_alike = *first;
         *first = link;
     }
 }
 
 static struct tenure *vacated_in(const struct finder *finder, const struct tenure *tenure, int64_t sample) {
-    uint64_t link = map_get(&finder->first_vacated, hash_number(tenure->family, (uint64_t)sample));
+    uint64_t link = map_get_key(&finder->first_vacated, KEY_OF(tenure->family, (uint64_t)sample));
     for (; link; link = ROW(finder->tenures, link)->next_alike) {
         struct tenure *before = ROW(finder->tenures, link);
         if (!before->is_used && before->last->bytes <= tenure->first->bytes) return before;
