@@ -57,7 +57,7 @@ static size_t useful_length(struct stack stack) {
 }
 
 static bool is_same_call(const struct place *a, const struct place *b) {
-    return (a->function || a->offset) && place_key(a, true) == place_key(b, true);
+    return (a->function || a->offset) && a->key == b->key;
 }
 
 /* How many of the frames from `next` on only repeat those before it, in whole turns. */

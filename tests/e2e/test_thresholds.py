@@ -208,6 +208,27 @@ def test_a_peak_is_worth_avoiding_if_it_is_large_and_counts(culeak, collected, h
     assert bool(culeak.reporting("report", path).findings(rule="avoidable-peak")) == is_avoidable
 
 
+@pytest.mark.parametrize(
+    ("step_kib", "seen_kib", "entries"), [(128, 0, 1), (128, 512, 1), (128, 2048, 2), (512, 512, 2)]
+)
+def test_a_few_objects_with_no_holder_of_their_own_were_reused_by_the_pile(
+    culeak, step_kib, seen_kib, entries
+):
+    sites = [
+        Site(lambda work, step=step: (1000 * work, work * step * KIB), kind="object", line=line)
+        for line, step in ((1, 1024), (2, step_kib))
+    ]
+    write(path := culeak.folder / "run.db", LAUNCHES, sites)
+    with closing(sqlite3.connect(path)) as capture, capture:
+        for site, name, size in (1, "rows[*]", 40 * MIB), (2, "batch[*]", seen_kib * KIB):
+            if size:
+                Writer(capture).add(
+                    "paths", site=site, holder=name, whole=name, length=99, count=99, bytes=size
+                )
+    result = culeak.reporting("report", path)
+    assert (len(result.entries), result.entries[0]["holder"]["path"]) == (entries, "rows[*]"), result.stdout
+
+
 @pytest.mark.parametrize("threshold", CASES)
 def test_either_side(judge, threshold):
     for moments, sites, rule in CASES[threshold]:

@@ -82,8 +82,32 @@ static void join_by_variable(struct attribution *attribution) {
     }
 }
 
+static bool is_pile_of_objects(const struct finding *finding) {
+    return finding->facts.kind == KIND_OBJECT && finding->facts.rises;
+}
+
+/* Python reuses dead dicts, lists and tuples without its allocator. So a pile has some that were first made
+ * by lines whose objects are all temporary, and too few of them are samples for a look to be sure to meet
+ * one. */
+static void adopt_reused_objects(struct attribution *attribution) {
+    const struct finding *largest = NULL;
+    ARRAY_EACH(link, attribution->findings)
+        if (is_pile_of_objects(*link) && (!largest || finding_bytes(*link) > finding_bytes(largest)))
+            largest = *link;
+    if (!largest || !variable_is_named(largest->variable)) return;
+    ARRAY_EACH(link, attribution->findings) {
+        struct finding *finding = *link;
+        int64_t bytes = finding_bytes(finding),
+                held_bytes = variable_is_named(finding->variable) ? finding->variable->bytes : 0;
+        if (is_pile_of_objects(finding) && held_bytes < bytes - held_bytes && held_bytes < MATTERING_BYTES &&
+            (double)bytes < MINOR_PART_SHARE * (double)finding_bytes(largest))
+            finding->entry_key = largest->entry_key;
+    }
+}
+
 void entries_adopt(struct attribution *attribution) {
     join_by_variable(attribution);
+    adopt_reused_objects(attribution);
     ARRAY_EACH(finding, attribution->findings)
         if ((*finding)->facts.kind == KIND_DESCRIPTOR) adopt_descriptors(attribution, *finding);
     const struct finding *leader = NULL;
