@@ -254,12 +254,16 @@ enum attach_step {
     ATTACH_STOPPED
 };
 
+/* What has been freed of all that an attached process had before. */
+struct ledger_earlier {
+    uint64_t host_bytes, gpu_bytes;
+};
+
 struct ledger_attachment {
     uint32_t step;
     int32_t tid; /* Of the agent's own thread, which an exit or an exec ends. */
     uint32_t has_python, has_looked;
-    /* What has been freed of all that the process had before. */
-    uint64_t earlier_host_bytes, earlier_gpu_bytes;
+    struct ledger_earlier earlier;
 };
 
 /* A system call that a thread was seen to be in. */
@@ -303,7 +307,7 @@ struct ledger_header {
     /* The processor time that looks for holders took, and where the present one began, or 0. */
     uint64_t paused_cpu_ns, pause_began_cpu_ns;
 
-    uint32_t request_state;
+    uint32_t request_state, requests_under_way;
     uint64_t last_request_ns;
     uint64_t parts_ns, part_bytes[HOST_PART_COUNT]; /* Of the resident size. */
     struct ledger_context contexts[LEDGER_MAX_CONTEXTS];

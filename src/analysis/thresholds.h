@@ -32,6 +32,8 @@
 #define DRIVERS_RISE_BYTES (128 << 20)
 /* A figure from outside moves by less than this with the allocator's moods. */
 #define REMAINDER_BYTES (32 << 20)
+/* In any fork of a Python that has imported PyTorch, one pass of the collector copies up to 90 MiB. */
+#define COPIED_BYTES (100 << 20)
 /* A server's connections and a loader's shards number dozens. The usual limit is 1,024. */
 #define REMAINDER_DESCRIPTORS 128
 /* Small blocks bring headers and culeak's own tables with them, up to so many times their size. */

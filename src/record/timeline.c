@@ -124,11 +124,13 @@ static void thin(struct timeline *timeline) {
 
 void timeline_sample(struct timeline *timeline, struct ledger *ledger) {
     ledger_refresh(ledger);
-    struct timeline_sample sample = {.figures = measure(timeline, ledger)};
+    struct timeline_sample sample = {.figures = measure(timeline, ledger),
+                                     .earlier = ledger->header->attachment.earlier};
     uint32_t site_count = ledger_last(ledger, LEDGER_SITES);
     struct totals *totals = checked(malloc((site_count + 1ul) * sizeof *totals));
     ledger_read_totals(ledger, totals, site_count);
     sample.figures.nvml_is_current =
+        !__atomic_load_n(&ledger->header->requests_under_way, __ATOMIC_ACQUIRE) &&
         __atomic_load_n(&ledger->header->last_request_ns, __ATOMIC_ACQUIRE) < timeline->nvml_asked_ns;
     size_t capacity = 0;
     if (timeline->sample_count) {

@@ -11,7 +11,8 @@
 enum { TIMELINE_SAMPLES = 64 };
 
 struct timeline_sample {
-    struct sample figures;         /* With the clock's own time. */
+    struct sample figures; /* With the clock's own time. */
+    struct ledger_earlier earlier;
     struct ledger_change *changes; /* Sorted by site. */
     size_t change_count;
 };

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -187,6 +188,17 @@ def test_what_only_looks_like_growth(culeak, program, case, rules):
         result = attach(culeak, server.pid, "--error-exitcode=9")
         assert [finding["rule"] for finding in result.report["findings"] if finding["entry"]] == rules
         assert result.status == 0, result.stdout
+
+
+@only_the_agent
+@pytest.mark.parametrize(("case", "rule"), [("grow-in-request", "growth"), ("cache", "turnover")])
+def test_the_temporaries_of_a_request_that_is_under_way_do_not_count(culeak, program, case, rule):
+    with serving(program, case) as server, attached(culeak, server.pid, "--json=attach.json") as command:
+        time.sleep(0 if rule == "growth" else 2)
+        assert server.ask() == "done"
+        time.sleep(2 if rule == "growth" else 0)
+        text, report = detach(command, culeak.folder / "attach.json")
+    assert [finding["rule"] for finding in report["findings"] if finding["entry"]] == [rule], text
 
 
 @only_the_agent

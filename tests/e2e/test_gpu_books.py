@@ -95,6 +95,12 @@ def test_the_figures_are_those_of_the_end_however_short_the_run(gpu, nvml, setti
     assert parts(result).get("unexplained", 0) <= 8 * MIB
 
 
+@KNOWN_SIZES
+def test_nvml_is_not_held_against_a_request_that_is_under_way(gpu, nvml):
+    result = gpu.run("books", "mixed", "allocates_last", env=nvml | {"WAIT_MS": 0, "STANDIN_REQUEST_MS": 400})
+    assert memory(result)["books"]["source"] == "requests", result.stderr
+
+
 def test_after_a_reset_the_figures_are_those_of_the_peak(gpu):
     result = gpu.run("books", "mixed", "resets", env={"WAIT_MS": 300})
     assert memory(result)["books"]["moment"] == "peak" and "GPU 0 at its peak after" in result.stderr

@@ -362,6 +362,11 @@ def test_the_parts_at_the_end_say_what_a_remainder_is(judge):
     assert remainders(judge(resident(MIB), [], {in_use: 40 * MIB})) == []
 
 
+@pytest.mark.parametrize(("step", "count"), [(3 * MIB, 1), (2 * MIB, 0)])
+def test_what_any_fork_of_pytorch_copies_is_no_rise(judge, step, count):
+    assert len(remainders(judge(with_figures(LAUNCHES, copied_bytes=lambda work: work * step), []))) == count
+
+
 @pytest.mark.parametrize(("step", "kinds"), [(4, ["descriptor"]), (2, [])])
 def test_a_few_dozen_descriptors_are_no_pile(judge, step, kinds):
     assert remainders(judge(with_figures(LAUNCHES, descriptors=lambda work: work * step), [])) == kinds

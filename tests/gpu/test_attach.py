@@ -22,7 +22,7 @@ from standin_driver import REAL_DRIVER, SOURCES, Gpu
 pytest_plugins = ["standin_driver"]
 
 ROUNDS = int(os.environ.get("CULEAK_ATTACH_ROUNDS", 50 if REAL_DRIVER else 3))
-SECONDS = os.environ.get("CULEAK_ATTACH_SECONDS", "0.6")
+SECONDS = os.environ.get("CULEAK_ATTACH_SECONDS", "1")
 SERVER = Path(__file__).resolve().parent / "frameworks/server.py"
 KEPT_BYTES = 256 << 10
 # A command names its frames after it has detached, and the next need not wait for that.

@@ -51,7 +51,7 @@ ALWAYS_INLINE void *note(struct caller caller, struct call *call, void *block, s
 static void count_if_earlier(void *block) {
     if (heap_hooks_ignore_thread || tls.busy || blocks_entry_at((uintptr_t)block)) return;
     size_t size_bytes = usable_size(block);
-    if (size_bytes > least_bytes) ADD(ledger->attachment.earlier_host_bytes, size_bytes);
+    if (size_bytes > least_bytes) ADD(ledger->attachment.earlier.host_bytes, size_bytes);
 }
 
 /* The record goes first: once freed, the address may be another thread's. */

@@ -172,7 +172,7 @@ int hooked_release(const struct hooked *hooked, struct resource *released) {
     uint64_t earlier_bytes = !known && row->kind == KIND_DEVICE ? size_if_from_before(value) : 0;
     int status = hooked_forward_under(hooked, 0);
     if (!agent_enter()) return status;
-    if (earlier_bytes && status == 0) ADD(ledger->attachment.earlier_gpu_bytes, earlier_bytes);
+    if (earlier_bytes && status == 0) ADD(ledger->attachment.earlier.gpu_bytes, earlier_bytes);
     const struct hooked *origin = for_caller_origin(hooked);
     if (!hooked_succeeded(hooked, status)) {
         if (known) resources_put_back(*released);

@@ -199,10 +199,15 @@ EXPORT int ioctl(int fd, unsigned long request, ...) {
     va_start(arguments, request);
     void *argument = va_arg(arguments, void *);
     va_end(arguments);
-    int result = NEXT(ioctl)(fd, request, argument);
-    if (result != 0 || !argument || !is_of_memory((unsigned)request) || !agent_enter()) return result;
-    int saved_errno = errno;
-    read_request(CALLER, _IOC_NR(request), _IOC_SIZE((unsigned)request), argument);
+    if (!argument || !is_of_memory((unsigned)request) || !agent_enter())
+        return NEXT(ioctl)(fd, request, argument);
+    /* NVML has the new figure some time before the call returns. */
+    ADD(ledger->requests_under_way, 1);
+    agent_leave();
+    int result = NEXT(ioctl)(fd, request, argument), saved_errno = errno;
+    if (!agent_enter()) return result;
+    if (result == 0) read_request(CALLER, _IOC_NR(request), _IOC_SIZE((unsigned)request), argument);
+    __atomic_fetch_sub(&ledger->requests_under_way, 1, __ATOMIC_RELEASE);
     errno = saved_errno;
     arch_clear_scratch_registers();
     agent_leave();

@@ -94,7 +94,7 @@ static void *map(struct caller caller, bool is_raw, void *hint, size_t size, int
 static int unmap(struct caller caller, bool is_raw, void *start, size_t size) {
     static struct call call = {"munmap", NULL, 0, 0};
     if (!forget_pages(caller, &call, start, size).site && agent_is_late() && *agent_recording)
-        ADD(ledger->attachment.earlier_host_bytes, size);
+        ADD(ledger->attachment.earlier.host_bytes, size);
     return is_raw || tls.busy ? (int)RAW(SYS_munmap, start, size) : NEXT(munmap)(start, size);
 }
 

@@ -50,7 +50,8 @@ struct attribution {
     const struct process *process;
     enum role_in_run role;
     bool in_interpreter, is_attached, is_sampled;
-    double net_bytes[TURNOVER_COUNT]; /* Made since the attach, less what was freed from before it. */
+    double newer_bytes[TURNOVER_COUNT],
+        older_bytes[TURNOVER_COUNT]; /* Made since the attach; freed from before it. */
     struct relatives relatives;
     struct arena *scratch;
     struct origins origins;
@@ -123,7 +124,7 @@ void remainders_add(struct attribution *attribution, struct process_summary *sum
 void pools_settle(struct attribution *attribution);
 enum pool_role pool_role_of(const struct site *site, const struct origin *origin);
 
-/* turnover.c: sets `is_attached` and `net_bytes`. */
+/* turnover.c: sets `is_attached`, `newer_bytes` and `older_bytes`. */
 void turnover_measure(struct attribution *attribution);
 bool turnover_may_explain(const struct attribution *attribution, const struct site_view *view);
 

@@ -98,7 +98,7 @@ static void add_copied(struct figures *figures) {
     for (size_t i = 0; i < figures->samples.count; i++)
         figures->values[i] = (double)figures->samples.items[i]->copied_bytes;
     struct outside_rise rise = rise_of(figures);
-    if (matters(rise)) add_finding(figures, KIND_COPIED, rise);
+    if (matters(rise) && rise.gain >= COPIED_BYTES) add_finding(figures, KIND_COPIED, rise);
 }
 
 static void add_descriptors(struct figures *figures) {

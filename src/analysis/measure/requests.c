@@ -16,8 +16,8 @@ static double *sums_of(struct arena *arena, const struct process *process,
     return sums;
 }
 
-/* One sample may catch a request that the kernel has served and the agent has not yet seen. So the last two
- * must differ from NVML before the sum is given up. */
+/* The driver may take a moment to give back what has been freed. So the last two samples must differ from
+ * NVML before the sum is given up. */
 struct request_check requests_check(struct arena *arena, const struct process *process,
                                     const struct site_history *histories) {
     sample_array samples = timed_samples(arena, process);

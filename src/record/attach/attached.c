@@ -23,14 +23,24 @@ static void add_holders(struct arena *arena, struct process *process, const stru
     }
 }
 
+/* The work that was under way at the attach frees its temporaries first, and nothing replaces those. */
+static struct ledger_earlier freed_at_first(const struct timeline *timeline) {
+    enum { ONE_PART_IN = 8 };
+    const struct timeline_sample *first = timeline->samples, *sample = first;
+    if (!timeline->sample_count) return (struct ledger_earlier){0};
+    int64_t span_ns = first[timeline->sample_count - 1].figures.time_ns - first->figures.time_ns;
+    while (sample->figures.time_ns - first->figures.time_ns < span_ns / ONE_PART_IN) sample++;
+    return sample->earlier;
+}
+
 void attached_extract(struct capture *capture, struct ledger *ledger, struct extraction how) {
     struct process *process = ARRAY_ADD(&capture->arena, capture->processes);
     extract_process(process, &capture->arena, ledger, how);
     process->is_root = true;
-    const struct ledger_attachment *shared = &ledger->header->attachment;
+    struct ledger_earlier all = ledger->header->attachment.earlier, first = freed_at_first(how.timeline);
     process_add_note(&capture->arena, process,
-                     (struct note_row){REMARK_ATTACHED, NULL, figure(shared->earlier_host_bytes),
-                                       figure(shared->earlier_gpu_bytes)});
+                     (struct note_row){REMARK_ATTACHED, NULL, figure(all.host_bytes - first.host_bytes),
+                                       figure(all.gpu_bytes - first.gpu_bytes)});
     add_holders(&capture->arena, process, ledger);
 }
 

@@ -195,13 +195,29 @@ static void grow_in_plugin(void) {
     for (end_with_input(); !is_over; usleep(2000)) allocate();
 }
 
-static void turn_over(void) {
+static void *turn_over(void *unused) {
     enum { ITEMS = 20000, ITEM_BYTES = 16384 };
     static void *cache[ITEMS];
     for (int i = 0; i < ITEMS; i++) cache[i] = malloc(ITEM_BYTES);
-    end_with_input();
+    say("ready");
     for (int i = 0; !is_over; i = (i + 1) % ITEMS, usleep(1000))
         free(cache[i]), cache[i] = malloc(ITEM_BYTES);
+    return NULL;
+}
+
+/* Each line of input ends a request that has a large temporary, or else begins one. */
+static void serve_beside(void *(*work)(void *), bool is_under_way) {
+    enum { TEMPORARY_BYTES = 256 << 20 };
+    static void *temporary;
+    pthread_t thread;
+    if (is_under_way) temporary = malloc(TEMPORARY_BYTES), say("ready");
+    REQUIRE(pthread_create(&thread, NULL, work, NULL) == 0);
+    for (; await_line(); say("done")) {
+        free(temporary);
+        temporary = use(temporary ? NULL : malloc(TEMPORARY_BYTES));
+    }
+    is_over = true;
+    pthread_join(thread, NULL);
 }
 
 /* No relocation names a pointer on the heap, so it is not patched. */
@@ -242,7 +258,8 @@ int main(int argc, char **argv) {
         sigaction(SIGUSR1, &(struct sigaction){.sa_handler = wait_in_handler}, NULL), raise(SIGUSR1);
     if (is_case("loading")) block_the_loader();
     if (is_case("plugin")) grow_in_plugin();
-    if (is_case("cache")) turn_over();
+    if (is_case("cache")) serve_beside(turn_over, false);
+    if (is_case("grow-in-request")) serve_beside(grow, true);
     if (is_case("unseen")) free_unseen();
     if (is_case("fork")) fork_on_request();
     if (is_case("exec")) say("ready"), await_line(), execl(argv[0], argv[0], "idle", NULL);

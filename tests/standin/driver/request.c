@@ -89,7 +89,7 @@ static uint32_t first_free, grant_limit;
 static uint32_t devices[DEVICE_COUNT];
 static int control_file = -1;
 static int (*first_ioctl)(int, unsigned long, ...);
-static bool uses_heap;
+static bool uses_heap, is_slow;
 static size_t form_bytes = LONG_FORM_BYTES;
 
 /* Every status is sent as 0, so only a client's handle needs filling in. */
@@ -103,6 +103,8 @@ __attribute__((visibility("default"))) int ioctl(int file, unsigned long command
     struct allocate_request *request = argument;
     if (_IOC_NR(command) == ESCAPE_ALLOCATE && request->class == CLASS_CLIENT)
         request->handle = CLIENT_HANDLE;
+    if (is_slow) usleep(1000 * (useconds_t)fault_setting("STANDIN_REQUEST_MS"));
+    is_slow = false;
     return 0;
 }
 
@@ -187,6 +189,8 @@ void request_memory(uint32_t *list, uint32_t parent, enum location location, siz
                           grant_of(parent)->device, video ? size_bytes : 0};
     uint32_t handle = add_grant(grant), attributes = video ? 0 : LOCATION_SYSTEM;
     if (list) *list = handle;
+    device_count_request(grant.device, (int64_t)grant.video_bytes);
+    is_slow = grant.video_bytes >= 200 * MIB;
     if (uses_heap) {
         struct heap_request request = {.client = CLIENT_HANDLE,
                                        .parent = parent,
@@ -201,7 +205,6 @@ void request_memory(uint32_t *list, uint32_t parent, enum location location, siz
         struct memory_parameters parameters = {.attributes = attributes, .size_bytes = size_bytes};
         send_allocate(parent, handle, grant.class, &parameters, sizeof parameters);
     }
-    device_count_request(grant.device, (int64_t)grant.video_bytes);
 }
 
 void request_free(uint32_t *list) {

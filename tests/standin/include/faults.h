@@ -21,6 +21,7 @@
  *   STANDIN_CARD_MIB           each GPU's size, instead of 1024; a larger one still runs out at 1024
  *   STANDIN_OTHERS_MIB         what other processes hold of each GPU
  *   STANDIN_HEAP_REQUESTS      memory is requested and freed by the older escape, 0x4A
+ *   STANDIN_REQUEST_MS         how long a request for 200 MiB or more takes to return, once NVML counts it
  *   STANDIN_SHORT_REQUESTS     escape 0x2B has its 32-byte form, instead of the 48-byte one
  *   STANDIN_UNKNOWN_REQUESTS   ... has 56 bytes, as in no known driver
  *   STANDIN_NO_REQUESTS        memory is taken without any ioctl, as on WSL2
