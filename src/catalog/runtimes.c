@@ -21,6 +21,7 @@ const char runtime_program_starters[] = "__libc_start_*";
 const char runtime_thread_starters[] = "start_thread";
 const char runtime_clone_calls[] = "clone* __clone* thread_start";
 const char runtime_launch_stubs[] = "__device_stub_* __wrapper__device_stub_*";
+const char runtime_python_state[] = "_PyRuntime";
 const char runtime_thread_creators[] = "pthread_create*";
 const char runtime_thread_storage[] = "_dl_allocate_tls* __tls_get_addr* pthread_create*";
 

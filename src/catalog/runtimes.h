@@ -15,6 +15,9 @@ extern const char runtime_shared_pointer_makers[];
 extern const char runtime_program_starters[], runtime_thread_starters[], runtime_clone_calls[],
     runtime_thread_creators[], runtime_thread_storage[];
 
+/* The global from which all of Python's objects are reached. */
+extern const char runtime_python_state[];
+
 /* What nvcc generates to launch a kernel. */
 extern const char runtime_launch_stubs[];
 

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "catalog/frameworks.h"
 #include "catalog/releases.h"
+#include "catalog/runtimes.h"
 #include "report/phrases.h"
 #include "report/variables.h"
 
@@ -96,8 +97,9 @@ static const char *describe_holder(struct arena *arena, const struct finding *fi
     if (finding->variable && !finding->entry_id) return variable_sentence(arena, finding->variable);
     if (finding->is_graph_pool) return "It is the private pools of CUDA graphs, which nothing else can use.";
     if (variable_is_named(finding->variable)) return "";
-    /* The scan's path would only lead to the pool's own tables. */
-    if (finding->facts.kind == KIND_TENSOR || finding->facts.kind == KIND_OBJECT)
+    /* The scan's path would only lead through the pool's own tables, or Python's. */
+    if (finding->facts.kind == KIND_TENSOR || finding->facts.kind == KIND_OBJECT ||
+        text_is(finding->held_by.name, runtime_python_state))
         return arena_format(arena, "Something still refers to %s.", it(finding));
     if (finding->only_nvidia_points)
         return arena_format(

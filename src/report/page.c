@@ -85,6 +85,9 @@ static struct stack without_templates(struct stack stack) {
 static const struct place *find_layer(struct stack stack, const struct place **operation) {
     const struct place *line = stack_users_place(stack), *layer = line;
     *operation = NULL;
+    /* A framework's own thread has no line of the user's. */
+    for (size_t i = 0; !line && i < stack.count; i++)
+        if (place_is_script(&stack.places[i])) layer = line = &stack.places[i];
     if (!line || !place_is_script(line)) return NULL;
     for (const struct place *place = line; place-- > stack.places;) {
         if (place_is_script(place) && !is_framework_plumbing(place->file)) layer = place;
@@ -109,7 +112,7 @@ static void put_stack(struct page *page, const char *call, struct stack stack, b
         /* Of other people's frames, the first and the one that the user called say enough. */
         bool is_worth_showing =
             place->is_users || place == layer ||
-            (is_scripts_own && layer && place < main_place
+            (is_scripts_own && layer && place < (main_place->is_users ? main_place : layer)
                  ? place == operation
                  : i == 0 || (i + 1 < count && place[1].is_users) ||
                        (!main_place->is_users && place->function &&

@@ -132,7 +132,8 @@ static void put_pools(struct page *page) {
             page_put(page, TONE_FAINT, " on %s",
                      pool->device < 0 ? "all GPUs" : arena_format(page->arena, "GPU %d", pool->device));
         if (pool->is_untraced)
-            PAGE_LINE(page, TONE_FAINT, ": %s", units_bytes(page->arena, (double)pool->amount.bytes));
+            PAGE_LINE(page, TONE_FAINT, ": %s, in use or idle",
+                      units_bytes(page->arena, (double)pool->amount.bytes));
         else
             PAGE_LINE(page, TONE_FAINT, ": %s in use + %s idle",
                       units_bytes(page->arena, (double)pool->pool_in_use_bytes),

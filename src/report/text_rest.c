@@ -39,32 +39,53 @@ static const char *shortened(struct arena *arena, text_array items) {
                : text;
 }
 
+/* One for each line and call, which its largest finding speaks for. */
+static finding_array open_by_line(struct page *page) {
+    finding_array lines = {0};
+    struct map links = {0};
+    ARRAY_EACH(finding, page->report->findings) {
+        if (!is_users_open(finding)) continue;
+        uint64_t *link = map_at_key(page->arena, &links,
+                                    KEY_OF(finding->entry_key, identity_with_text(0, finding->call),
+                                           finding->facts.state, (uint64_t)finding->device));
+        if (!*link) {
+            struct finding *first = ARRAY_ADD(page->arena, lines);
+            *first = *finding;
+            first->amount = (struct amount){0};
+            memset(&first->includes, 0, sizeof first->includes);
+            *link = lines.count;
+        }
+        amount_add(&ROW(lines, *link)->amount, finding->amount);
+        ARRAY_EACH(included, finding->includes) finding_include(page->arena, ROW(lines, *link), *included);
+    }
+    return lines;
+}
+
 static void put_open(struct page *page) {
     struct arena *arena = page->arena;
-    size_t count = 0;
-    ARRAY_EACH(finding, page->report->findings) {
-        if (!is_users_open(finding) || count++ >= SHOWN_OPEN) continue;
-        if (count == 1) PAGE_LINE(page, TONE_STRONG, "Yours, still open");
+    finding_array lines = open_by_line(page);
+    if (lines.count) PAGE_LINE(page, TONE_STRONG, "Yours, still open");
+    for (size_t i = 0; i < lines.count && i < SHOWN_OPEN; i++) {
+        const struct finding *finding = &lines.items[i];
         PAGE_LINE(page, TONE_PLAIN, "  %s, from %s in %s. %s", title_of(arena, finding),
                   finding->call ? finding->call : "calls",
                   phrase_place(arena, stack_main_place(finding->stack)),
                   finding_explanation(arena, page->report, finding));
     }
-    if (count > SHOWN_OPEN) PAGE_LINE(page, TONE_PLAIN, "  ... and %zu more", count - SHOWN_OPEN);
+    if (lines.count > SHOWN_OPEN) PAGE_LINE(page, TONE_PLAIN, "  ... and %zu more", lines.count - SHOWN_OPEN);
 }
 
 /* NULL if there is nothing. */
 static const char *open_in_brief(struct page *page) {
     struct arena *arena = page->arena;
     text_array items = {0};
-    ARRAY_EACH(finding, page->report->findings)
-        if (is_users_open(finding))
-            *ARRAY_ADD(arena, items) =
-                items.count > SHOWN_IN_A_LINE
-                    ? ""
-                    : arena_format(arena, "%s from %s in %s", title_of(arena, finding),
-                                   finding->call ? finding->call : "calls",
-                                   phrase_place(arena, stack_main_place(finding->stack)));
+    finding_array lines = open_by_line(page);
+    ARRAY_EACH(finding, lines)
+        *ARRAY_ADD(arena, items) = items.count > SHOWN_IN_A_LINE
+                                       ? ""
+                                       : arena_format(arena, "%s from %s in %s", title_of(arena, finding),
+                                                      finding->call ? finding->call : "calls",
+                                                      phrase_place(arena, stack_main_place(finding->stack)));
     return items.count ? arena_format(arena, "Yours, still open: %s.", shortened(arena, items)) : NULL;
 }
 

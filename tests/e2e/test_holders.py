@@ -103,6 +103,12 @@ def test_a_look_does_no_harm(culeak, version, case):
     assert (result.status, result.stdout) == (0, "True\n"), result.stderr
 
 
+def test_a_long_search_does_not_cost_a_later_pile_its_look(culeak):
+    culeak.run("-o", "run.db", sys.executable, SCRIPTS / "looked_at.py", "piles_up_after_a_long_search")
+    with closing(sqlite3.connect(culeak.folder / "run.db")) as capture:
+        assert ("kept[*]",) in capture.execute("SELECT whole FROM paths").fetchall()
+
+
 def test_a_killed_job_has_its_holder(culeak):
     result = culeak.run(sys.executable, SCRIPTS / "looked_at.py", "is_killed")
     (entry,) = result.entries

@@ -10,15 +10,19 @@
 #include "agent/python/objects.h"
 #include "agent/sites/piles.h"
 
-/* Looks take half a percent of a long run. A short one could not afford any at that rate, so there is an
- * allowance. */
-enum { ALLOWANCE_NS = 500000000, RUN_PER_LOOK = 200, EARLY_PAUSE_PER_LOOK = 3, LEAST_PAUSE_NS = 10000000 };
+/* Looks take 0.4% of a long run, and so do those that search the libraries. The two have separate accounts,
+ * so that a search does not cost a later pile its look. A short run could not afford any at that rate, so
+ * there is an allowance. That grows with the first half minute, since where start-up is slow, looks are too.
+ */
+enum { RUN_PER_LOOK = 250, EARLY_PAUSE_PER_LOOK = 3, LEAST_PAUSE_NS = 10000000 };
+enum { FIRST_ALLOWANCE_NS = 500000000, MOST_ALLOWANCE_NS = 2000000000, RUN_PER_ALLOWANCE = 20 };
 
 /* As in culeak/_looks.py. */
 enum { REASON_PILE, REASON_AT_ONCE, REASON_OUT_OF_MEMORY };
+enum { ANSWER_AGAIN, ANSWER_DONE, ANSWER_SEARCHED };
 
 static bool is_started, is_wanted, is_urgent, is_pending, is_looking;
-static uint64_t spent_ns, next_ns;
+static uint64_t looked_ns, searched_ns, next_ns;
 
 static bool is_due(void) { return LOAD(is_urgent) || (LOAD(is_wanted) && os_now_ns() >= LOAD(next_ns)); }
 
@@ -67,12 +71,18 @@ static uint64_t own_cpu_ns(void) {
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-static void pay(uint64_t cost_ns) {
-    uint64_t now_ns = os_now_ns();
-    spent_ns += cost_ns;
-    uint64_t even_ns =
-                 spent_ns > ALLOWANCE_NS ? ledger->start_ns + (spent_ns - ALLOWANCE_NS) * RUN_PER_LOOK : 0,
-             rested_ns = now_ns + LEAST_PAUSE_NS + cost_ns * EARLY_PAUSE_PER_LOOK;
+/* When the run will have earned so much. */
+static uint64_t even_at_ns(uint64_t spent_ns) {
+    if (spent_ns <= FIRST_ALLOWANCE_NS) return 0;
+    uint64_t beyond_ns = spent_ns > MOST_ALLOWANCE_NS ? spent_ns - MOST_ALLOWANCE_NS : 0;
+    return ledger->start_ns + (spent_ns - beyond_ns - FIRST_ALLOWANCE_NS) * RUN_PER_ALLOWANCE +
+           beyond_ns * RUN_PER_LOOK;
+}
+
+static void pay(uint64_t cost_ns, bool has_searched) {
+    *(has_searched ? &searched_ns : &looked_ns) += cost_ns;
+    uint64_t even_ns = even_at_ns(looked_ns),
+             rested_ns = os_now_ns() + LEAST_PAUSE_NS + (has_searched ? 0 : cost_ns * EARLY_PAUSE_PER_LOOK);
     STORE(next_ns, even_ns > rested_ns ? even_ns : rested_ns);
 }
 
@@ -87,18 +97,20 @@ bool looks_run(bool at_once) {
                                                                           : REASON_PILE;
     STORE(is_wanted, false);
     STORE(scripts_errand, NULL);
+    bool may_search = reason != REASON_PILE || os_now_ns() >= even_at_ns(searched_ns);
     uint64_t began_ns = own_cpu_ns();
     ledger_pause_clock();
     scripts_are_hidden = true;
     gil_keep(true);
     void *module = python_module("culeak._looks"),
-         *answer = module ? python_api.PyObject_CallMethod(module, "look", "i", reason) : NULL;
+         *answer = module ? python_api.PyObject_CallMethod(module, "look", "ii", reason, may_search) : NULL;
     bool has_raised = module && !answer && is_programs_exception();
     gil_keep(false);
     scripts_are_hidden = false;
     ledger_resume_clock();
-    pay(own_cpu_ns() - began_ns);
-    if (!answer || python_api.PyObject_IsTrue(answer)) want();
+    uintptr_t outcome = answer ? (uintptr_t)python_api.PyLong_AsVoidPtr(answer) : ANSWER_AGAIN;
+    pay(own_cpu_ns() - began_ns, outcome == ANSWER_SEARCHED);
+    if (outcome == ANSWER_AGAIN) want();
     python_api.Py_DecRef(answer);
     STORE(is_looking, false);
     return !has_raised;
@@ -137,7 +149,7 @@ void *looks_start(void *self, void *arguments) {
 
 void looks_reset_in_child(void) {
     is_wanted = is_urgent = is_pending = is_looking = false;
-    spent_ns = next_ns = 0;
+    looked_ns = searched_ns = next_ns = 0;
     gil_keep(false);
     scripts_errand = NULL;
 }

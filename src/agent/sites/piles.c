@@ -30,13 +30,28 @@ void piles_watch(void (*notify)(void)) {
     if (!levels) STORE(levels, os_map((MAX_SITES + 1ul) * sizeof *levels));
 }
 
+/* No variable holds what NVIDIA's code allocates for itself, directly or with new. */
+static bool is_nvidias_block(const struct ledger_site *site) {
+    enum { INNERMOST_FRAMES = 2 };
+    uint32_t id = site->kind == KIND_HOST ? site->stack : 0;
+    for (int depth = 0; id && depth < INNERMOST_FRAMES; depth++) {
+        const struct ledger_node *node = ledger_row(LEDGER_NODES, id);
+        uint32_t module = ((const struct ledger_frame *)ledger_row(LEDGER_FRAMES, node->frame))->module;
+        if (module &&
+            ((const struct ledger_module *)ledger_row(LEDGER_MODULES, module))->maker == MAKER_NVIDIA)
+            return true;
+        id = node->parent;
+    }
+    return false;
+}
+
 void piles_note_doubling(uint32_t id) {
     struct level *level = LOAD(levels) ? &levels[id] : NULL;
     const struct ledger_site *site = ledger_site(id);
     bool is_memory = level && kind_is_memory(site->kind);
     int64_t size = is_memory ? site->bytes : site->count;
     if (!level || size < (is_memory ? LEAST_BYTES : 1) || site->flags & SITE_POOL_SEGMENT ||
-        kind_has(site->kind, KIND_REQUESTED | KIND_HOST_HANDLE) || site->under)
+        kind_has(site->kind, KIND_REQUESTED | KIND_HOST_HANDLE) || site->under || is_nvidias_block(site))
         return;
     if (site->kind == KIND_HOST && size >= PILES_LARGE_BLOCK_BYTES * site->count &&
         !level->has_large_blocks) {

@@ -15,8 +15,12 @@ static struct variable variable_of(struct report *report, const struct path_row 
 
 static bool is_of_failure(const struct path_row *row) { return row->ways & WAY_OUT_OF_MEMORY; }
 
-/* An early look finds a site's first few blocks in whichever variable is working on them. */
+/* An early look finds a site's first few blocks in whichever variable is working on them. Any look may find a
+ * little in the locals of a library's function. */
 static bool is_passing(const struct path_row *row, const struct site_view *view) {
+    if (row->ways & WAY_LIBRARY && row->scope && row->bytes < MATTERING_BYTES &&
+        !kind_is_cudas((enum kind)view->site->kind))
+        return true;
     return row->length <= 1 && row->count < MIN_CYCLES && !row->cycle && !(row->ways & WAY_GRAPH) &&
            (double)row->count < MINOR_PART_SHARE * (double)view->history->peak.count;
 }

@@ -11,7 +11,14 @@ from culeak import _agent
 from culeak._arrays import GRAPH, NATIVE, OUT_OF_MEMORY, VIEW
 from culeak._cycles import add_cycles, unmet_by
 from culeak._introspection import attempt, name_of
-from culeak._looks import REASON_OUT_OF_MEMORY, REASON_PILE, piles_of_imports
+from culeak._looks import (
+    ANSWER_AGAIN,
+    ANSWER_DONE,
+    ANSWER_SEARCHED,
+    REASON_OUT_OF_MEMORY,
+    REASON_PILE,
+    piles_of_imports,
+)
 from culeak._paths import Path, Paths
 from culeak._walk import Walk
 
@@ -213,7 +220,7 @@ class _Look:
                 )
 
 
-def _look(reason: int) -> bool:
+def _look(reason: int, may_search: bool) -> int:
     state = _Look()
     for site, size in state.piles.items():
         may_be_start_up = not _agent.is_late and (_history.look_count == 1 or site in piles_of_imports)
@@ -227,13 +234,13 @@ def _look(reason: int) -> bool:
     state.advance(deadline)
     state.ask_about_native_parts()
     # What an expression is just working on is held by no variable, so one look is not enough to go by.
-    suspects = state.large_suspects()
+    suspects = state.large_suspects() if may_search else set()
     confirmed = suspects & _history.suspects if reason == REASON_PILE else suspects
     if confirmed:
         state.search_deeply(suspects)
     state.write_all(reason)
     _history.suspects = set() if confirmed else suspects
-    return bool(_history.suspects)
+    return ANSWER_SEARCHED if confirmed else ANSWER_AGAIN if suspects else ANSWER_DONE
 
 
 def forget_history() -> None:
@@ -241,9 +248,8 @@ def forget_history() -> None:
     _history = _History()
 
 
-def look(reason: int) -> bool:
-    """Returns whether to look again soon."""
+def look(reason: int, may_search: bool) -> int:
     if _history.pid != os.getpid():
         forget_history()
     _history.look_count += 1
-    return _look(reason)
+    return _look(reason, may_search)

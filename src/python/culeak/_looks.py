@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 REASON_PILE, REASON_AT_ONCE, REASON_OUT_OF_MEMORY = range(3)
+ANSWER_AGAIN, ANSWER_DONE, ANSWER_SEARCHED = range(3)
 
 _FIRST_PID = os.getpid()
 _FOLDER = os.path.dirname(__file__)
@@ -29,6 +30,9 @@ _FAULTS = (
     ValueError,
     OSError,
 )
+
+# These count a pinned block as active after it has been freed.
+_MISCOUNTING_TORCHES = ("2.10.", "2.11.", "2.12.")
 
 piles_of_imports: "set[int]" = set()
 _threads_that_stopped_collector: "list[int]" = []
@@ -91,25 +95,28 @@ def _note_pinned_cache() -> None:
     # A fork may have inherited the cache's locks while they were held.
     if os.getpid() == _FIRST_PID or sys.modules["torch.cuda"].is_initialized():
         figures = native["_cuda_hostMemoryStats"]()
-        # The second once meant what the first does.
-        _agent.note_pinned_in_use((figures.get("active_bytes") or figures["allocated_bytes"])["current"])
+        if "active_bytes" not in figures:  # Until 2.10, this one left out the idle blocks.
+            _agent.note_pinned_in_use(figures["allocated_bytes"]["current"])
+        elif not sys.modules["torch.version"].__version__.startswith(_MISCOUNTING_TORCHES):
+            _agent.note_pinned_in_use(figures["active_bytes"]["current"])
 
 
-def _look(reason: int) -> bool:
+def _look(reason: int, may_search: bool) -> int:
     if reason == REASON_PILE and _is_importing_library():
         piles_of_imports.update(_agent.piles())
-        return False
+        return ANSWER_DONE
     try:
         _load()
-        return bool(sys.modules["culeak._holders"].look(reason))
+        return int(sys.modules["culeak._holders"].look(reason, may_search))
     finally:
         _agent.forget_claims()
         _note_pinned_cache()
 
 
-def look(reason: int) -> bool:
-    """Returns whether to look again soon."""
-    return bool(_undisturbed(lambda: _look(reason)))
+def look(reason: int, may_search: bool) -> int:
+    """A search goes through the libraries' objects too."""
+    answer = _undisturbed(lambda: _look(reason, may_search))
+    return ANSWER_DONE if answer is False else int(answer)
 
 
 def census(name: str) -> "list[tuple[int, str, bool]] | None":

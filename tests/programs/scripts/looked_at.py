@@ -179,6 +179,17 @@ def survives_at_the_limit_of_recursion():
     return len(pile_up()) == 300
 
 
+def piles_up_after_a_long_search():
+    library = sys.modules["library"] = type(sys)("library")
+    library.__file__, library.cache = "site-packages/library.py", []
+    vars(library).update({f"table_{number}": [[] for _ in range(20_000)] for number in range(50)})
+    del library
+    for _ in range(70):
+        sys.modules["library"].cache.append(bytes(1 << 20))
+        time.sleep(0.01)
+    return bool(pile_up())
+
+
 def is_killed():
     kept = pile_up()
     os.kill(os.getpid(), signal.SIGKILL)
