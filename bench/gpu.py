@@ -163,6 +163,8 @@ def compare_in_turns(workload: str, tools: Sequence[Tool], rounds: int) -> list[
 
 def run(workloads: Sequence[str] | None, tools: Sequence[str] | None, rounds: int) -> None:
     available = {tool.name: tool for tool in (CULEAK, SAMPLED, HISTORY, SANITIZER)}
+    if other := os.environ.get("CULEAK_OTHER_COMMAND"):
+        available["other"] = Tool("other", [os.path.abspath(other), "--"])
     chosen = [available[name] for name in choose(available, tools)]
     notes = [
         "sample is culeak --sample, and a second target is its own.",

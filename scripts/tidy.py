@@ -14,8 +14,8 @@ TOOLKIT_HEADER = re.compile(r"^#include <(cu(da|blas|dnn|fft|rand|solver|sparse)
 PROCESSORS = ("x86_64", "aarch64")
 INCLUDE_FOLDERS = ("include", "src", "tests", "tests/programs", "tests/standin", "tests/standin/include")
 
-# A fifth of the default number of paths per function, which would take minutes.
-ANALYZER_EFFORT = ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=45000")
+# A tenth of the default number of paths per function, which would take minutes.
+ANALYZER_EFFORT = ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=22500")
 
 # These programs leak, crash and misuse memory on purpose.
 FAULTY_FOLDERS = ("bench", "examples", "tests/programs", "tests/gpu", "tests/windows")

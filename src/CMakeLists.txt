@@ -21,7 +21,7 @@ set_source_files_properties(report/html.c PROPERTIES OBJECT_DEPENDS "${page_sour
   COMPILE_DEFINITIONS PAGE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/report/html/")
 
 if(CULEAK_SANITIZE)
-  target_compile_options(culeak-core PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_compile_options(culeak-core PUBLIC -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(culeak-core PUBLIC -fsanitize=address,undefined)
 endif()
 

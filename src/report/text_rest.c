@@ -48,7 +48,7 @@ static finding_array open_by_line(struct page *page) {
         uint64_t *link = map_at_key(page->arena, &links,
                                     KEY_OF(finding->entry_key, identity_with_text(0, finding->call),
                                            finding->facts.state, (uint64_t)finding->device));
-        if (!*link) {
+        if (!lines.count || !*link) {
             struct finding *first = ARRAY_ADD(page->arena, lines);
             *first = *finding;
             first->amount = (struct amount){0};

@@ -106,7 +106,7 @@ function lineChart(chart) {
         : points.findLast((point) => point[0] <= seconds)?.[1];
       return span(`key ${className}`, `${label} `, html("b", {}, value === undefined ? "-" : format(value)));
     });
-    fill(legend, span("faint", index === null ? "peak" : `at ${formatSeconds(seconds)}`), entries);
+    fill(legend, span("faint", index === null ? "highest sample" : `at ${formatSeconds(seconds)}`), entries);
     picture.classList.toggle("reading", index !== null);
     if (index !== null) withAttributes(plot.cursor, { x1: plot.x(seconds), x2: plot.x(seconds) });
   }
