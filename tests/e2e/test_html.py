@@ -154,7 +154,7 @@ def test_holders_are_a_tree_with_retained_sizes(culeak, show):
     }
     largest = next(iter(sizes))
     assert largest.startswith("logging") and sizes[largest].startswith("38.")
-    assert "filters[*]" in tree.locator("> *").first.inner_text()
+    assert "filters[*]" in tree.locator("> *").first.text_content()
     assert [size[:2] for size in sizes.values() if size.endswith("MiB")].count("3.") >= 5
     assert sizes["box"].startswith("7.")
 

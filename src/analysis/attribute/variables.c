@@ -99,7 +99,9 @@ void variables_list(struct attribution *attribution, struct process_summary *sum
     struct map links = {0};
     ARRAY_EACH(row, attribution->process->paths) {
         const struct site_view *view = &attribution->views[row->site];
-        if (!row->whole || !row->bytes || is_of_failure(row)) continue;
+        /* Any object may happen to be a sample, which then stands for far more than it is. */
+        bool is_lone_sample = view->site->kind == KIND_OBJECT && row->bytes == SAMPLE_PERIOD_BYTES;
+        if (!row->whole || !row->bytes || is_of_failure(row) || is_lone_sample) continue;
         uint64_t *link = map_at(attribution->scratch, &links, path_key(row));
         if (!*link) {
             *ARRAY_ADD(&report->arena, summary->variables) = variable_of(report, row);
