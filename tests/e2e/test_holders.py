@@ -96,6 +96,7 @@ def test_a_variable_that_had_only_a_piles_first_block_is_not_its_holder(culeak):
         ("3.11", "a_subinterpreter_runs"),
         ("3.11", "survives_a_filter_that_kills_for_opening"),
         ("3.11", "survives_at_the_limit_of_recursion"),
+        ("3.11", "survives_containers_with_empty_places"),
     ],
 )
 def test_a_look_does_no_harm(culeak, version, case):

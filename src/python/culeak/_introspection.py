@@ -1,5 +1,6 @@
 """Reads objects without running any code of theirs: no __getattribute__, property, __hash__ or __repr__."""
 
+import gc
 import sys
 
 from culeak import _agent
@@ -84,6 +85,14 @@ def native_member(kind: type, name: str) -> "Any":
         if member is not None:
             return member
     return None
+
+
+def referents_of(value: object) -> "list[object]":
+    """Native code may keep a list or a tuple with empty places, and reading one of those would crash."""
+    referents = gc.get_referents(value)
+    if type(value) is list or type(value) is tuple:
+        referents.reverse()
+    return referents
 
 
 def attributes_of(value: object) -> "dict[str, object] | None":

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from culeak._arrays import CLOSURE, GRAPH, TRACEBACK
-from culeak._introspection import attributes_of, derives, fields_of, name_of, native_member
+from culeak._introspection import attributes_of, derives, fields_of, name_of, native_member, referents_of
 from culeak._walk import Root, Walk
 
 TYPE_CHECKING = False
@@ -35,7 +35,8 @@ def _steps_of_items(value: "Any", are_attributes: bool) -> "dict[int, str] | Non
         keys = list(islice(dict.keys(value), _MOST_NAMED_KEYS))
         return {**{id(key): ".keys()" + ANY_ITEM for key in keys if type(key) is not str}, **steps}
     if derives(kind, tuple) and tuple.__len__(value) < _PILE_LENGTH:
-        return {id(item): f"[{number}]" for number, item in enumerate(tuple.__iter__(value))}
+        places = referents_of(value) if kind is tuple else tuple.__iter__(value)
+        return {id(item): f"[{number}]" for number, item in enumerate(places)}
     is_container = (
         any(derives(kind, base) for base in (list, tuple, set, frozenset)) or name_of(kind) == "deque"
     )

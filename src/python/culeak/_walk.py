@@ -3,7 +3,6 @@
 It keeps every object that it has met, since an id is unique only among living ones. All go when it does.
 """
 
-import gc
 import itertools
 import sys
 import time
@@ -19,6 +18,7 @@ from culeak._introspection import (
     is_native,
     locals_of,
     members_of,
+    referents_of,
 )
 from culeak._looks import is_culeaks, is_users
 from culeak._shell import find_shell, kept_by, variables_of
@@ -203,7 +203,7 @@ class Walk:
 
     def _add_referents(self, index: int, value: object) -> None:
         weight, budget = self.weights[index], self.budgets[index]
-        children: list[object] = value if type(value) is list else gc.get_referents(value)
+        children = referents_of(value)
         if len(children) > _LEAST_ITEMS:
             stride = (
                 1 if len(children) <= budget else len(children) // budget + 1 | 1

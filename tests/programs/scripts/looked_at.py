@@ -190,6 +190,23 @@ def piles_up_after_a_long_search():
     return bool(pile_up())
 
 
+def survives_containers_with_empty_places():
+    """ElementTree's parser keeps such a list for as long as it lives."""
+    api = ctypes.pythonapi
+    api.PyList_New.restype = api.PyTuple_New.restype = ctypes.py_object
+    api.PyTuple_SetItem.argtypes = ctypes.c_void_p, ctypes.c_ssize_t, ctypes.py_object
+    long, short, pair = api.PyList_New(100), api.PyList_New(3), api.PyTuple_New(2)
+    many.extend((long, short))
+    inner = []
+    api.Py_IncRef(ctypes.py_object(inner))
+    api.PyTuple_SetItem(id(pair), 1, inner)
+    many.insert(0, pair)
+    keep = inner.append
+    del inner
+    pile_up(lambda: keep(bytes(100_000)))
+    return True
+
+
 def is_killed():
     kept = pile_up()
     os.kill(os.getpid(), signal.SIGKILL)
