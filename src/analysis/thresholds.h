@@ -72,7 +72,8 @@
 #define WAITING_SHARE_OF_WORK 0.25
 /* A program that loads something uses at least this share of a core for it. One that serves uses less. */
 #define LOADING_SHARE_OF_A_CORE 0.25
-/* A rise through so many levels is worth a doubt, though they are too few for a trend. */
+/* A rise through so many levels is worth a doubt, though they are too few for a trend. One fewer will do if
+ * it gains UNJUDGED_BYTES. */
 #define MIN_UNSURE_CYCLES 4
 
 /* Groups. */
@@ -123,6 +124,8 @@
 #define TREND_PAUSE_OVER_WAIT_FACTOR 3.0
 /* But not one below this share, which may be only the program's last piece of other work. */
 #define TREND_SHORT_PAUSE_SHARE 0.125
+/* Steps are even if no wait is longer than this many times the mean, nor the last step that much smaller. */
+#define TREND_EVEN_FACTOR 1.25
 
 /* One block that grows geometrically, as a vector's does. */
 

@@ -85,6 +85,7 @@ struct facts {
 
     bool is_large;             /* Its size matters, whatever its trend. */
     bool has_stopped;          /* It happened once, or stayed level while later work ran. */
+    bool are_open_streams;     /* The buffers of very many of stdio's streams. */
     bool is_unjudged_pile;     /* Very many blocks, in a run too short for a trend. */
     bool outlived_interpreter; /* Many of Python's objects, made by the user's extension. */
     bool has_stale_holder;     /* Only a global that had its address before it was made still has it. */
@@ -98,6 +99,7 @@ struct facts {
     bool rise_is_brief;      /* Only processor time measured it, and for a few seconds. */
     bool rise_is_slight;     /* Only launches measured it, and it is no more than tuning kernels takes. */
     bool rise_is_peak;       /* Only processor time measured it, and the program itself freed the pile. */
+    bool rise_is_large;      /* It is more than a table that one short loop fills. */
     bool may_be_turnover;    /* About as much was freed of what the process had before culeak attached. */
     bool follows_users_pile; /* NVIDIA's records of resources that are piling up. */
 };
@@ -111,6 +113,7 @@ struct facts {
     X(FAILED_RELEASE, "failed-release")                                                                      \
     X(FRAMEWORK_CACHE, "framework-cache")                                                                    \
     X(POOL_PER_LOAD, "pool-per-load")                                                                        \
+    X(OPEN_STREAMS, "open-streams")                                                                          \
     X(KNOWN_PATTERN, "known-pattern")                                                                        \
     X(CUT_STACK, "cut-stack")                                                                                \
     X(PROBED_GROWTH, "probed-growth")                                                                        \

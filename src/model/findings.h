@@ -125,7 +125,12 @@ struct finding {
     const struct variable *variable; /* That holds most of it, or NULL. */
     enum interior interior;
     int64_t interior_offset;
-    int64_t evidence_offset;    /* Where a module records its emergency pool. */
+    int64_t evidence_offset; /* Where a module records its emergency pool. */
+    /* Of what it holds from the user's other lines: the sum, and the line of the largest site. */
+    struct {
+        int64_t bytes, largest_bytes;
+        const struct place *line;
+    } from_elsewhere;
     const char *commonest_file; /* That open descriptors refer to, if known. */
     bool is_graph_pool;         /* The private pools of CUDA graphs. */
     bool thread_exited;

@@ -306,10 +306,21 @@ static const char *reason_of(struct arena *arena, const struct finding *finding)
     }
 }
 
+/* A library's object may refuse to go while others that were made from it are open. */
+static const char *name_other_line(struct arena *arena, const struct finding *finding) {
+    const struct place *line = finding->from_elsewhere.line;
+    if (!line || !finding->trigger || 2 * finding->from_elsewhere.bytes <= finding_bytes(finding)) return "";
+    return arena_format(
+        arena, " Most of what it holds comes from other lines, such as %s; that may need releasing first.",
+        phrase_place(arena, line));
+}
+
 static const char *explain_as_run(struct arena *arena, const struct process_summary *process,
                                   const struct finding *finding) {
     if (finding->judgement.rule == RULE_SHRANK) return "There is less of it than before.";
     if (finding->judgement.rule == RULE_AVOIDABLE_PEAK) return describe_avoidable_peak(finding);
+    if (finding->judgement.rule == RULE_OPEN_STREAMS)
+        return "Each is the buffer of a stream that was never closed. Call fclose when its work is done.";
     if (finding->facts.is_remainder) return describe_remainder(arena, finding);
     if (finding->judgement.rule == RULE_POOL_PER_LOAD)
         return arena_format(arena,
@@ -326,8 +337,8 @@ static const char *explain_as_run(struct arena *arena, const struct process_summ
     bool is_since_attach = process && process->is_attached && finding->facts.state == STATE_UNSCANNED;
     const char *state =
         is_since_attach ? "Made since the attach, and still open." : describe_state(arena, finding);
-    const char *text = arena_format(arena, "%s%s%s%s", state, thread, reason_of(arena, finding),
-                                    hint_explanation(arena, &finding->hint));
+    const char *text = arena_format(arena, "%s%s%s%s%s", state, thread, reason_of(arena, finding),
+                                    name_other_line(arena, finding), hint_explanation(arena, &finding->hint));
     return text + (*text == ' ');
 }
 

@@ -31,6 +31,9 @@ static const char *entrys_doubt(struct arena *arena, const struct entry *entry) 
     if (entry_lead(entry)->judgement.rule == RULE_STALE_HOLDER ||
         entry_lead(entry)->judgement.rule == RULE_UNTRACED_HANDLE)
         return arena_format(arena, "%s may be lost", amount);
+    if (entry_lead(entry)->judgement.rule == RULE_OPEN_STREAMS)
+        return arena_format(arena, "%s were never closed",
+                            units_of(arena, entry_lead(entry)->amount.count, "stream"));
     if (entry_lead(entry)->judgement.rule == RULE_AVOIDABLE_PEAK)
         return arena_format(arena, "a peak of %s could be avoided", amount);
     if (entry_lead(entry)->judgement.rule == RULE_HIDDEN_POOL)

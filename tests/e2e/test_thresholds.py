@@ -24,6 +24,11 @@ def until(end, size, **options):
     return Site(lambda work: (min(work, end), min(work, end) * size), **options)
 
 
+def epochs(length, size, most):
+    """One more block after each epoch, but for the last, which no mark follows."""
+    return Site(lambda work: (count := min((work - 1) // length, most), count * size))
+
+
 def single(at, size, **options):
     return Site(lambda work: (work >= at, (work >= at) * size), **options)
 
@@ -134,6 +139,15 @@ CASES = {
     "LOADING_SHARE_OF_A_CORE": [(*load_then_serve(0.3), "unsure-rise"), (*load_then_serve(0.2), GROWTH)],
     "MIN_CYCLES": [(marks(8), [blocks(MIB)], GROWTH), (marks(7), [blocks(MIB)], "unsure-rise")],
     "MIN_UNSURE_CYCLES": [(marks(4), [blocks(MIB)], "unsure-rise"), (marks(3), [blocks(MIB)], "in-use")],
+    "TREND_EVEN_FACTOR": [
+        (marks(40), [epochs(10, 40 * MIB, 4)], "unsure-rise"),
+        (marks(40), [epochs(10, 20 * MIB, 4)], "in-use"),
+        (marks(44), [epochs(10, 40 * MIB, 3)], "in-use"),
+    ],
+    "TREND_DYING_SHARE_OF_SECOND": [
+        (marks(40), [Site(lambda work: (min(work, 16), min(work, 16) * MIB + work * 8))], SMALL),
+        (marks(40), [Site(lambda work: (work, min(work, 16) * MIB + work * 64 * KIB))], GROWTH),
+    ],
     "MIN_RISE_SECONDS": [
         (timed(20, 0.32), [blocks(MIB)], GROWTH),
         (timed(20, 0.22), [blocks(MIB)], "in-use"),
@@ -141,6 +155,8 @@ CASES = {
     "BRIEF_SECONDS": [
         (timed(40, 12), [blocks(MIB, left=0)], "long-peak"),
         (timed(40, 8), [blocks(MIB, left=0)], "peak"),
+        (timed(40, 8), [blocks(2 * MIB, left=0)], "long-peak"),
+        (timed(40, 1.5), [blocks(2 * MIB, left=0)], "peak"),
     ],
     "MIN_SEQUEL_SHARE": [
         (after_marks(30), [blocks(MIB)], GROWTH),
@@ -365,6 +381,11 @@ def test_the_parts_at_the_end_say_what_a_remainder_is(judge):
 @pytest.mark.parametrize(("step", "count"), [(3 * MIB, 1), (2 * MIB, 0)])
 def test_what_any_fork_of_pytorch_copies_is_no_rise(judge, step, count):
     assert len(remainders(judge(with_figures(LAUNCHES, copied_bytes=lambda work: work * step), []))) == count
+
+
+@pytest.mark.parametrize(("step", "kinds"), [(200, ["descriptor"]), (40, [])])
+def test_descriptors_in_a_run_too_short_for_a_trend(judge, step, kinds):
+    assert remainders(judge(with_figures(timed(3, 0.05), descriptors=lambda work: work * step), [])) == kinds
 
 
 @pytest.mark.parametrize(("step", "kinds"), [(4, ["descriptor"]), (2, [])])

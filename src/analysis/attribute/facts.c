@@ -17,6 +17,8 @@ static void set_rise(struct facts *facts, const struct group *group, enum measur
     facts->rise_is_brief = is_in_processor_time && growth->seconds < BRIEF_SECONDS;
     facts->rise_is_slight = growth->clock == CLOCK_LAUNCHES && measure != MEASURE_GPU_BYTES &&
                             growth->gain < (measure == MEASURE_HANDLES ? TUNING_HANDLES : TUNING_BYTES);
+    facts->rise_is_large =
+        measure != MEASURE_HANDLES && growth->gain >= UNJUDGED_BYTES && growth->seconds >= FILLING_SECONDS;
     facts->rise_is_peak = is_in_processor_time && growth->is_freed;
 }
 
@@ -50,6 +52,13 @@ static void set_pile(const struct attribution *attribution, const struct site_vi
                                   attribution->process->ending == END_EXIT &&
                                   amount.bytes >= (view->is_estimate ? SAMPLED_BYTES : MATTERING_BYTES) &&
                                   amount.count >= MATTERING_HANDLES;
+}
+
+/* libc has a list of all streams, so one that was never closed is never lost. */
+static bool are_open_streams(const struct site_view *view, const struct finding *finding) {
+    return view->known == KNOWN_STDIO_BUFFER && view->origin.line && !finding->facts.is_in_system_program &&
+           finding->amount.count >= REMAINDER_DESCRIPTORS && finding->growth.trend != TREND_BOUNDED &&
+           finding->facts.state != STATE_RELEASED;
 }
 
 /* What libc allocates and keeps in its own variables is libc's, whoever's call needed it. */
@@ -164,6 +173,11 @@ void facts_settle(struct attribution *attribution, const struct site_view *view,
     facts->may_be_turnover = finding->growth.cycle && turnover_may_explain(attribution, view);
     set_pile(attribution, view, finding);
     settle_owner(view, finding);
+    if ((facts->are_open_streams =
+             attribution->process->tool == TOOL_CULEAK && are_open_streams(view, finding))) {
+        facts->owner = OWNER_PROGRAM;
+        finding->module = place_module(view->origin.line);
+    }
     add_headroom(attribution, finding);
     if (is_lost || finding->growth.cycle || facts->owner == OWNER_PROGRAM || facts->kind != KIND_HOST)
         add_curve(attribution, view, finding);

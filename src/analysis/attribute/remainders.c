@@ -101,12 +101,33 @@ static void add_copied(struct figures *figures) {
     if (matters(rise) && rise.gain >= COPIED_BYTES) add_finding(figures, KIND_COPIED, rise);
 }
 
+/* A run can open hundreds in too few samples for a trend. */
+static struct outside_rise from_first_to_last(const struct figures *figures) {
+    size_t first = 0, last = figures->samples.count;
+    while (first < last && isnan(figures->values[first])) first++;
+    while (first < last && isnan(figures->values[--last])) continue;
+    if (first >= last) return (struct outside_rise){0};
+    double gain = figures->values[last] - figures->values[first],
+           seconds =
+               seconds_of(figures->samples.items[last]->time_ns - figures->samples.items[first]->time_ns),
+           rate = seconds > 0 ? gain / seconds : 0;
+    return (struct outside_rise){.growth = {.trend = TREND_UNKNOWN,
+                                            .cycle = "second",
+                                            .source = SERIES_TIME,
+                                            .rate = {.bytes_per_cycle = rate},
+                                            .seconds = seconds},
+                                 .gain = gain,
+                                 .first = first,
+                                 .last = last};
+}
+
 static void add_descriptors(struct figures *figures) {
     const struct process *process = figures->attribution->process;
     for (size_t i = 0; i < figures->samples.count; i++)
         figures->values[i] =
             figures->samples.items[i]->descriptors > 0 ? (double)figures->samples.items[i]->descriptors : NAN;
     struct outside_rise rise = rise_of(figures);
+    if (rise.growth.trend == TREND_UNKNOWN && !process->uses_cuda) rise = from_first_to_last(figures);
     if (rise.gain < REMAINDER_DESCRIPTORS) return;
     struct finding *finding = add_finding(figures, KIND_DESCRIPTOR, rise);
     finding->commonest_file = report_text_copy(figures->attribution->report, process->commonest_file);

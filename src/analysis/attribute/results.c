@@ -131,8 +131,13 @@ static void add_indirect(struct attribution *attribution, const struct result *r
         rate_add(&included.rate, part_in_pile(view)->rate, (double)result->count / (double)view->lost.count);
     struct finding *leader = attribution->views[result->leader].findings[STATE_LOST];
     finding_include(attribution->scratch, leader, included);
-    if (view->origin.line && origin_line_key(&view->origin) == leader->entry_key)
-        note_shared_pointers(leader, &view->origin);
+    if (!view->origin.line) return;
+    if (origin_line_key(&view->origin) == leader->entry_key)
+        return note_shared_pointers(leader, &view->origin);
+    leader->from_elsewhere.bytes += result->bytes;
+    if (result->bytes <= leader->from_elsewhere.largest_bytes) return;
+    leader->from_elsewhere.largest_bytes = result->bytes;
+    leader->from_elsewhere.line = view->origin.line;
 }
 
 static void add_unscanned(struct attribution *attribution, struct site_view *view) {

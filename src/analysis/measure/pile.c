@@ -68,7 +68,8 @@ static bool climbs(const struct curve *curve, size_t start) {
         if (point_size(curve->points[i]) < point_size(curve->points[i - 1])) return false;
         levels += point_size(curve->points[i]) > point_size(curve->points[i - 1]);
     }
-    return levels >= MIN_UNSURE_CYCLES;
+    bool is_large = curve->points[curve->count - 1].bytes - curve->points[start].bytes >= UNJUDGED_BYTES;
+    return levels + is_large >= MIN_UNSURE_CYCLES;
 }
 
 /* Whether it rose for less than so long, and with the processor busy. The last step's time may include a

@@ -116,6 +116,16 @@ static bool is_step_overdue(struct series series, const struct steps *steps) {
     return breaks_rhythm || pause > TREND_LONG_PAUSE_SHARE * span;
 }
 
+/* A few even steps, such as one for each epoch, leave a long pause at the end without having stopped. */
+static bool keeps_slow_rhythm(struct series series, const struct steps *steps) {
+    double mean_wait = (steps->last->x - series.points[0].x) / (double)steps->count,
+           mean_step = (last_y(series) - y_at(series, 0)) / (double)steps->count,
+           last_step = last_y(series) - last_y(series) / steps->last_factor;
+    return steps->count > 1 && steps->longest_wait <= TREND_EVEN_FACTOR * mean_wait &&
+           final_pause(series, steps) <= TREND_EVEN_FACTOR * mean_wait &&
+           TREND_EVEN_FACTOR * last_step >= mean_step;
+}
+
 static double gain_in_quarter(struct series series, int quarter) {
     return y_at_share(series, quarter / 4.0) - y_at_share(series, (quarter - 1) / 4.0);
 }
@@ -128,14 +138,25 @@ static bool is_dying_away(struct series series, const struct steps *steps) {
            last_gain < TREND_DYING_SHARE_OF_THIRD * gain_in_quarter(series, 3);
 }
 
+/* A cache that fills in the second quarter may creep up afterwards, and that is then its rate. */
+static bool warms_up_for_long(struct series series, const struct steps *steps) {
+    return steps->count >= TREND_MIN_STEPS_TO_DIE_AWAY && part(series, 0.5, 1).points->x < steps->last->x &&
+           gain_in_quarter(series, 3) + gain_in_quarter(series, 4) <
+               TREND_DYING_SHARE_OF_SECOND * gain_in_quarter(series, 2);
+}
+
 static struct trend_fit fit_steps(struct series series) {
     struct steps steps = find_steps(series);
     bool is_geometric = grows_geometrically(series, &steps);
     bool has_stopped = is_geometric ? is_geometric_step_overdue(series, &steps)
                                     : is_step_overdue(series, &steps) || is_dying_away(series, &steps);
-    if (has_stopped) return (struct trend_fit){.trend = TREND_BOUNDED};
+    if (has_stopped)
+        return (struct trend_fit){
+            .trend = !is_geometric && keeps_slow_rhythm(series, &steps) ? TREND_UNKNOWN : TREND_BOUNDED};
     if (steps.count < (is_geometric ? TREND_MIN_GEOMETRIC_STEPS : TREND_MIN_STEPS))
         return (struct trend_fit){.trend = TREND_UNKNOWN};
+    if (!is_geometric && warms_up_for_long(series, &steps))
+        return rate_between(part(series, 0.5, 1).points, steps.last);
     /* The last step lies past the first x, or the next would have been overdue. */
     bool has_settled_span = steps.first_settled && steps.first_settled->x < steps.last->x;
     return rate_between(has_settled_span ? steps.first_settled : series.points, steps.last);

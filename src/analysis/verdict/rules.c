@@ -22,6 +22,10 @@ static bool pool_per_load(const struct facts *facts) {
     return facts->known == KNOWN_EMERGENCY_POOL && facts->rises;
 }
 
+static bool open_streams(const struct facts *facts) {
+    return facts->are_open_streams && (!grows(facts) || facts->rise_is_brief);
+}
+
 /* A pool that starts its threads one by one makes their storage rise until it joins them. */
 static bool known_pattern(const struct facts *facts) {
     bool piles_up =
@@ -108,7 +112,7 @@ static bool peak(const struct facts *facts) {
     return (facts->rises || facts->may_rise) && facts->rise_is_peak;
 }
 static bool long_peak(const struct facts *facts) {
-    return peak(facts) && grows(facts) && !facts->rise_is_brief;
+    return peak(facts) && grows(facts) && (!facts->rise_is_brief || facts->rise_is_large);
 }
 static bool their_growth(const struct facts *facts) { return is_theirs(facts) && grows(facts); }
 
@@ -161,6 +165,7 @@ static const struct {
     {RULE_FAILED_RELEASE, failed_release, VERDICT_MISUSE, OUTCOME_FAULT},
     {RULE_FRAMEWORK_CACHE, framework_cache, VERDICT_HELD, OUTCOME_CLEAR},
     {RULE_POOL_PER_LOAD, pool_per_load, VERDICT_UPSTREAM, OUTCOME_DOUBT},
+    {RULE_OPEN_STREAMS, open_streams, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_KNOWN_PATTERN, known_pattern, VERDICT_HARMLESS, OUTCOME_CLEAR},
     {RULE_CUT_STACK, cut_stack, VERDICT_HELD, OUTCOME_DOUBT},
     {RULE_PROBED_GROWTH, probed_growth, VERDICT_UPSTREAM, OUTCOME_DOUBT},

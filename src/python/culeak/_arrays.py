@@ -4,6 +4,7 @@ Nothing here waits for a GPU, starts work on one, or runs a hook.
 """
 
 import sys
+from itertools import islice
 
 from culeak import _agent
 from culeak._introspection import (
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 # As enum path_ways has them.
 VIEW, GRAPH, GRADIENT, CLOSURE, TRACEBACK, NATIVE, OUT_OF_MEMORY, LIBRARY = (1 << bit for bit in range(8))
 
+_MOST_ITEMS = 20_000
+
 
 class Reader:
     """For one type."""
@@ -40,6 +43,10 @@ class Reader:
 
     def edges(self, value: "Any") -> "list[Edge]":
         return []
+
+    def stride(self, value: "Any") -> int:
+        """How many items each of its edges to one stands for."""
+        return 1
 
     def address(self, value: "Any") -> "int | None":
         return None
@@ -114,8 +121,12 @@ class NumPyArray(Reader):
         is_part = derives(type(base), bases_of(self.kind)[-2]) and self.get(base, "nbytes") > 2 * own_bytes
         edges: list[Edge] = [(".base", base, VIEW if is_part else 0)]
         if self.get(value, "dtype").kind == "O":
-            edges += [("[*]", item, 0) for item, _ in zip(self.get(value, "flat"), range(20_000))]
+            items = islice(self.get(value, "flat"), 0, None, self.stride(value))
+            edges += [("[*]", item, 0) for item in items]
         return edges
+
+    def stride(self, value: "Any") -> int:
+        return int(self.get(value, "size")) // _MOST_ITEMS + 1
 
 
 class CuPyArray(Reader):

@@ -184,10 +184,16 @@ class Walk:
             return OPAQUE
         return BUFFERED if any(derives(kind, base) for base in (list, dict, set, bytearray)) else PLAIN
 
-    def add_step(self, index: int, step: str, value: object, ways: int) -> None:
-        child = self.add(value, index, self.weights[index], self.budgets[index])
+    def add_step(self, index: int, step: str, value: object, ways: int, stride: int = 1) -> None:
+        child = self.add(value, index, self.weights[index] * stride, self.budgets[index])
         if child is not None:
             self.steps[child] = (step, ways)
+
+    def _add_edges(self, index: int, reader: Reader) -> None:
+        edges = attempt(reader.edges, self.objects[index]) or ()
+        stride = reader.stride(self.objects[index]) if len(edges) > _LONG_ITEMS else 1
+        for step, value, ways in edges:
+            self.add_step(index, step, value, ways, stride if step == "[*]" else 1)
 
     def _add_members(self, index: int) -> None:
         for name, value in list(members_of(self.objects[index]).items()):
@@ -245,7 +251,6 @@ class Walk:
                 (self.buffered if sort == BUFFERED else self.opaque).append(index)
             if id(kind) in self.readers:
                 self.arrays.append(index)
-                for edge in attempt(self.readers[id(kind)].edges, value) or ():
-                    self.add_step(index, *edge)
+                self._add_edges(index, self.readers[id(kind)])
             self._add_referents(index, value)
         return True
