@@ -5,7 +5,7 @@ import culeak
 import numpy
 
 texts = numpy.empty(150_000, object)
-for number in range(len(texts)):
+for number in reversed(range(len(texts))):
     texts[number] = "x" * 600 + str(number)
     if number % 1000 == 0:
         culeak.mark("batch")
