@@ -1,6 +1,4 @@
 /* Says which findings make one entry. compare/entries.c adds them up, once processes have been merged. */
-#include <stdlib.h>
-
 #include "analysis/attribute/attribution.h"
 #include "analysis/thresholds.h"
 
@@ -49,13 +47,18 @@ static void adopt_beneath(struct attribution *attribution, const struct finding 
             (*link)->entry_key = leader->entry_key;
 }
 
-/* A leak of as many things as there are descriptors has those open. */
+/* A leak of as many things as there are descriptors has those open. They were counted at the last sample,
+ * which in a short run may be long before the end. */
 static void adopt_descriptors(struct attribution *attribution, struct finding *descriptors) {
-    int64_t count = descriptors->amount.count;
-    ARRAY_EACH(link, attribution->findings)
-        if ((*link)->judgement.outcome == OUTCOME_FAULT && (*link)->amount.count >= REMAINDER_DESCRIPTORS &&
-            llabs((*link)->amount.count - count) < REMAINDER_DESCRIPTORS)
+    int64_t least = descriptors->amount.count,
+            most = descriptors->growth.seconds < MIN_RISE_SECONDS ? INT32_MAX : least;
+
+    ARRAY_EACH(link, attribution->findings) {
+        int64_t count = (*link)->amount.count;
+        if ((*link)->judgement.outcome == OUTCOME_FAULT && count >= REMAINDER_DESCRIPTORS &&
+            count > least - REMAINDER_DESCRIPTORS && count < most + REMAINDER_DESCRIPTORS)
             descriptors->entry_key = (*link)->entry_key;
+    }
 }
 
 static bool piles_up(const struct finding *finding) {
