@@ -97,7 +97,9 @@ const char *phrase_rate(struct arena *arena, const struct growth *growth) {
         (rate->bytes_per_cycle <= 0 && rate->count_per_cycle <= 0))
         return NULL;
     const char *amount = rate->bytes_per_cycle > 0 ? units_bytes(arena, rate->bytes_per_cycle)
-                                                   : arena_format(arena, "%.3g", rate->count_per_cycle);
+                         : rate->count_per_cycle >= 100
+                             ? units_count(arena, (int64_t)(rate->count_per_cycle + 0.5))
+                             : arena_format(arena, "%.3g", rate->count_per_cycle);
     const char *quote = growth->source <= SERIES_NVTX ? "\"" : "";
     return arena_format(arena, "%s per %s%s%s", amount, quote, growth->cycle, quote);
 }

@@ -97,11 +97,22 @@ def test_a_variable_that_had_only_a_piles_first_block_is_not_its_holder(culeak):
         ("3.11", "survives_a_filter_that_kills_for_opening"),
         ("3.11", "survives_at_the_limit_of_recursion"),
         ("3.11", "survives_containers_with_empty_places"),
+        ("3.11", "survives_inside_the_making_of_a_dict"),
+        ("3.11", "a_search_leaves_no_garbage"),
+        ("3.11", "no_mixin_or_mock_is_asked"),
+        ("3.11", "no_tracer_is_told"),
+        ("3.11", "survives_an_audit_hook_that_refuses"),
+        ("3.11", "a_pickle_stays_as_it_was"),
     ],
 )
 def test_a_look_does_no_harm(culeak, version, case):
     result = culeak.run(find_python(version), SCRIPTS / "looked_at.py", case)
     assert (result.status, result.stdout) == (0, "True\n"), result.stderr
+
+
+def test_a_look_leaves_pytorch_as_it_was(culeak):
+    result = culeak.run(torch_python(), SCRIPTS / "torch_looked_at.py", env=SETTINGS, timeout=300)
+    assert (result.status, result.stdout) == (0, "[(3+2j)] None\n"), result.stderr
 
 
 def test_a_long_search_does_not_cost_a_later_pile_its_look(culeak):

@@ -12,6 +12,8 @@ bool python_api_find(const struct module *interpreter) {
 #undef X
     python_api.recursion_error = exports_find(interpreter, "PyExc_RecursionError");
     python_api.memory_error = exports_find(interpreter, "PyExc_MemoryError");
+    python_api.enter_tracing = exports_find(interpreter, "PyThreadState_EnterTracing");
+    python_api.leave_tracing = exports_find(interpreter, "PyThreadState_LeaveTracing");
     return python_api.recursion_error && python_api.memory_error;
 }
 

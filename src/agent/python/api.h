@@ -38,6 +38,7 @@ struct python_method {
     X(PyInterpreterState_Get, void *, (void))                                                                \
     X(PyInterpreterState_Main, void *, (void))                                                               \
     X(PyThreadState_SetAsyncExc, int, (unsigned long, void *))                                               \
+    X(PyThreadState_Get, void *, (void))                                                                     \
     X(PyErr_Occurred, void *, (void))                                                                        \
     X(PyArg_ParseTuple, int, (void *, const char *, ...))                                                    \
     X(PyObject_SetAttrString, int, (void *, const char *, void *))                                           \
@@ -66,6 +67,7 @@ extern struct python_api {
     PYTHON_API(X)
 #undef X
     void **recursion_error, **memory_error;
+    void (*enter_tracing)(void *thread), (*leave_tracing)(void *thread); /* NULL before Python 3.11. */
 } python_api;
 
 /* Returns whether all were found. Safe anywhere. */

@@ -145,6 +145,18 @@ void *holdings_find(void *self, void *arguments) {
     return list;
 }
 
+void *holdings_every_nth(void *self, void *arguments) {
+    void *items;
+    long stride;
+    if (!python_api.PyArg_ParseTuple(arguments, "Ol", &items, &stride)) return NULL;
+    void *list = python_api.PyList_New(0);
+    for (long i = 0; list && i < python_api.PyList_Size(items); i += stride) {
+        void *item = python_api.PyList_GetItem(items, i);
+        if (item) list = python_append(list, python_api.Py_BuildValue("O", item));
+    }
+    return list;
+}
+
 void *holdings_forget_claims(void *self, void *arguments) {
     index_free(&claimed);
     index_free(&entered);

@@ -4,5 +4,5 @@
 
 #include "agent/python/api.h"
 
-python_function holdings_find, holdings_forget_claims, holdings_piles, holdings_site_totals,
-    holdings_add_path, holdings_local;
+python_function holdings_find, holdings_every_nth, holdings_forget_claims, holdings_piles,
+    holdings_site_totals, holdings_add_path, holdings_local;

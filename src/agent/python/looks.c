@@ -21,6 +21,7 @@ enum { FIRST_ALLOWANCE_NS = 500000000, MOST_ALLOWANCE_NS = 2000000000, RUN_PER_A
 enum { REASON_PILE, REASON_AT_ONCE, REASON_OUT_OF_MEMORY };
 enum { ANSWER_AGAIN, ANSWER_DONE, ANSWER_SEARCHED };
 
+static THREAD_LOCAL bool is_in_collection;
 static bool is_started, is_wanted, is_urgent, is_pending, is_looking;
 static uint64_t looked_ns, searched_ns, next_ns;
 
@@ -102,9 +103,14 @@ bool looks_run(bool at_once) {
     ledger_pause_clock();
     scripts_are_hidden = true;
     gil_keep(true);
+    /* As inside a tracer, so that no debugger, profiler or coverage tool is told of the look. */
+    if (python_api.enter_tracing) python_api.enter_tracing(python_api.PyThreadState_Get());
     void *module = python_module("culeak._looks"),
-         *answer = module ? python_api.PyObject_CallMethod(module, "look", "ii", reason, may_search) : NULL;
+         *answer = module ? python_api.PyObject_CallMethod(module, "look", "iii", reason, may_search,
+                                                           is_in_collection)
+                          : NULL;
     bool has_raised = module && !answer && is_programs_exception();
+    if (python_api.leave_tracing) python_api.leave_tracing(python_api.PyThreadState_Get());
     gil_keep(false);
     scripts_are_hidden = false;
     ledger_resume_clock();
@@ -133,7 +139,9 @@ void *looks_on_collection(void *self, void *arguments) {
     bool begins = text_is(phase, "start");
     tensors_note_collection(begins);
     bool may_look = !begins && tls.thread && LOAD(is_wanted) && tls.thread->tid != ledger->pid;
+    is_in_collection = true;
     if (may_look && !looks_run(false)) send_exception_again();
+    is_in_collection = false;
     return python_none();
 }
 

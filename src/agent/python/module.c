@@ -108,6 +108,7 @@ static struct python_method methods[] = {
     PYTHON_METHOD("start_looking", looks_start),
     PYTHON_METHOD("on_collection", looks_on_collection),
     PYTHON_METHOD("find", holdings_find),
+    PYTHON_METHOD("every_nth", holdings_every_nth),
     PYTHON_METHOD("forget_claims", holdings_forget_claims),
     PYTHON_METHOD("piles", holdings_piles),
     PYTHON_METHOD("site_totals", holdings_site_totals),

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     add_path: Callable[
         [int, int, int, tuple[bytes, ...], int, int, int, int], None
     ]  # See struct ledger_path.
+    every_nth: Callable[[list[Any], int], list[Any]]  # As a slice does, but without a list's empty places.
     local: Callable[[FrameType, int], object]  # By its number, and only before Python 3.13.
 
     # Their stale pointers would hide a lost block. From then on, new objects are cleared too.

@@ -4,7 +4,7 @@ Nothing here waits for a GPU, starts work on one, or runs a hook.
 """
 
 import sys
-from itertools import islice
+from _thread import get_ident
 
 from culeak import _agent
 from culeak._introspection import (
@@ -60,10 +60,11 @@ class Reader:
 
 def _is_backward_running() -> bool:
     """It changes gradients and frees what was saved, and needs no GIL for that."""
-    frames = sys._current_frames().values()
+    frames = sys._current_frames()
+    del frames[get_ident()]  # This very frame, which would be in a cycle and keep the whole walk alive.
     if not HAS_GIL:
-        return len(frames) > 1
-    return any(frame.f_code.co_name == "_engine_run_backward" for frame in frames)
+        return bool(frames)
+    return any(frame.f_code.co_name == "_engine_run_backward" for frame in frames.values())
 
 
 class Tensor(Reader):
@@ -78,9 +79,17 @@ class Tensor(Reader):
     def edges(self, value: "Any") -> "list[Edge]":
         if not self.get(value, "requires_grad") or _is_backward_running():
             return []
+        # Asking a view for its node can make PyTorch build that anew.
+        base = self.get(value, "_base")
+        if base is not None and self.get(base, "requires_grad"):
+            return [("", base, 0)]
         if self.get(value, "is_leaf"):
             return [(".grad", self.get(value, "grad"), GRADIENT)]
         return [(".grad_fn", self.get(value, "grad_fn"), GRAPH)]
+
+    def shape(self, value: "Any") -> str:
+        # torch.jit.trace would record the question.
+        return "" if sys.modules["torch._C"]._get_tracing_state() else super().shape(value)
 
     def address(self, value: "Any") -> "int | None":
         # data_ptr() would copy a lazy clone, and the storage's object would stay with the storage.
@@ -118,11 +127,13 @@ class NumPyArray(Reader):
 
     def edges(self, value: "Any") -> "list[Edge]":
         base, own_bytes = self.get(value, "base"), self.get(value, "nbytes")
-        is_part = derives(type(base), bases_of(self.kind)[-2]) and self.get(base, "nbytes") > 2 * own_bytes
+        is_part = (
+            derives(type(base), _loaded("numpy", "ndarray")) and self.get(base, "nbytes") > 2 * own_bytes
+        )
         edges: list[Edge] = [(".base", base, VIEW if is_part else 0)]
         if self.get(value, "dtype").kind == "O":
-            items = islice(self.get(value, "flat"), 0, None, self.stride(value))
-            edges += [("[*]", item, 0) for item in items]
+            items = self.get(value, "flat")
+            edges += [("[*]", items[at], 0) for at in range(0, self.get(value, "size"), self.stride(value))]
         return edges
 
     def stride(self, value: "Any") -> int:
@@ -159,7 +170,9 @@ def reader_for(kind: type) -> "Reader | None":
         return NumPyArray(kind)
     if derives(kind, _loaded("cupy", "ndarray")):
         return CuPyArray(kind)
-    if name_of(kind) == "ArrayImpl" and native_member(kind, "unsafe_buffer_pointer"):
+    if name_of(kind) == "ArrayImpl" and any(
+        "unsafe_buffer_pointer" in members_of(base) for base in bases_of(kind)
+    ):
         return JaxArray(kind)
     is_node = (
         "torch._C" in sys.modules

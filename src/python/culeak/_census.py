@@ -3,10 +3,10 @@
 import heapq
 import os
 import sys
-import time
 
 from culeak._arrays import CuPyArray, NumPyArray, Tensor
 from culeak._introspection import attempt
+from culeak._looks import thread_time
 from culeak._paths import ANY_ITEM, Paths
 from culeak._walk import Walk
 
@@ -80,12 +80,12 @@ def holders_in(walk: Walk) -> "list[tuple[int, str, bool]]":
 
 def of_program() -> "list[tuple[int, str, bool]]":
     walk = Walk()
-    deadline = time.thread_time() + _USERS_SECONDS
+    deadline = thread_time() + _USERS_SECONDS
     for add_roots in (walk.add_users_roots, walk.add_shells_roots, walk.add_libraries_frames):
         add_roots()
         walk.run(deadline)
     walk.add_libraries_globals(with_classes=False)
-    walk.run(time.thread_time() + _LIBRARIES_SECONDS)
+    walk.run(thread_time() + _LIBRARIES_SECONDS)
     return holders_in(walk)
 
 
@@ -93,5 +93,5 @@ def of_shell() -> "list[tuple[int, str, bool]]":
     """What IPython holds, whether or not a variable does too."""
     walk = Walk()
     walk.add_shells_roots()
-    walk.run(time.thread_time() + _USERS_SECONDS)
+    walk.run(thread_time() + _USERS_SECONDS)
     return holders_in(walk)

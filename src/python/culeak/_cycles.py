@@ -1,10 +1,9 @@
 """Finds the reference cycles that no variable leads to, once a walk has met all that one does."""
 
 import gc
-import itertools
-import time
 
 from culeak._introspection import derives, name_of
+from culeak._looks import thread_time
 from culeak._paths import steps_from
 from culeak._walk import Root, Walk
 
@@ -12,9 +11,12 @@ _MOST_OBJECTS = 64
 
 
 def _all_but_tuples() -> "list[object]":
-    """A tuple that is being built must not be referred to. This is one call, so no thread runs meanwhile."""
-    objects, twins = itertools.tee(itertools.chain.from_iterable(map(gc.get_objects, [None])))
-    return list(itertools.compress(objects, map(id(tuple).__ne__, map(id, map(type, twins)))))
+    """A tuple that is being built must not be referred to once the program goes on."""
+    objects = gc.get_objects()
+    try:
+        return [value for value in objects if type(value) is not tuple]
+    finally:
+        objects.clear()  # It has this function's iterator, and would be in a cycle.
 
 
 def _cycle_through(start: object, seen: "set[int]") -> "list[object]":
@@ -60,5 +62,5 @@ def add_cycles(walk: Walk, unmet: "list[object]", deadline: float) -> None:
         cycle = [] if id(value) in walk.seen else _cycle_through(value, walk.seen)
         if cycle:
             walk.add_root(value, Root(name_of(type(value)), cycle=_written(cycle)))
-        if not walk.run(deadline) or time.thread_time() > deadline:
+        if not walk.run(deadline) or thread_time() > deadline:
             return

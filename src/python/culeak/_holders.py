@@ -4,9 +4,6 @@ The program's own variables nearly always lead to a pile, in a few thousand obje
 hundreds of thousands, so they are walked only for a large pile that is still unexplained.
 """
 
-import os
-import time
-
 from culeak import _agent
 from culeak._arrays import GRAPH, NATIVE, OUT_OF_MEMORY, VIEW
 from culeak._cycles import add_cycles, unmet_by
@@ -17,7 +14,9 @@ from culeak._looks import (
     ANSWER_SEARCHED,
     REASON_OUT_OF_MEMORY,
     REASON_PILE,
+    getpid,
     piles_of_imports,
+    thread_time,
 )
 from culeak._paths import Path, Paths
 from culeak._walk import Walk
@@ -36,7 +35,7 @@ class _History:
     """Of this process, by site. Sizes are bytes, or else handles."""
 
     def __init__(self) -> None:
-        self.pid, self.look_count = os.getpid(), 0
+        self.pid, self.look_count = getpid(), 0
         self.first_sizes: dict[int, int] = {}
         self.written_sizes: dict[int, int] = {}
         self.searched_sizes: dict[int, int] = {}  # When the libraries were last walked for it.
@@ -202,7 +201,7 @@ class _Look:
         }
 
     def search_deeply(self, suspects: "set[int]") -> None:
-        deadline = time.thread_time() + _DEEP_SECONDS
+        deadline = thread_time() + _DEEP_SECONDS
         _history.searched_sizes.update((site, self.piles[site]) for site in suspects)
         self.walk.add_libraries_globals()
         if not self.advance(deadline):
@@ -214,7 +213,7 @@ class _Look:
             add_cycles(self.walk, unmet, deadline)
             self.advance(deadline)
         for site in suspects.intersection(self.unexplained()):
-            if time.thread_time() < deadline and site not in _history.written_sizes:
+            if thread_time() < deadline and site not in _history.written_sizes:
                 _agent.add_path(
                     site, _history.look_count, NATIVE, (b"",) * 7, 0, 0, *_agent.site_totals(site)[:2]
                 )
@@ -225,7 +224,7 @@ def _look(reason: int, may_search: bool) -> int:
     for site, size in state.piles.items():
         may_be_start_up = not _agent.is_late and (_history.look_count == 1 or site in piles_of_imports)
         _history.first_sizes.setdefault(site, size if may_be_start_up else 0)
-    deadline = time.thread_time() + _SHALLOW_SECONDS
+    deadline = thread_time() + _SHALLOW_SECONDS
     state.walk.add_users_roots()
     state.advance(deadline)
     state.walk.add_shells_roots()
@@ -249,7 +248,7 @@ def forget_history() -> None:
 
 
 def look(reason: int, may_search: bool) -> int:
-    if _history.pid != os.getpid():
+    if _history.pid != getpid():
         forget_history()
     _history.look_count += 1
     return _look(reason, may_search)

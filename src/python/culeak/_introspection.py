@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from culeak import _agent
+from culeak import _agent, _looks
 from culeak._looks import is_programs
 
 TYPE_CHECKING = False
@@ -14,12 +14,13 @@ if TYPE_CHECKING:
 
 _OF_TYPES: "dict[str, Any]" = dict(type.__dict__)
 _Member, _Getter = type(_OF_TYPES["__basicsize__"]), type(_OF_TYPES["__name__"])
+_NATIVE_MEMBERS = (_Member, _Getter, type(list.__len__), type(list.append))
 Module, Frame, Function = type(sys), type(sys._getframe()), type(lambda: None)
 
 # The interpreter's own getters that only fetch a field.
 _PLAIN_GETTERS = {"__traceback__", "__context__", "__cause__", "args", "tb_next", "tb_frame"}
 _PLAIN_GETTERS |= {"__defaults__", "__kwdefaults__", "cell_contents", "__self__"}
-_HAS_FAST_LOCALS, _IS_IMMUTABLE, _IS_MADE_AT_RUN_TIME = 1, 1 << 8, 1 << 9
+_HAS_FAST_LOCALS, _HAS_MANAGED_DICT, _IS_IMMUTABLE, _IS_MADE_AT_RUN_TIME = 1, 1 << 4, 1 << 8, 1 << 9
 _WORD_BYTES = 8
 
 # Without it, other threads run on during a look, and reading their frames can crash.
@@ -79,10 +80,10 @@ def is_native(kind: type) -> bool:
 
 
 def native_member(kind: type, name: str) -> "Any":
-    """The descriptor or method of that name that is written in C, whatever a subclass puts before it."""
+    """The descriptor or method of that name that is written in C, whatever a subclass or a mixin has."""
     for base in reversed(bases_of(kind)):
         member = members_of(base).get(name)
-        if member is not None:
+        if any(type(member) is native for native in _NATIVE_MEMBERS):
             return member
     return None
 
@@ -95,7 +96,39 @@ def referents_of(value: object) -> "list[object]":
     return referents
 
 
+def _attributes_by_guess(value: object, dictionaries: "list[Any]") -> "dict[str, object]":
+    """By the names that its class's methods use, unless the class would have a say in one."""
+    members = {
+        name: member
+        for base in bases_of(type(value))
+        for name, member in list(members_of(base).items())
+        if type(name) is str
+    }
+    names = {
+        name for member in members.values() if type(member) is Function for name in member.__code__.co_names
+    }
+    names -= {
+        name
+        for name, member in members.items()
+        if any("__get__" in members_of(base) for base in bases_of(type(member)))
+    }
+    found = {name: attempt(object.__getattribute__, value, name) for name in sorted(names)}
+    is_made = len(dictionaries) == 1 and not any(item is dictionaries[0] for item in found.values())
+    return dictionaries[0] if is_made else found
+
+
 def attributes_of(value: object) -> "dict[str, object] | None":
+    """Asking makes a __dict__ if there is none. That shows in a pickle, unless the attributes were inline."""
+    if not derives(type(value), Module):
+        dictionaries = [referent for referent in gc.get_referents(value) if type(referent) is dict]
+        is_inline = (
+            sys.version_info >= (3, 11) and _OF_TYPES["__flags__"].__get__(type(value)) & _HAS_MANAGED_DICT
+        )
+        if not is_inline and not dictionaries:
+            return None
+        # In 3.11, making this very __dict__ may have started the collection. It must not be made twice.
+        if is_inline and _looks.is_in_collection and sys.version_info < (3, 12):
+            return _attributes_by_guess(value, dictionaries)
     getter = native_member(type(value), "__dict__")
     found = attempt(getter.__get__, value) if type(getter) in (_Member, _Getter) else None
     return found if type(found) is dict else None

@@ -5,6 +5,7 @@ import gc
 import itertools  # noqa: F401  A look must import nothing: see _load.
 import os
 import sys
+import time
 
 from culeak import _agent
 
@@ -17,7 +18,10 @@ if TYPE_CHECKING:
 REASON_PILE, REASON_AT_ONCE, REASON_OUT_OF_MEMORY = range(3)
 ANSWER_AGAIN, ANSWER_DONE, ANSWER_SEARCHED = range(3)
 
-_FIRST_PID = os.getpid()
+# A test may mock these, and must not lose its answers to a look.
+getpid, thread_time = os.getpid, time.thread_time
+
+_FIRST_PID = getpid()
 _FOLDER = os.path.dirname(__file__)
 _STANDARD_FOLDER = os.path.dirname(getattr(os, "__file__", None) or "<frozen") + os.sep
 _FAULTS = (
@@ -34,6 +38,7 @@ _FAULTS = (
 # These count a pinned block as active after it has been freed.
 _MISCOUNTING_TORCHES = ("2.10.", "2.11.", "2.12.")
 
+is_in_collection = False  # Then the thread may be anywhere in the interpreter's own code.
 piles_of_imports: "set[int]" = set()
 _threads_that_stopped_collector: "list[int]" = []
 
@@ -57,12 +62,20 @@ def _is_handler(outer: "FrameType", inner: "FrameType") -> bool:
     return False
 
 
+def _is_audit_hook(frame: "FrameType") -> bool:
+    """One is given an event's name and its arguments. What it refuses, it refuses to the look."""
+    kinds = [type(value) for value in frame.f_locals.values()][:3]
+    return (str, tuple) in zip(kinds, kinds[1:])
+
+
 def is_programs(error: BaseException) -> bool:
     """Whether a signal handler or another thread raised it, so that the program must get it."""
     entry: TracebackType | None = error.__traceback__
     while entry and entry.tb_next:
         inner = entry.tb_next.tb_frame
         file = inner.f_code.co_filename
+        if is_users(file) and _is_audit_hook(inner) and not _is_handler(entry.tb_frame, inner):
+            return not isinstance(error, Exception)
         if is_users(file) or (not is_culeaks(file) and _is_handler(entry.tb_frame, inner)):
             return True
         entry = entry.tb_next
@@ -93,7 +106,7 @@ def _note_pinned_cache() -> None:
     if "_cuda_hostMemoryStats" not in native or not hasattr(sys.modules.get("torch.cuda"), "is_initialized"):
         return
     # A fork may have inherited the cache's locks while they were held.
-    if os.getpid() == _FIRST_PID or sys.modules["torch.cuda"].is_initialized():
+    if getpid() == _FIRST_PID or sys.modules["torch.cuda"].is_initialized():
         figures = native["_cuda_hostMemoryStats"]()
         if "active_bytes" not in figures:  # Until 2.10, this one left out the idle blocks.
             _agent.note_pinned_in_use(figures["allocated_bytes"]["current"])
@@ -113,9 +126,14 @@ def _look(reason: int, may_search: bool) -> int:
         _note_pinned_cache()
 
 
-def look(reason: int, may_search: bool) -> int:
+def look(reason: int, may_search: bool, in_collection: bool) -> int:
     """A search goes through the libraries' objects too."""
-    answer = _undisturbed(lambda: _look(reason, may_search))
+    global is_in_collection
+    is_in_collection = in_collection
+    try:
+        answer = _undisturbed(lambda: _look(reason, may_search))
+    finally:
+        is_in_collection = False
     return ANSWER_DONE if answer is False else int(answer)
 
 

@@ -106,7 +106,8 @@ class Paths:
         path.ways |= ways
         if step.endswith(ANY_ITEM):
             container = self._walk.objects[parent]
-            length = native_member(type(container), "__len__")(container)
+            length_of = native_member(type(container), "__len__")
+            length = length_of(container) if length_of else 0
             if length > path.length:
                 path.container, path.item, path.length = parent, index, length
         if not path.holder and (ways & GRAPH or path.length >= _PILE_LENGTH):

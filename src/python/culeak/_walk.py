@@ -5,8 +5,8 @@ It keeps every object that it has met, since an id is unique only among living o
 
 import itertools
 import sys
-import time
 
+from culeak import _agent
 from culeak._arrays import LIBRARY, TRACEBACK, Reader, reader_for
 from culeak._introspection import (
     HAS_GIL,
@@ -20,7 +20,7 @@ from culeak._introspection import (
     members_of,
     referents_of,
 )
-from culeak._looks import is_culeaks, is_users
+from culeak._looks import is_culeaks, is_users, thread_time
 from culeak._shell import find_shell, kept_by, variables_of
 
 TYPE_CHECKING = False
@@ -114,7 +114,7 @@ class Walk:
         }
 
     def add(self, value: object, parent: int, weight: int = 1, budget: int = _MOST_ITEMS) -> "int | None":
-        if id(value) in self.seen:
+        if id(value) in self.seen or (not HAS_GIL and type(value) is memoryview):
             return None
         self.seen.add(id(value))
         self.objects.append(value)
@@ -130,7 +130,7 @@ class Walk:
 
     def _add_globals(self, module: object, names: "dict[str, object]", ways: int) -> None:
         prefix = "" if type(module) is not str or module == "__main__" else f"{module}."
-        for name, value in list(names.items()):
+        for name, value in list(dict.items(names)):
             if type(name) is not str or name.startswith("__"):
                 continue
             if prefix or self._shells_variables.get(name) is not value:
@@ -209,14 +209,15 @@ class Walk:
 
     def _add_referents(self, index: int, value: object) -> None:
         weight, budget = self.weights[index], self.budgets[index]
-        children = referents_of(value)
-        if len(children) > _LEAST_ITEMS:
-            stride = (
-                1 if len(children) <= budget else len(children) // budget + 1 | 1
-            )  # Odd, for keys and values.
-            children, weight = children[::stride], weight * stride
-            if len(children) > _LONG_ITEMS:
-                budget = max(budget // len(children), _LEAST_ITEMS)
+        children = value if type(value) is list and HAS_GIL else referents_of(value)
+        stride = (
+            1 if len(children) <= budget else len(children) // budget + 1 | 1
+        )  # Odd, for keys and values.
+        children, weight = _agent.every_nth(children, stride), weight * stride
+        if not HAS_GIL:  # Another thread may be about to resize what one shows.
+            children = [child for child in children if type(child) is not memoryview]
+        if len(children) > _LONG_ITEMS:
+            budget = max(budget // len(children), _LEAST_ITEMS)
         seen = self.seen
         new = {id(child): child for child in children if id(child) not in seen}
         if new:
@@ -231,7 +232,7 @@ class Walk:
         objects, sorts = self.objects, self._sorts
         while self.done < len(objects):
             index = self.done
-            if not index % 64 and time.thread_time() > deadline:
+            if not index % 64 and thread_time() > deadline:
                 return False
             self.done += 1
             value = objects[index]

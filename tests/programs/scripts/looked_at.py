@@ -207,6 +207,85 @@ def survives_containers_with_empty_places():
     return True
 
 
+def survives_inside_the_making_of_a_dict():
+    class Record:
+        def __init__(self):
+            self.data, self.tags = None, []
+
+    def work():
+        for size in (20_000, 100_000, 400_000):
+            records = [Record() for _ in range(900)]
+            time.sleep(0.3)
+            for record in records:
+                record.data = bytes(size)
+            done.append(len([vars(record) for record in records]))
+            del records, record
+            done.append(len([b"x" * length for length in range(1, 300) for _ in range(100)]))
+            gc.collect()
+
+    done = []
+    many.clear()
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+    return len(done) == 6
+
+
+def a_search_leaves_no_garbage():
+    """It would keep all that the search met, such as a tuple that is still being built."""
+    from culeak import _agent
+
+    gc.collect()
+    gc.disable()
+    for _ in range(60):
+        block = Block(1 << 20)
+        block.itself = block
+    del block
+    _agent.look_at_once()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    gc.collect()
+    return {type(value) for value in gc.garbage} <= {Block, dict}
+
+
+def no_mixin_or_mock_is_asked():
+    from unittest import mock
+
+    class Counted:
+        def __len__(self):
+            raise NotImplementedError
+
+    class Rows(list, Counted):
+        pass
+
+    rows = Rows()
+    with mock.patch("os.getpid") as getpid, mock.patch("time.thread_time") as thread_time:
+        pile_up(lambda: rows.append(bytes(100_000)))
+    return not getpid.called and not thread_time.called
+
+
+def no_tracer_is_told():
+    files = set()
+    sys.settrace(lambda frame, *_: files.add(frame.f_code.co_filename))
+    pile_up()
+    sys.settrace(None)
+    return files == {__file__}
+
+
+def survives_an_audit_hook_that_refuses():
+    def hook(event, arguments):
+        if event in ("exec", "sys._current_frames"):
+            raise PermissionError(event)
+
+    sys.addaudithook(hook)
+    return bool(pile_up())
+
+
+def a_pickle_stays_as_it_was():
+    error = ValueError([])
+    pile_up(lambda: error.args[0].append(bytes(100_000)))
+    return len(error.__reduce__()) == 2
+
+
 def is_killed():
     kept = pile_up()
     os.kill(os.getpid(), signal.SIGKILL)
