@@ -54,6 +54,7 @@ const char launcher_programs[] =
     "setsid "
     "flock make gmake ninja ctest nvcc mpirun* mpiexec* orterun prterun orted prted hydra_pmi_proxy srun";
 const char other_interpreter_programs[] = "perl perl5* node nodejs java ruby* lua* php* julia tclsh*";
+const char other_script_suffixes[] = ".pl .js .mjs .cjs .jar .java .rb .lua .php .jl .tcl";
 
 const char runtime_emergency_pool_source[] = "eh_alloc";
 bool is_size_of_emergency_pool(long long size_bytes) { return size_bytes == 72704 || size_bytes == 73728; }

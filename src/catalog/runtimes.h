@@ -34,7 +34,7 @@ extern const char r_own_functions[], r_import_calls[];
 
 /* Programs, by file name: those whose job is to start others or to wait, and interpreters whose frames are
  * not read. */
-extern const char launcher_programs[], other_interpreter_programs[];
+extern const char launcher_programs[], other_interpreter_programs[], other_script_suffixes[];
 
 /* libstdc++'s pool for throwing when memory is out. Its size depends on GCC's release. */
 extern const char runtime_emergency_pool_source[];

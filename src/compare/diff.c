@@ -2,6 +2,8 @@
  * moved them; only then is it sought by its functions alone. */
 #include "compare/diff.h"
 
+#include <math.h>
+
 #include "compare/estimates.h"
 #include "compare/merge.h"
 
@@ -26,6 +28,19 @@ static bool is_gone(const struct finding *finding) {
 /* What it held at the time of the capture, or at its peak if it rose until it was freed. */
 static struct amount compared_amount(const struct finding *finding) {
     return is_gone(finding) && finding->growth.trend != TREND_RISING ? (struct amount){0} : finding->amount;
+}
+
+static void keep_compared_amounts(struct report *report) {
+    bool is_running = false;
+    ARRAY_EACH(process, report->processes) is_running |= process->ending == END_RUNNING;
+    ARRAY_EACH(finding, report->findings) {
+        struct amount amount = compared_amount(finding);
+        double share = is_running && finding->judgement.outcome == OUTCOME_CLEAR
+                           ? report_running_share(report, finding)
+                           : 1;
+        finding->amount =
+            (struct amount){llround((double)amount.count * share), llround((double)amount.bytes * share)};
+    }
 }
 
 static void take_away(struct arena *arena, struct finding *after, struct finding *before) {
@@ -170,8 +185,8 @@ void report_subtract(struct report *after, struct report *before) {
                               .before = before,
                               .scratch = &scratch,
                               .has_partner = ARENA_NEW(&scratch, bool, after->findings.count + 1)};
-    ARRAY_EACH(finding, before->findings) finding->amount = compared_amount(finding);
-    ARRAY_EACH(finding, after->findings) finding->amount = compared_amount(finding);
+    keep_compared_amounts(before);
+    keep_compared_amounts(after);
     size_t later_count = after->findings.count;
     int64_t *later_bytes = ARENA_NEW(&scratch, int64_t, later_count);
     for (size_t i = 0; i < later_count; i++) later_bytes[i] = after->findings.items[i].amount.bytes;

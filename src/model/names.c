@@ -9,8 +9,8 @@ const char *const owner_names[] = {"program", "library", "nvidia", "runtime"};
 const char *const state_names[] = {"lost", "possible", "reachable", "reclaimed", "released", "unscanned"};
 const char *const trend_names[] = {"unknown", "once", "bounded", "rising"};
 const char *const ending_names[] = {"running", "exit", "signal", "exec"};
-const char *const root_names[ROOT_COUNT] = {NULL,      "global",    "thread",  "mapping",        "loader",
-                                            "ignored", "inherited", "waiting", "device-variable"};
+const char *const root_names[ROOT_COUNT] = {NULL,      "global",    "thread",  "mapping",         "loader",
+                                            "ignored", "inherited", "waiting", "device-variable", "epoll"};
 const char *const interior_names[INTERIOR_COUNT] = {NULL,         NULL,         "new-array", "length-prefix",
                                                     "base-class", "std-string", "list-node", "aligned"};
 const char *const mistake_names[MISTAKE_COUNT] = {"unknown",

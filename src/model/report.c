@@ -58,6 +58,16 @@ const struct process_summary *report_main_process(const struct report *report) {
     return root;
 }
 
+double report_running_share(const struct report *report, const struct finding *finding) {
+    double running = 0, all = 0;
+    ARRAY_EACH(share, finding->shares) {
+        all += (double)amount_size(share->amount);
+        if (report->processes.items[share->process].ending == END_RUNNING)
+            running += (double)amount_size(share->amount);
+    }
+    return all > 0 && finding->judgement.verdict != VERDICT_LEAK ? running / all : 1;
+}
+
 bool report_has_gap(const struct report *report) {
     ARRAY_EACH(process, report->processes)
         if (process->gaps.count) return true;

@@ -150,6 +150,10 @@ static inline bool report_is_of_log(const struct report *report) {
     return report->processes.count && report->processes.items->tool != TOOL_CULEAK;
 }
 
+/* The share of a finding that still counts while a job runs. What a worker held when it ended is gone, but
+ * what it leaked is still a fault. */
+double report_running_share(const struct report *report, const struct finding *finding);
+
 bool report_has_gap(const struct report *report);
 
 /* Whether anything is in doubt, whatever else may be at fault. */

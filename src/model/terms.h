@@ -102,6 +102,7 @@ enum root {
     ROOT_INHERITED,
     ROOT_WAITING, /* No holder, but where a thread waits. */
     ROOT_DEVICE_VARIABLE,
+    ROOT_EPOLL,
     ROOT_COUNT
 };
 

@@ -150,7 +150,7 @@ int launch_start(struct child *child, char *const *command, const char *ledger_f
     /* A closed pipe or a file size limit must give an error, and not end the command. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    if (!error) return 0;
+    if (!error) return child->witness = witness_start(), 0;
     fail("cannot run %s: %s", command[0], strerror(error));
     return child->pid < 0 ? STATUS_CULEAK_FAILED : error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 }
@@ -182,10 +182,14 @@ void launch_wait(struct child *child, uint64_t duration_ns) {
      * to the session's leader alone. One from the program itself was meant for its group or its parent. */
     bool is_ours_alone = number > 0 && (info.si_code <= 0 ? info.si_pid != child->pid
                                                           : number == SIGHUP && getsid(0) == getpid());
-    if (is_ours_alone && number != SIGCHLD) kill(child->pid, number);
+    if (number > 0 && number != SIGCHLD) {
+        bool has_reached_child = witness_got(&child->witness, number) && getpgid(child->pid) == getpgrp();
+        if (is_ours_alone && !has_reached_child) kill(child->pid, number);
+    }
     int status;
     if (waitpid(child->pid, &status, WNOHANG | WUNTRACED) != child->pid) return;
     if (WIFSTOPPED(status)) return stop_along(child, WSTOPSIG(status));
     child->wait_status = status;
     child->has_ended = true;
+    witness_end(&child->witness);
 }

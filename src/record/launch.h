@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/arena.h"
+#include "record/witness.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 
@@ -21,6 +22,7 @@ struct child {
     int wait_status;
     bool has_ended;
     sigset_t awaited;
+    struct witness witness;
 };
 
 /* Returns 0 or, after a report, an exit status. From here on the signals that are passed on stay blocked, so

@@ -22,6 +22,7 @@ static const char *describe_path(struct arena *arena, const struct root_path *pa
     case ROOT_MAPPING: text = "mapped memory"; break;
     case ROOT_LOADER: text = "a thread-local variable or the loader"; break;
     case ROOT_DEVICE_VARIABLE: text = "a __device__ variable"; break;
+    case ROOT_EPOLL: text = "an epoll set"; break;
     case ROOT_IGNORED: text = "culeak_ignore"; break;
     case ROOT_INHERITED: text = "a block of the parent process"; break;
     default: return NULL;

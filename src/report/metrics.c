@@ -45,17 +45,6 @@ static void put_gauge(struct writer *writer, const char *name, const char *help,
     put_value(writer, "", value);
 }
 
-/* What a worker held when it ended is gone, but what it leaked is still a fault. */
-static double running_share(const struct report *report, const struct finding *finding) {
-    double running = 0, all = 0;
-    ARRAY_EACH(share, finding->shares) {
-        all += (double)amount_size(share->amount);
-        if (report->processes.items[share->process].ending == END_RUNNING)
-            running += (double)amount_size(share->amount);
-    }
-    return all > 0 && finding->judgement.verdict != VERDICT_LEAK ? running / all : 1;
-}
-
 static void add(struct arena *arena, sum_array *sums, struct sum sum) {
     if (sum.count == 0 && sum.bytes == 0) return;
     ARRAY_EACH(known, *sums) {
@@ -72,7 +61,7 @@ static sum_array sum_up(struct arena *arena, const struct report *report, bool i
     ARRAY_EACH(finding, report->findings) {
         if (finding->is_aside || finding->facts.state == STATE_RELEASED || finding->facts.is_failed_release)
             continue;
-        double share = is_running ? running_share(report, finding) : 1;
+        double share = is_running ? report_running_share(report, finding) : 1;
         enum verdict verdict = finding->judgement.verdict;
         add(arena, &sums,
             (struct sum){finding->facts.kind, finding->device < 0 ? -1 : finding->device, verdict,

@@ -78,8 +78,12 @@ static const char *skip_return_type(const char *name) {
 
 const char *symbols_plain_name(struct arena *arena, const char *symbol) {
     if (!symbol || !*symbol) return NULL;
-    /* foo.constprop.0, foo.cold, foo@GLIBC_2.2.5 */
-    const char *bare = arena_copy_part(arena, symbol, 1 + strcspn(symbol + 1, ".@"));
+    /* foo@GLIBC_2.2.5, foo.constprop.0 and foo.cold are all foo. But Go's names have dots of their own. */
+    char *bare = arena_copy_part(arena, symbol, 1 + strcspn(symbol + 1, "@"));
+    const char *suffix = strrchr(bare + 1, '.');
+    if (suffix && (text_starts_with(bare, "_Z") || !suffix[1 + strspn(suffix + 1, "0123456789")] ||
+                   text_is_one_of(suffix, ".cold .localalias .resolver .default .avx* .sse* .arch_*")))
+        *strchr(bare + 1, '.') = '\0';
     struct demangling demangling;
     if (!text_starts_with(bare, "_Z") || !demangle(bare, &demangling)) return bare;
     symbols_cut_parameters(demangling.name);

@@ -202,6 +202,15 @@ def test_the_temporaries_of_a_request_that_is_under_way_do_not_count(culeak, pro
 
 
 @only_the_agent
+def test_what_exit_handlers_free_was_held_to_the_end(culeak, program):
+    with serving(program, "exit") as server, attached(culeak, server.pid, "--error-exitcode=9") as command:
+        time.sleep(1)
+        server.finish()
+        text = command.process.communicate(timeout=60)[0].decode()
+    assert command.process.returncode == 9 and "grow_until_exit" in text, text
+
+
+@only_the_agent
 @pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc_minimal"])
 def test_another_allocator(culeak, build, allocator):
     with serving(*preloading(allocator), build("host/attached_new.cpp", "-fsized-deallocation")) as server:

@@ -1,13 +1,21 @@
 #include "agent/attach/tender.h"
 
+#include <stdlib.h>
+
 #include "agent/attach/errands.h"
 #include "agent/attach/forgetting.h"
 #include "agent/attach/heap_hooks.h"
 #include "agent/attach/own_threads.h"
 #include "agent/attach/patching.h"
+#include "agent/growth/shutdown.h"
 #include "agent/os/ledger_writer.h"
 
 enum { TICK_US = 20000, TICKS_PER_CHECK = 25 };
+
+/* Handlers run in reverse order, so this comes before the destructors of all that the program has by now. */
+static void note_exit(void) {
+    if (*agent_recording) shutdown_begin_exit();
+}
 
 /* It stays busy throughout, so it needs no record of its own. */
 static void *tend(void *state) {
@@ -16,6 +24,8 @@ static void *tend(void *state) {
     tls.busy = true;
     own_threads_begin();
     STORE(shared->tid, os_tid());
+    static bool awaits_exit;
+    if (!awaits_exit) awaits_exit = atexit(note_exit) == 0;
     for (unsigned ticks = 1; LOAD(shared->step) != ATTACH_STOP_ASKED; ticks++) {
         if (ticks % TICKS_PER_CHECK == 0 && !ledger_is_supervised()) break;
         patching_catch_up();

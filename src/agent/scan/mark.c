@@ -311,7 +311,8 @@ void mark_reachable(struct scan *scan) {
         }
         if (marker.round == ROUND_LOST_PINNED) read_lost_pinned(&marker);
         /* Named roots first: of two equally short paths, theirs says more. */
-        static const enum root kinds[] = {ROOT_GLOBAL, ROOT_DEVICE_VARIABLE, ROOT_THREAD, ROOT_MAPPING};
+        static const enum root kinds[] = {ROOT_GLOBAL, ROOT_DEVICE_VARIABLE, ROOT_THREAD, ROOT_EPOLL,
+                                          ROOT_MAPPING};
         for (const enum root *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
             for (size_t i = 0; i < scan->roots.count; i++) {
                 const struct root_area *root = (const struct root_area *)scan->roots.items + i;

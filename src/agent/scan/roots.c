@@ -277,6 +277,7 @@ static void add_own_break(struct scan *scan) {
 
 bool roots_collect(struct scan *scan) {
     scan->saved_registers = os_map(scan->thread_count * sizeof *scan->saved_registers);
+    roots_add_epoll_sets(scan);
     if (!scan->saved_registers || !read_maps(scan)) return false;
     each_map_line(scan, find_module);
     deep_binding_check();
@@ -303,7 +304,8 @@ bool roots_collect(struct scan *scan) {
 
 void roots_free(struct scan *scan) {
     os_unmap(scan->saved_registers);
-    struct vector *lists[] = {&scan->module_spans, &scan->roots,      &scan->maps_text,    &scan->excluded,
-                              &scan->labels,       &scan->nvidia_tls, &scan->mapping_roots};
+    struct vector *lists[] = {&scan->module_spans,  &scan->roots,     &scan->maps_text,
+                              &scan->excluded,      &scan->labels,    &scan->nvidia_tls,
+                              &scan->mapping_roots, &scan->epoll_data};
     for (size_t i = 0; i < COUNT_OF(lists); i++) vector_free(lists[i]);
 }

@@ -99,6 +99,7 @@ struct scan {
     size_t filter_cost;        /* Of building it, in searches. */
     struct site_scan *sites;
 
+    struct vector epoll_data;    /* A copy of the words that the kernel keeps for the program. */
     struct vector mapping_roots; /* Sorted. They are read only once something leads to their mapping. */
     struct vector module_spans, roots, maps_text, excluded, labels, nvidia_tls;
     struct saved_registers *saved_registers; /* By thread. */
@@ -185,7 +186,8 @@ ALWAYS_INLINE bool targets_find_block(const struct scan *scan, uintptr_t value, 
 bool roots_collect(struct scan *scan);
 void roots_add(struct scan *scan, struct vector *list, struct root_area area, uintptr_t start, uintptr_t end);
 void roots_exclude(struct scan *scan, uintptr_t start, uintptr_t end);
-void roots_add_threads(struct scan *scan); /* In thread_roots.c. */
+void roots_add_threads(struct scan *scan);    /* In thread_roots.c. */
+void roots_add_epoll_sets(struct scan *scan); /* In epoll_roots.c. */
 void roots_free(struct scan *scan);
 
 /* Calls `visit` on each span of memory that the resource keeps things by. */

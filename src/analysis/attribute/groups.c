@@ -201,6 +201,16 @@ static void find_followers(struct attribution *attribution) {
     }
 }
 
+/* A script's pile moves from site to site as it is compiled anew, and without its frames no line gathers
+ * those. */
+static bool sum_speaks(const struct attribution *attribution, const struct group *group,
+                       enum measure measure) {
+    int64_t bytes = 0;
+    ARRAY_EACH(site, group->sites[measure]) bytes += site->history->at_shutdown.bytes;
+    return group->caller == CALLER_SELF ||
+           (bytes >= UNJUDGED_BYTES && process_hides_scripts(attribution->process));
+}
+
 void groups_settle(struct attribution *attribution) {
     struct grouping grouping = {.attribution = attribution};
     EACH_VIEW(view, attribution) add_site(&grouping, view);
@@ -208,8 +218,9 @@ void groups_settle(struct attribution *attribution) {
         struct group *group = *link;
         for (int measure = 0; measure < MEASURE_COUNT; measure++) {
             if (!group->sites[measure].count) continue;
-            group->growth[measure] = pile_measure(attribution->process, attribution->stretches,
-                                                  group->sites[measure], group->caller == CALLER_SELF);
+            group->growth[measure] =
+                pile_measure(attribution->process, attribution->stretches, group->sites[measure],
+                             sum_speaks(attribution, group, (enum measure)measure));
             group->matters[measure] =
                 pile_may_rise(&group->growth[measure]) && rise_matters(group, (enum measure)measure);
         }

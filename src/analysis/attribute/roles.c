@@ -10,10 +10,14 @@
  */
 enum deed { IS_NAMED = 1, STARTED_ANOTHER = 2, DID_USERS_WORK = 4, KEPT_MUCH = 8, IS_COMMAND = 16 };
 
+bool process_hides_scripts(const struct process *process) {
+    return text_is_one_of(path_file_name(process->program), other_interpreter_programs);
+}
+
 bool process_is_interpreter(const struct process *process) {
     ARRAY_EACH(module, process->modules)
         if (module->maker == MAKER_INTERPRETER) return true;
-    return text_is_one_of(path_file_name(process->program), other_interpreter_programs);
+    return process_hides_scripts(process);
 }
 
 static bool is_called(const struct process *process, const char *names) {
@@ -34,7 +38,20 @@ static bool is_among(const struct map *words, const struct process *process) {
            (process->arguments.count && map_get_text(words, path_file_name(process->arguments.items->text)));
 }
 
+/* culeak sees no frames of these languages, so it goes by the command line. */
+static bool names_users_script(const struct process *process) {
+    if (!process_hides_scripts(process)) return false;
+    ARRAY_EACH(argument, process->arguments) {
+        const char *path = argument->text;
+        if (path && text_is_one_of(strrchr(path, '.'), other_script_suffixes) && !is_system_file(path) &&
+            !is_in_package_folder(path))
+            return true;
+    }
+    return false;
+}
+
 static bool runs_users_code(const struct analysis_options *options, const struct process *process) {
+    if (names_users_script(process)) return true;
     ARRAY_EACH(frame, process->frames) {
         const struct module *module = frame->module ? ROW(process->modules, frame->module) : NULL;
         const struct line *line = frame->line_count ? ROW(process->lines, frame->first_line) : NULL;

@@ -21,3 +21,6 @@ const enum role_in_run *roles_of(struct arena *arena, const struct analysis_opti
 
 /* Whether a script that culeak may not see into is what really runs there. */
 bool process_is_interpreter(const struct process *process);
+
+/* Whether it is one whose scripts have no frames in a stack, such as Perl. */
+bool process_hides_scripts(const struct process *process);

@@ -195,6 +195,19 @@ static void grow_in_plugin(void) {
     for (end_with_input(); !is_over; usleep(2000)) allocate();
 }
 
+static void *kept_until_exit[4096];
+
+static void free_all(void) {
+    for (size_t i = 0; i < 4096; i++) free(kept_until_exit[i]);
+    usleep(100000);
+}
+
+static void grow_until_exit(void) {
+    atexit(free_all);
+    end_with_input();
+    for (size_t i = 0; !is_over && i < 4096; i++, usleep(2000)) kept_until_exit[i] = malloc(65536);
+}
+
 static void *turn_over(void *unused) {
     enum { ITEMS = 20000, ITEM_BYTES = 16384 };
     static void *cache[ITEMS];
@@ -260,6 +273,7 @@ int main(int argc, char **argv) {
     if (is_case("plugin")) grow_in_plugin();
     if (is_case("cache")) serve_beside(turn_over, false);
     if (is_case("grow-in-request")) serve_beside(grow, true);
+    if (is_case("exit")) grow_until_exit();
     if (is_case("unseen")) free_unseen();
     if (is_case("fork")) fork_on_request();
     if (is_case("exec")) say("ready"), await_line(), execl(argv[0], argv[0], "idle", NULL);
