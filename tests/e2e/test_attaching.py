@@ -335,7 +335,7 @@ def test_a_stopped_program_is_refused(culeak, program):
 
 def test_a_program_under_culeak_is_sent_to_snapshot(culeak, program):
     with serving(COMMAND, "--no-capture", program, "idle") as server:
-        pid = server.read(f"task/{server.pid}/children").strip()
+        pid = server.read(f"task/{server.pid}/children").split()[0]
         assert f"culeak snapshot {pid}" in culeak.command("attach", pid).stderr
         server.finish()
 

@@ -1,5 +1,5 @@
 // Each connection's state is known only to the kernel, and the server is stopped while they are open.
-// run => passes clear
+// run => passes clear entries=5
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
