@@ -50,8 +50,8 @@ struct attribution {
     const struct process *process;
     enum role_in_run role;
     bool in_interpreter, is_attached, is_sampled;
-    double newer_bytes[TURNOVER_COUNT],
-        older_bytes[TURNOVER_COUNT]; /* Made since the attach; freed from before it. */
+    double newer_bytes[TURNOVER_COUNT]; /* Made since the attach. */
+    double older_bytes[TURNOVER_COUNT]; /* Freed of what the process had before. */
     struct relatives relatives;
     struct arena *scratch;
     struct origins origins;

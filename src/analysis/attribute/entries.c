@@ -52,7 +52,6 @@ static void adopt_beneath(struct attribution *attribution, const struct finding 
 static void adopt_descriptors(struct attribution *attribution, struct finding *descriptors) {
     int64_t least = descriptors->amount.count,
             most = descriptors->growth.seconds < MIN_RISE_SECONDS ? INT32_MAX : least;
-
     ARRAY_EACH(link, attribution->findings) {
         int64_t count = (*link)->amount.count;
         if ((*link)->judgement.outcome == OUTCOME_FAULT && count >= REMAINDER_DESCRIPTORS &&

@@ -16,8 +16,8 @@ static double *sums_of(struct arena *arena, const struct process *process,
     return sums;
 }
 
-/* The driver may take a moment to give back what has been freed. So the last two samples must differ from
- * NVML before the sum is given up. */
+/* NVML's figure and the sum are not read at the same moment. So the last two samples must differ before the
+ * sum is given up. */
 struct request_check requests_check(struct arena *arena, const struct process *process,
                                     const struct site_history *histories) {
     sample_array samples = timed_samples(arena, process);

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 # As enum path_ways has them.
 VIEW, GRAPH, GRADIENT, CLOSURE, TRACEBACK, NATIVE, OUT_OF_MEMORY, LIBRARY = (1 << bit for bit in range(8))
 
-_MOST_ITEMS = 20_000
+# Of a longer container, evenly spaced items stand for the rest.
+MOST_ITEMS = 20_000
 
 
 class Reader:
@@ -137,7 +138,7 @@ class NumPyArray(Reader):
         return edges
 
     def stride(self, value: "Any") -> int:
-        return int(self.get(value, "size")) // _MOST_ITEMS + 1
+        return int(self.get(value, "size")) // MOST_ITEMS + 1
 
 
 class CuPyArray(Reader):

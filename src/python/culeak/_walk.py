@@ -7,7 +7,7 @@ import itertools
 import sys
 
 from culeak import _agent
-from culeak._arrays import LIBRARY, TRACEBACK, Reader, reader_for
+from culeak._arrays import LIBRARY, MOST_ITEMS, TRACEBACK, Reader, reader_for
 from culeak._introspection import (
     HAS_GIL,
     Frame,
@@ -38,8 +38,8 @@ _KNOWN_SORTS = {
     id(Frame): FRAME,
 }
 
-# Of a longer container, evenly spaced items stand for the rest. Those of a long one share this among them.
-_MOST_ITEMS, _LEAST_ITEMS, _LONG_ITEMS = 20_000, 16, 256
+# The items of a long container share MOST_ITEMS among them.
+_LEAST_ITEMS, _LONG_ITEMS = 16, 256
 
 
 class Root:
@@ -113,7 +113,7 @@ class Walk:
             id(self._shell),
         }
 
-    def add(self, value: object, parent: int, weight: int = 1, budget: int = _MOST_ITEMS) -> "int | None":
+    def add(self, value: object, parent: int, weight: int = 1, budget: int = MOST_ITEMS) -> "int | None":
         if id(value) in self.seen or (not HAS_GIL and type(value) is memoryview):
             return None
         self.seen.add(id(value))
