@@ -28,3 +28,7 @@ def test_a_lost_mapping_holds_nothing_and_leads_what_is_in_it(run):
 
 def test_the_stack_of_an_ended_timer_thread_holds_nothing(run):
     assert run("timer").one(bytes=7777)["verdict"] == "leak"
+
+
+def test_free_memory_holds_nothing_in_an_arena_without_a_recorded_block(run):
+    assert run("arena").one(bytes=7777)["verdict"] == "leak"

@@ -95,6 +95,15 @@ static void exclude_break(struct scan *scan, struct range span) {
     roots_exclude(scan, program ? program->span.end : span.start, span.end);
 }
 
+/* An arena may have no recorded block: the agent's own questions to libc give a thread one. But what the
+ * program has mapped is not read without cause, since that may commit it. */
+static bool may_be_heap(uintptr_t start) {
+    size_t count;
+    const struct mapping *mappings = mappings_all(&count);
+    size_t before = os_count_up_to(mappings, count, sizeof *mappings, start);
+    return blocks_window(start) || !before || start >= mappings[before - 1].span.end;
+}
+
 /* glibc's per-thread arenas lie in aligned 64 MiB heaps, each headed by its arena, a link and two sizes. */
 static void exclude_heaps(struct scan *scan, const struct map_line *line) {
     enum { HEAP_BYTES = 64 << 20 };
@@ -103,7 +112,7 @@ static void exclude_heaps(struct scan *scan, const struct map_line *line) {
     for (uintptr_t start = (line->span.start + HEAP_BYTES - 1) & -(uintptr_t)HEAP_BYTES;
          start < line->span.end; start += HEAP_BYTES) {
         const uintptr_t *header = (const uintptr_t *)start;
-        if (blocks_window(start) && os_is_readable(start) && header[0] % HEAP_BYTES - 1 < 64 &&
+        if (may_be_heap(start) && os_is_readable(start) && header[0] % HEAP_BYTES - 1 < 64 &&
             header[1] % HEAP_BYTES == 0 && header[2] && header[2] <= header[3] && header[3] <= HEAP_BYTES &&
             header[3] % 4096 == 0)
             roots_exclude(scan, start, start + header[3]);

@@ -26,6 +26,17 @@ static NOINLINE void **table_with_block(int flags) {
 static void *give_block(void *) { return malloc(BLOCK_BYTES); }
 static void *exit_with_block(void *) { pthread_exit(malloc(BLOCK_BYTES)); }
 
+extern "C" void *__libc_malloc(size_t size_bytes); // NOLINT(bugprone-reserved-identifier): libc's.
+extern "C" void __libc_free(void *block);          // NOLINT(bugprone-reserved-identifier): libc's.
+
+/* Past the hooks, so that this thread's arena never has a recorded block. */
+static void *leave_in_freed_memory(void *block) {
+    auto *volatile *words = static_cast<void *volatile *>(__libc_malloc(BLOCK_BYTES));
+    words[100] = block;
+    __libc_free(const_cast<void **>(words));
+    return nullptr;
+}
+
 static void on_timer(sigval) {
     void *volatile deep[2000];
     deep[0] = malloc(BLOCK_BYTES);
@@ -44,6 +55,11 @@ static NOINLINE void run(const char *more) {
     if (is_case("result") || is_case("exit-result"))
         REQUIRE(pthread_create(&kept_thread, nullptr, is_case("result") ? give_block : exit_with_block,
                                nullptr) == 0);
+    if (is_case("arena")) {
+        pthread_t thread;
+        REQUIRE(pthread_create(&thread, nullptr, leave_in_freed_memory, malloc(BLOCK_BYTES)) == 0 &&
+                pthread_join(thread, nullptr) == 0);
+    }
     if (is_case("timer")) {
         sigevent event = {};
         event.sigev_notify = SIGEV_THREAD;
