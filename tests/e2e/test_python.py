@@ -162,5 +162,7 @@ def test_the_pytest_plugin(gpu, tmp_path):
 
 def test_the_pytest_plugin_is_not_misled_by_dead_objects(culeak, tmp_path):
     shutil.copy(SCRIPTS / "losing_tests.py", tmp_path)
-    result = culeak.run(sys.executable, "-m", "pytest", "-p", "culeak", "-q", "losing_tests.py", timeout=300)
+    result = culeak.run(
+        sys.executable, "-m", "pytest", "-p", "culeak", "-q", "-rN", "losing_tests.py", timeout=300
+    )
     assert "15 failed in" in result.stdout and result.stdout.count("\n1 x host") == 15, result.stdout
