@@ -73,6 +73,11 @@ def test_a_look_leaves_no_trace(culeak, version, case):
         )
 
 
+def test_a_holders_name_is_the_same_from_inside_a_call(culeak):
+    result = culeak.run(sys.executable, SCRIPTS / "passing_names.py", env=SETTINGS)
+    assert paths(result) == planted("passing_names.py"), result.stderr
+
+
 def test_what_an_extensions_objects_point_to(culeak):
     result = culeak.run(sys.executable, SCRIPTS / "wrappers.py", env=SETTINGS)
     assert paths(result) == planted("wrappers.py"), result.stderr

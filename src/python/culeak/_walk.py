@@ -18,6 +18,7 @@ from culeak._introspection import (
     is_native,
     locals_of,
     members_of,
+    name_of,
     referents_of,
 )
 from culeak._looks import is_culeaks, is_users, thread_time
@@ -60,6 +61,13 @@ def _frames_from(frame: "FrameType | None") -> "list[FrameType]":
     return frames[::-1]
 
 
+def _is_passing(name: str, frame: "FrameType") -> bool:
+    """Whether a local is likely to be a brief name for something that has a lasting one, as `self` is."""
+    code, caller = frame.f_code, frame.f_back
+    is_called_back = caller is not None and not is_users(caller.f_code.co_filename)
+    return is_called_back or name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+
 def _frames_of_failure(is_in_shell: bool) -> "Iterator[FrameType]":
     """An exception has ended them, and they still have their locals. A shell goes on after one."""
     for entry in (sys.exc_info()[2], None if is_in_shell else getattr(sys, "last_traceback", None)):
@@ -90,6 +98,7 @@ class Walk:
         self._sorts = dict(_KNOWN_SORTS)
         self._library_classes: list[int] | None = []
         self._users_modules: set[str] = set()
+        self._passing: dict[int, int] = {}  # The indices of the roots that are passing locals, by id.
         self._shell = find_shell()
         self._shells_variables = variables_of(self._shell)
         self._frames = [
@@ -123,10 +132,27 @@ class Walk:
         self.budgets.append(budget)
         return len(self.objects) - 1
 
-    def add_root(self, value: object, root: Root) -> None:
+    def add_root(self, value: object, root: Root, is_passing: bool = False) -> None:
         index = self.add(value, -1)
         if index is not None:
             self.roots[index] = root
+            if is_passing:
+                self._passing[id(value)] = index
+
+    def _prefer_lasting_name(self, key: int, parent: int) -> "int | None":
+        """Puts a passing local beneath a variable further out that leads to it, and then gives its index.
+
+        Otherwise a holder's name would depend on where the program happened to be at the look.
+        """
+        index, root = self._passing[key], parent
+        while root not in self.roots:
+            root = self.parents[root]
+        # A closure's cell is the very same variable.
+        if root >= index or name_of(type(self.objects[parent])) == "cell":
+            return None
+        del self._passing[key], self.roots[index]
+        self.parents[index] = parent
+        return index
 
     def _add_globals(self, module: object, names: "dict[str, object]", ways: int) -> None:
         prefix = "" if type(module) is not str or module == "__main__" else f"{module}."
@@ -144,7 +170,8 @@ class Walk:
                 self.seen.add(id(frame.f_globals))
                 self._add_globals(None, frame.f_globals, 0)
             for name, value in locals_of(frame):
-                self.add_root(value, Root(name, frame.f_code.co_name, 0 if are_users else LIBRARY))
+                root = Root(name, frame.f_code.co_name, 0 if are_users else LIBRARY)
+                self.add_root(value, root, are_users and _is_passing(name, frame))
 
     def _is_users_module(self, name: str, names: "dict[str, object]") -> bool:
         file = names.get("__file__")
@@ -185,7 +212,10 @@ class Walk:
         return BUFFERED if any(derives(kind, base) for base in (list, dict, set, bytearray)) else PLAIN
 
     def add_step(self, index: int, step: str, value: object, ways: int, stride: int = 1) -> None:
-        child = self.add(value, index, self.weights[index] * stride, self.budgets[index])
+        if id(value) in self._passing:
+            child = self._prefer_lasting_name(id(value), index)
+        else:
+            child = self.add(value, index, self.weights[index] * stride, self.budgets[index])
         if child is not None:
             self.steps[child] = (step, ways)
 
@@ -226,6 +256,9 @@ class Walk:
             self.parents += [index] * len(new)
             self.weights += [weight] * len(new)
             self.budgets += [budget] * len(new)
+        if self._passing and len(new) < len(children):
+            for key in self._passing.keys() & map(id, children):
+                self._prefer_lasting_name(key, index)
 
     def run(self, deadline: float) -> bool:
         """Returns whether it came to the end in time."""
