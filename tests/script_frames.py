@@ -13,7 +13,7 @@ SETTINGS = {"STANDIN_LOSE_PER_CONTEXT": 5720, "PYTHONDONTWRITEBYTECODE": 1}
 PYTHON = """\
 def load_batch():
     import device
-    for _ in range(99): device.restart()  # Stale words of Python point into most of the first lost blocks.
+    for _ in range(30): device.restart()  # A word that Python left behind may point into any one lost block.
     device.allocate(4096)
 
 

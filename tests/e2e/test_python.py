@@ -166,3 +166,10 @@ def test_the_pytest_plugin_is_not_misled_by_dead_objects(culeak, tmp_path):
         sys.executable, "-m", "pytest", "-p", "culeak", "-q", "-rN", "losing_tests.py", timeout=300
     )
     assert "15 failed in" in result.stdout and result.stdout.count("\n1 x host") == 15, result.stdout
+
+
+@pytest.mark.parametrize("version", [version for version in VERSIONS if not version.endswith("t")])
+def test_dead_objects_hold_nothing_and_the_live_ones_between_them_do(culeak, version):
+    (leak,) = culeak.run(find_python(version), SCRIPTS / "loses_after_garbage.py").blamed
+    # A live object may have a dead one's word in a part of its place that it does not use.
+    assert leak["count"] > 150 and leak["bytes"] == 1000 * leak["count"]

@@ -12,12 +12,6 @@ struct python_allocator {
     void (*free)(void *context, void *object);
 };
 
-struct python_arena_allocator {
-    void *context;
-    void *(*allocate)(void *context, size_t size);
-    void (*free)(void *context, void *arena, size_t size);
-};
-
 typedef void *python_function(void *self, void *arguments);
 
 struct python_method {
@@ -56,8 +50,6 @@ struct python_method {
     X(PyErr_Clear, void, (void))                                                                             \
     X(Py_BuildValue, void *, (const char *, ...))                                                            \
     X(Py_DecRef, void, (void *))                                                                             \
-    X(PyObject_GetArenaAllocator, void, (struct python_arena_allocator *))                                   \
-    X(PyObject_SetArenaAllocator, void, (struct python_arena_allocator *))                                   \
     X(PyMem_GetAllocator, void, (int, struct python_allocator *))                                            \
     X(PyMem_SetAllocator, void, (int, struct python_allocator *))
 

@@ -112,37 +112,8 @@ void objects_start_sampling(void) {
             (struct python_allocator){NULL, object_malloc, object_calloc, object_realloc, object_free});
 }
 
-static bool is_exhausted;
-
-static void *refuse_arena(void *context, size_t size_bytes) {
-    is_exhausted = true;
-    return NULL;
-}
-
-/* Only pymalloc knows where its free places are. So they are all taken, cleared, and given back. When it is
- * refused a new arena, it turns to malloc. */
-static void clear_free_places(size_t size_bytes) {
-    const struct python_allocator *allocator = &real[DOMAIN_OBJECT];
-    void **last = NULL, **place;
-    for (is_exhausted = false;
-         !is_exhausted && (place = allocator->calloc(allocator->context, 1, size_bytes)); last = place)
-        *place = last;
-    for (; last; last = place) {
-        place = *last;
-        allocator->free(allocator->context, last);
-    }
-}
-
-void *objects_clear_dead(void *self, void *arguments) {
+void *objects_clear_new(void *self, void *arguments) {
     /* Debug hooks have a context, and overwrite dead objects themselves. */
     clears = is_started && !serves_all_sizes && !real[DOMAIN_OBJECT].context;
-    if (!clears) return python_none();
-    struct python_arena_allocator arenas;
-    python_api.PyObject_GetArenaAllocator(&arenas);
-    python_api.PyObject_SetArenaAllocator(
-        &(struct python_arena_allocator){arenas.context, refuse_arena, arenas.free});
-    for (size_t size_bytes = PYMALLOC_LARGEST_BYTES; size_bytes; size_bytes -= GRAIN_BYTES)
-        clear_free_places(size_bytes);
-    python_api.PyObject_SetArenaAllocator(&arenas);
     return python_none();
 }

@@ -5,5 +5,5 @@
 /* Needs the GIL. */
 void objects_start_sampling(void);
 
-/* For culeak/_agent.py, which may call it only if Python has an allocator of its own. */
-void *objects_clear_dead(void *self, void *arguments);
+/* For culeak/_agent.py. */
+void *objects_clear_new(void *self, void *arguments);

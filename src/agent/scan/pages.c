@@ -1,3 +1,4 @@
+#include "agent/frames/scripts.h"
 #include "agent/scan/faults.h"
 #include "agent/scan/state.h"
 
@@ -11,8 +12,11 @@ struct attempt {
 
 static void read_words(void *state) {
     const struct attempt *attempt = state;
-    attempt->visit(attempt->state, (const uintptr_t *)attempt->span.start,
-                   (const uintptr_t *)attempt->span.end);
+    if (scripts_python())
+        python_pools_visit_live(attempt->span, attempt->visit, attempt->state);
+    else
+        attempt->visit(attempt->state, (const uintptr_t *)attempt->span.start,
+                       (const uintptr_t *)attempt->span.end);
 }
 
 /* Reading a word twice does no harm, so after a fault the span is taken again page by page. */

@@ -49,8 +49,7 @@ def _risen(before: _Counts, after: _Counts) -> set[tuple[int, int]]:
 
 
 def _snapshot(path: Path) -> None:
-    if sys.getallocatedblocks():  # Otherwise each object is a block, and malloc's are cleared already.
-        _agent.clear_dead_objects()
+    _agent.clear_new_objects()
     if not culeak.snapshot(path, brief=True):
         pytest.fail("culeak could not take a snapshot, so the test went unchecked", pytrace=False)
 

@@ -1,0 +1,78 @@
+/* Python carves its small objects from pools, and does not clear those that die. What they pointed to is
+ * freed too, and malloc soon gives its address to another block. So read as they are, the pools would hide
+ * most of the first blocks that a script loses.
+ *
+ * A pool is known by its head, which has been the same since Python 2. Whatever does not add up is read
+ * whole, as is a pool that a stopped thread was changing. */
+#include <string.h>
+
+#include "agent/scan/state.h"
+
+struct pool {
+    uint32_t live_count, padding;
+    uintptr_t first_free, next_pool, previous_pool;
+    uint32_t arena, size_class;
+    uint32_t carved_bytes, last_offset; /* Both from the pool's start. */
+};
+
+enum { GRAIN_BYTES = 16, SIZE_CLASSES = 32, LEAST_POOL_BYTES = 4 << 10, MOST_POOL_BYTES = 64 << 10 };
+
+static bool is_free[MOST_POOL_BYTES / GRAIN_BYTES]; /* By place, for the pool at hand. */
+
+static uintptr_t place_bytes_of(const struct pool *pool) { return (pool->size_class + 1ul) * GRAIN_BYTES; }
+static uintptr_t bytes_of(const struct pool *pool) { return pool->last_offset + place_bytes_of(pool); }
+
+static bool has_sound_head(const struct pool *pool) {
+    uintptr_t bytes = bytes_of(pool);
+    return pool->size_class < SIZE_CLASSES && bytes >= LEAST_POOL_BYTES && bytes <= MOST_POOL_BYTES &&
+           !(bytes & (bytes - 1)) && (uintptr_t)pool % bytes == 0 && pool->carved_bytes > sizeof *pool &&
+           pool->carved_bytes <= bytes && (pool->carved_bytes - sizeof *pool) % place_bytes_of(pool) == 0;
+}
+
+/* Returns whether the free places and the live ones make up all that was carved. Reads nothing past `end`. */
+static bool find_free_places(const struct pool *pool, uintptr_t end) {
+    uint32_t place_bytes = (uint32_t)place_bytes_of(pool), free_count = 0,
+             count = (pool->carved_bytes - (uint32_t)sizeof *pool) / place_bytes;
+    memset(is_free, 0, count);
+    for (uintptr_t at = pool->first_free; at; at = *(const uintptr_t *)at, free_count++) {
+        uintptr_t offset = at - (uintptr_t)(pool + 1);
+        if (at >= end || offset >= pool->carved_bytes - sizeof *pool || (uint32_t)offset % place_bytes ||
+            is_free[(uint32_t)offset / place_bytes])
+            return false;
+        is_free[(uint32_t)offset / place_bytes] = true;
+    }
+    return pool->live_count == count - free_count;
+}
+
+struct reading {
+    words_visitor *visit;
+    void *state;
+    struct range rest;
+};
+
+static void skip(struct reading *reading, uintptr_t start, uintptr_t end) {
+    if (start > reading->rest.end) start = reading->rest.end;
+    if (reading->rest.start < start)
+        reading->visit(reading->state, (const uintptr_t *)reading->rest.start, (const uintptr_t *)start);
+    reading->rest.start = end;
+}
+
+/* What lies past the carved places is left from when the pool served another size. */
+static void skip_dead(struct reading *reading, const struct pool *pool) {
+    uintptr_t place_bytes = place_bytes_of(pool), carved_end = (uintptr_t)pool + pool->carved_bytes;
+    const bool *next = is_free;
+    for (uintptr_t at = (uintptr_t)(pool + 1); pool->first_free && at < carved_end; at += place_bytes)
+        if (*next++) skip(reading, at, at + place_bytes);
+    skip(reading, carved_end, (uintptr_t)pool + bytes_of(pool));
+}
+
+void python_pools_visit_live(struct range span, words_visitor *visit, void *state) {
+    struct reading reading = {visit, state, span};
+    for (uintptr_t at = (span.start + LEAST_POOL_BYTES - 1) & -(uintptr_t)LEAST_POOL_BYTES;
+         at + sizeof(struct pool) <= span.end; at += LEAST_POOL_BYTES) {
+        if (at < reading.rest.start) continue;
+        const struct pool *pool = (const struct pool *)at;
+        if (has_sound_head(pool) && find_free_places(pool, span.end)) skip_dead(&reading, pool);
+    }
+    skip(&reading, span.end, span.end);
+}
