@@ -53,6 +53,12 @@ def test_a_table_of_the_whole_driver_is_no_runtime(gpu):
     assert result.one(verdict="leak", kind="device")["release"] == "cuMemFree"
 
 
+@pytest.mark.parametrize("spread", [[], ["-DSPREAD_OUT"]])
+def test_the_empty_name_is_enough_to_know_the_runtime_by(gpu, spread):
+    result = gpu.run(with_runtime(gpu, "-DASKS_EMPTY_NAME", "-DNO_ERROR_NAMES", "-s", *spread), "memory")
+    assert result.one(verdict="leak", kind="device")["release"] == "cudaFree"
+
+
 def extent_in(culeak, module):
     with closing(sqlite3.connect(culeak.folder / "run.db")) as capture:
         query = "SELECT cudart_start, cudart_end FROM modules WHERE path LIKE ?"

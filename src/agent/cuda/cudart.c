@@ -61,6 +61,7 @@ bool cudart_may_be_in(const struct module *module) {
 static bool may_be_cudarts(struct module *module, const char *name) {
     struct range constants = constants_around(module, (uintptr_t)name);
     if (LOAD(module->cudart.asker) || !constants.end) return false;
+    if (!*name) return true;
     if (LOAD(module->cudart.presence) == CUDART_NOT_SOUGHT)
         STORE(module->cudart.presence,
               has_error_name_near(constants, (uintptr_t)name) ? CUDART_LIKELY : CUDART_ABSENT);
@@ -101,6 +102,7 @@ static unsigned note_asker(struct module *module, const char *name, uintptr_t pc
     uint64_t before = index_get(&askers, key);
     uint64_t state = before ? before : (uint64_t)++module->cudart.asker_count << LANDMARK_BITS;
     for (size_t i = 0; i < COUNT_OF(landmarks); i++) state |= (uint64_t)text_is(name, landmarks[i]) << i;
+    if (!*name) state |= ALL_LANDMARKS; /* Only cudart asks for that, though not each release does. */
     index_put_locked(&askers, key, state);
     lock_release(&resources_lock);
     unsigned asker = (unsigned)(state >> LANDMARK_BITS);
@@ -113,7 +115,7 @@ static bool is_table_filler(const struct module *module, uintptr_t pc) {
 }
 
 unsigned cudart_note_lookup(const char *name, uintptr_t pc) {
-    if (!is_driver_call_name(name) || !agent_enter()) return 0;
+    if ((*name && !is_driver_call_name(name)) || !agent_enter()) return 0;
     struct module *module = modules_find(pc);
     unsigned asker = 0;
     if (module && is_table_filler(module, pc))
