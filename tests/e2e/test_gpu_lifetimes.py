@@ -147,3 +147,7 @@ def test_a_graphs_allocation_leaks_where_its_node_was_made(gpu, case):
 
 def test_an_invalidated_capture_makes_no_graph(gpu):
     gpu.run("graphs", "capture_invalidated").assert_clean()
+
+
+def test_references_to_a_primary_context_do_not_pile_up_over_its_resets(gpu):
+    gpu.run("contexts", "retained_after_each_reset").assert_clean()

@@ -189,12 +189,23 @@ static void check_heap_of_primary(int device) {
         kernel_memory_check_heap();
 }
 
+/* They hold nothing once the context is gone, and whoever uses it again must retain it again. */
+static void forget_references(int device) {
+    if (!is_device(device) || shutdown_is_exiting() || !agent_enter()) return;
+    struct resource reference;
+    while (resources_take(KIND_CONTEXT, primary_contexts[device], 0, &reference))
+        resources_count(&reference, -1);
+    agent_leave();
+}
+
 int on_reset_primary(struct hooked *hooked) {
     shutdown_notice_exit(hooked->caller);
     int device = (int)hooked_other(hooked);
     bool was_active = primary_is_active(device, true);
     if (was_active) check_heap_of_primary(device);
     int status = hooked_forward_under(hooked, 0);
-    if (status == 0 && was_active) end_context(PRIMARY_SCOPE(device));
+    if (status != 0 || !was_active) return status;
+    forget_references(device);
+    end_context(PRIMARY_SCOPE(device));
     return status;
 }

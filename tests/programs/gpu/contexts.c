@@ -125,6 +125,13 @@ BARE_CASE(address_reused) {
     CHECK(cuCtxDestroy_v2(context));
 }
 
+BARE_CASE(retained_after_each_reset) {
+    for (int i = 0; i < 20; i++) {
+        retain_primary(0);
+        CHECK(cuDevicePrimaryCtxReset_v2(0));
+    }
+}
+
 BARE_CASE(primary_never_released) {
     retain_primary(0);
     if (clean) CHECK(cuDevicePrimaryCtxRelease_v2(0));
