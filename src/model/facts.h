@@ -92,6 +92,7 @@ struct facts {
     bool is_untraced_handle;   /* The program's, open at its exit, and only a small integer that is no longer
                                   where it was put. */
     bool is_pool_of_threads;   /* They were started within a few seconds, and all joined. */
+    bool has_run_its_course;   /* A known pattern that was all released. */
     bool rises;
     bool may_rise;           /* It rose, but too noisily or for too few cycles to be sure. */
     bool rise_matters;       /* By its gain or its pace. */

@@ -78,6 +78,11 @@ def test_a_holders_name_is_the_same_from_inside_a_call(culeak):
     assert paths(result) == planted("passing_names.py"), result.stderr
 
 
+def test_kept_views_of_a_file_grow_and_have_their_holder(culeak):
+    result = culeak.run(sys.executable, SCRIPTS / "file_views.py", env=SETTINGS)
+    assert (paths(result), result.report["outcome"]) == (planted("file_views.py"), "fault"), result.stderr
+
+
 def test_what_an_extensions_objects_point_to(culeak):
     result = culeak.run(sys.executable, SCRIPTS / "wrappers.py", env=SETTINGS)
     assert paths(result) == planted("wrappers.py"), result.stderr

@@ -67,15 +67,19 @@ static void claim(uintptr_t start, struct hit hit, size_t query) {
     if (added) *added = (struct hit){query, hit.site, hit.count, hit.bytes};
 }
 
+static void claim_mapping(uintptr_t start, size_t index) {
+    struct mapping mapping;
+    if (mappings_find(start, &mapping) && !mapping.is_allocators)
+        claim(start, (struct hit){0, mapping.site, 1, mapping.span.end - start}, index);
+}
+
 /* Shared memory has a count before its data. */
 static void claim_data(uintptr_t address, size_t index, bool is_saved) {
     struct hit hit;
-    struct mapping mapping;
     if (find(address, is_saved, &hit))
         claim(address, hit, index);
-    else if (mappings_find(address & -os_page_bytes(), &mapping) && !mapping.is_allocators)
-        claim(mapping.span.start, (struct hit){0, mapping.site, 1, mapping.span.end - mapping.span.start},
-              index);
+    else
+        claim_mapping(address & -os_page_bytes(), index);
 }
 
 /* A thread without the GIL may free a block at any moment, so only the kernel may touch it. */
@@ -104,6 +108,8 @@ static void claim_parts(uintptr_t object, size_t index, int steps) {
                 *pointer = words[i] && index_get(&sought, words[i]) ? vector_push(&hits, sizeof hit) : NULL;
             if (pointer) *pointer = (struct hit){index, 0, index_get(&sought, words[i]) - 1, 0};
             uintptr_t start = find_behind_header(words[i], 2 * sizeof *words, &hit);
+            if (!start && !next && words[i] && words[i] % os_page_bytes() == 0)
+                claim_mapping(words[i], index);
             if (!start || index_get(&entered, start) || !index_put_locked(&entered, start, 1)) continue;
             claim(start, hit, index);
             bool is_block = hit.site && ledger_site((uint32_t)hit.site)->kind == KIND_HOST;

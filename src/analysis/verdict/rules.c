@@ -26,10 +26,9 @@ static bool open_streams(const struct facts *facts) {
     return facts->are_open_streams && (!grows(facts) || facts->rise_is_brief);
 }
 
-/* A pool that starts its threads one by one makes their storage rise until it joins them. */
 static bool known_pattern(const struct facts *facts) {
     bool piles_up =
-        grows(facts) && !facts->rise_is_brief && !facts->rise_is_peak && facts->state != STATE_RELEASED;
+        grows(facts) && !facts->rise_is_brief && !facts->rise_is_peak && !facts->has_run_its_course;
     return facts->known && !piles_up;
 }
 
