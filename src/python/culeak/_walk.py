@@ -42,6 +42,9 @@ _KNOWN_SORTS = {
 # The items of a long container share MOST_ITEMS among them.
 _LEAST_ITEMS, _LONG_ITEMS = 16, 256
 
+# A longer path is no good name, and each node of a long chain may point back at its owner.
+_MOST_STEPS_TO_NAME = 24
+
 
 class Root:
     def __init__(self, name: str, scope: str = "", ways: int = 0, cycle: str = "") -> None:
@@ -145,10 +148,12 @@ class Walk:
         Otherwise a holder's name would depend on where the program happened to be at the look.
         """
         index, root = self._passing[key], parent
-        while root not in self.roots:
+        for _ in range(_MOST_STEPS_TO_NAME):
+            if root in self.roots:
+                break
             root = self.parents[root]
         # A closure's cell is the very same variable.
-        if root >= index or name_of(type(self.objects[parent])) == "cell":
+        if root not in self.roots or root >= index or name_of(type(self.objects[parent])) == "cell":
             return None
         del self._passing[key], self.roots[index]
         self.parents[index] = parent
