@@ -78,6 +78,14 @@ def test_a_holders_name_is_the_same_from_inside_a_call(culeak):
     assert paths(result) == planted("passing_names.py"), result.stderr
 
 
+@pytest.mark.parametrize("version", ["3.9", "3.11", "3.12", "3.15"])
+def test_a_local_is_named_while_its_function_waits(culeak, version):
+    result = culeak.run(find_python(version), SCRIPTS / "paused.py", env=SETTINGS)
+    found = {line: re.sub(r"\.gi_frame.*", ".<bytes>", path) for line, path in paths(result).items()}
+    assert found == planted("paused.py"), result.stderr
+    assert {holder["function"] for holder in holders(result).values()} == {"batches", "serve", None}
+
+
 def test_kept_views_of_a_file_grow_and_have_their_holder(culeak):
     result = culeak.run(sys.executable, SCRIPTS / "file_views.py", env=SETTINGS)
     assert (paths(result), result.report["outcome"]) == (planted("file_views.py"), "fault"), result.stderr

@@ -21,6 +21,7 @@ Module, Frame, Function = type(sys), type(sys._getframe()), type(lambda: None)
 _PLAIN_GETTERS = {"__traceback__", "__context__", "__cause__", "args", "tb_next", "tb_frame"}
 _PLAIN_GETTERS |= {"__defaults__", "__kwdefaults__", "cell_contents", "__self__"}
 _HAS_FAST_LOCALS, _HAS_MANAGED_DICT, _IS_IMMUTABLE, _IS_MADE_AT_RUN_TIME = 1, 1 << 4, 1 << 8, 1 << 9
+_FRAME_MEMBERS = {"generator": "gi_frame", "coroutine": "cr_frame", "async_generator": "ag_frame"}
 _WORD_BYTES = 8
 
 # Without it, other threads run on during a look, and reading their frames can crash.
@@ -142,6 +143,14 @@ def fields_of(value: object) -> "list[tuple[str, object]]":
         for name, member in list(members_of(base).items())
         if type(member) is _Member or (type(member) is _Getter and name in _PLAIN_GETTERS)
     ]
+
+
+def paused_frame_of(value: object) -> "FrameType | None":
+    """That of a generator or a coroutine."""
+    kind = type(value)
+    member = native_member(kind, _FRAME_MEMBERS.get(name_of(kind), "")) if HAS_GIL else None
+    frame = attempt(member.__get__, value) if member else None
+    return frame if type(frame) is Frame else None
 
 
 def locals_of(frame: "FrameType") -> "list[tuple[str, object]]":

@@ -3,7 +3,18 @@
 from itertools import islice
 
 from culeak._arrays import CLOSURE, GRAPH, TRACEBACK
-from culeak._introspection import attributes_of, derives, fields_of, name_of, native_member, referents_of
+from culeak._introspection import (
+    Frame,
+    attributes_of,
+    derives,
+    fields_of,
+    locals_of,
+    name_of,
+    native_member,
+    paused_frame_of,
+    referents_of,
+)
+from culeak._looks import is_users
 from culeak._walk import Root, Walk
 
 TYPE_CHECKING = False
@@ -96,9 +107,24 @@ class Paths:
         step = steps.get(id(walk.objects[index]), other or f".<{name_of(type(walk.objects[index]))}>")
         return step, _WAYS.get(step, 0)
 
+    def _as_paused_local(self, index: int) -> "Root | None":
+        """A function that yields or awaits is still running, and its name for something says most."""
+        objects, parents = self._walk.objects, self._walk.parents
+        owner = parents[index]
+        if type(objects[owner]) is Frame and parents[owner] >= 0:  # Before 3.11, the frame lies between.
+            owner = parents[owner]
+        frame = paused_frame_of(objects[owner])
+        if frame and is_users(frame.f_code.co_filename):
+            for name, value in locals_of(frame):
+                if value is objects[index]:
+                    return Root(name, frame.f_code.co_name)
+        return None
+
     def _extended(self, outer: Path, index: int) -> Path:
         if outer.ways & GRAPH:
             return outer
+        if not outer.holder and (root := self._as_paused_local(index)):
+            return Path(root)
         path, parent = outer.copy(), self._walk.parents[index]
         step, ways = self._step(index, outer)
         path.is_at_attributes = not step or step in _TABLES_OF_ATTRIBUTES

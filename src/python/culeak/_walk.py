@@ -104,9 +104,10 @@ class Walk:
         self._passing: dict[int, int] = {}  # The indices of the roots that are passing locals, by id.
         self._shell = find_shell()
         self._shells_variables = variables_of(self._shell)
+        # The oldest thread first, since it has the lasting names for what it gave the others.
         self._frames = [
             *itertools.chain(
-                *map(_frames_from, sys._current_frames().values() if HAS_GIL else [sys._getframe()])
+                *map(_frames_from, reversed(sys._current_frames().values()) if HAS_GIL else [sys._getframe()])
             ),
             *_frames_of_failure(self._shell is not None),
         ]
