@@ -171,5 +171,20 @@ def test_the_pytest_plugin_is_not_misled_by_dead_objects(culeak, tmp_path):
 @pytest.mark.parametrize("version", [version for version in VERSIONS if not version.endswith("t")])
 def test_dead_objects_hold_nothing_and_the_live_ones_between_them_do(culeak, version):
     (leak,) = culeak.run(find_python(version), SCRIPTS / "loses_after_garbage.py").blamed
-    # A live object may have a dead one's word in a part of its place that it does not use.
-    assert leak["count"] > 150 and leak["bytes"] == 1000 * leak["count"]
+    assert leak["count"] >= 180 and leak["bytes"] == 1000 * leak["count"]  # A few stale words remain.
+
+
+def test_a_new_object_has_nothing_of_the_dead_one_in_its_place(culeak):
+    script = (
+        "import ctypes\n"
+        "dead = [b'x' * (14 + n % 2) for n in range(5000)]; del dead[::2]\n"
+        "new = [b'y' * (2 + n % 2) for n in range(2000)]\n"
+        "print({ctypes.string_at(id(one) + 40, 8) for one in new} == {bytes(8)})"
+    )
+    assert culeak.run(sys.executable, "-c", script).stdout == "True\n"
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.11", "3.12", "3.15"])
+def test_a_live_int_holds_the_block_whose_address_it_is(culeak, version):
+    (leak,) = culeak.run(find_python(version), SCRIPTS / "addresses_in_ints.py").blamed
+    assert leak["count"] >= 80 and leak["bytes"] == 1000 * leak["count"]

@@ -19,6 +19,7 @@ size_t r_read_frames(uint32_t *frames);
 bool python_is_finalising(void);
 bool python_is_free_threaded(void);
 size_t python_header_bytes(void);
+const void *python_int_type(void);
 void *const *python_locals_of(const char *frame_object); /* Only before 3.13. */
 
 /* PyTorch's backward() allocates as it begins, with the first as its innermost frame. The second is the

@@ -27,7 +27,7 @@ static struct {
     struct python_layout at;
     size_t common_layout; /* Its index, or their count. */
     unsigned minor;
-    const void *code_type;
+    const void *code_type, *int_type;
     const void *(*thread_state)(void);
     int (*is_finalising)(void);
     int (*line_of)(const void *code, int offset);
@@ -46,6 +46,7 @@ bool python_attach(const struct module *module) {
     python.is_finalising = exports_find(module, python.minor < 13 ? "_Py_IsFinalizing" : "Py_IsFinalizing");
     python.line_of = exports_find(module, "PyCode_Addr2Line");
     python.code_type = exports_find(module, "PyCode_Type");
+    python.int_type = exports_find(module, "PyLong_Type");
     if (!python_layout_find(module, python.minor, &python.at) || !python.thread_state ||
         !python.is_finalising || !python.line_of || !python.code_type) {
         agent_gap(GAP_SCRIPT_FRAMES, version);
@@ -60,6 +61,7 @@ bool python_attach(const struct module *module) {
 
 bool python_is_finalising(void) { return python.is_finalising(); }
 size_t python_header_bytes(void) { return (size_t)python.at.header_bytes; }
+const void *python_int_type(void) { return python.int_type; }
 bool python_is_free_threaded(void) { return python_header_bytes() > 2 * sizeof(void *); }
 
 void *const *python_locals_of(const char *frame_object) {

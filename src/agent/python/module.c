@@ -114,7 +114,6 @@ static struct python_method methods[] = {
     PYTHON_METHOD("site_totals", holdings_site_totals),
     PYTHON_METHOD("add_path", holdings_add_path),
     PYTHON_METHOD("local", holdings_local),
-    PYTHON_METHOD("clear_new_objects", objects_clear_new),
     PYTHON_METHOD("watched_sites", watch_sites),
 };
 

@@ -4,6 +4,7 @@
 
 #include "agent/frames/interpreters.h"
 #include "agent/handles/resources.h"
+#include "agent/heap/sampling.h"
 #include "agent/python/api.h"
 #include "agent/sites/countdown.h"
 #include "agent/sites/sites.h"
@@ -12,7 +13,8 @@ enum { GRAIN_BYTES = 16, PYMALLOC_LARGEST_BYTES = 512, FILTER_SLOTS = 1 << 16 };
 enum { DOMAIN_MEMORY = 1, DOMAIN_OBJECT, DOMAIN_COUNT };
 
 static struct python_allocator real[DOMAIN_COUNT];
-static bool is_started, clears;
+static bool is_started;
+static size_t clears_up_to_bytes;
 static bool
     serves_all_sizes; /* As mimalloc does. With pymalloc, a large object comes from malloc and is a block. */
 
@@ -65,19 +67,22 @@ ALWAYS_INLINE void *count(struct caller caller, void *object, size_t size_bytes)
     return object;
 }
 
-/* With the spare bytes at its end. */
-static NOINLINE void *allocate_cleared(int domain, size_t size_bytes) {
-    if (size_bytes > PYMALLOC_LARGEST_BYTES) return real[domain].malloc(real[domain].context, size_bytes);
-    return real[domain].calloc(real[domain].context, 1, (size_bytes + GRAIN_BYTES - 1) & -GRAIN_BYTES);
+/* An object leaves parts of its place as a dead one had them, and those words would hide lost blocks. A call
+ * of memset would cost more than these few stores. */
+ALWAYS_INLINE void *allocate(int domain, void *context, size_t size_bytes) {
+    if (UNLIKELY(size_bytes > clears_up_to_bytes)) return real[domain].malloc(context, size_bytes);
+    size_bytes = (size_bytes + GRAIN_BYTES - 1) & -GRAIN_BYTES;
+    typedef uint64_t __attribute__((vector_size(GRAIN_BYTES), aligned(1))) grain;
+    volatile grain *place = real[domain].malloc(context, size_bytes);
+    for (size_t i = 0; LIKELY(place) && i < size_bytes / GRAIN_BYTES; i++) place[i] = (grain){0};
+    return (void *)place;
 }
 
 /* The context stays the real allocator's, so that a thread may call while the hooks are half in place. */
 #define HOOKS(name, domain)                                                                                  \
     static void *name##_malloc(void *context, size_t size) {                                                 \
         sites_in_object_allocator = true;                                                                    \
-        void *object =                                                                                       \
-            UNLIKELY(clears) ? allocate_cleared(domain, size) : real[domain].malloc(context, size);          \
-        return count(CALLER, object, size);                                                                  \
+        return count(CALLER, allocate(domain, context, size), size);                                         \
     }                                                                                                        \
     static void *name##_calloc(void *context, size_t number, size_t size) {                                  \
         sites_in_object_allocator = true;                                                                    \
@@ -86,7 +91,8 @@ static NOINLINE void *allocate_cleared(int domain, size_t size_bytes) {
     static void *name##_realloc(void *context, void *object, size_t size) {                                  \
         if (UNLIKELY(*filter_slot(object))) forget_if_sampled(object);                                       \
         sites_in_object_allocator = true;                                                                    \
-        return count(CALLER, real[domain].realloc(context, object, size), size);                             \
+        object = object ? real[domain].realloc(context, object, size) : allocate(domain, context, size);     \
+        return count(CALLER, object, size);                                                                  \
     }                                                                                                        \
     static void name##_free(void *context, void *object) {                                                   \
         if (UNLIKELY(*filter_slot(object))) forget_if_sampled(object);                                       \
@@ -110,10 +116,7 @@ void objects_start_sampling(void) {
             (struct python_allocator){NULL, memory_malloc, memory_calloc, memory_realloc, memory_free});
     install(DOMAIN_OBJECT,
             (struct python_allocator){NULL, object_malloc, object_calloc, object_realloc, object_free});
-}
-
-void *objects_clear_new(void *self, void *arguments) {
     /* Debug hooks have a context, and overwrite dead objects themselves. */
-    clears = is_started && !serves_all_sizes && !real[DOMAIN_OBJECT].context;
-    return python_none();
+    if (!serves_all_sizes && !real[DOMAIN_OBJECT].context && !sampling_is_on())
+        clears_up_to_bytes = PYMALLOC_LARGEST_BYTES;
 }

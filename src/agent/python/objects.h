@@ -4,6 +4,3 @@
 
 /* Needs the GIL. */
 void objects_start_sampling(void);
-
-/* For culeak/_agent.py. */
-void *objects_clear_new(void *self, void *arguments);

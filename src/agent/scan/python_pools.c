@@ -6,6 +6,7 @@
  * whole, as is a pool that a stopped thread was changing. */
 #include <string.h>
 
+#include "agent/frames/interpreters.h"
 #include "agent/scan/state.h"
 
 struct pool {
@@ -66,13 +67,39 @@ static void skip_dead(struct reading *reading, const struct pool *pool) {
     skip(reading, carved_end, (uintptr_t)pool + bytes_of(pool));
 }
 
+/* ctypes gives an address as an int, which keeps it in two digits of 30 bits. */
+struct address_int {
+    uintptr_t references;
+    const void *type;
+    uintptr_t size; /* From Python 3.12 on, it lies above three bits of flags. */
+    uint32_t digits[2];
+};
+
+/* Any number may be an int, so only a block's very start counts. */
+static void visit_ints(const struct reading *reading, const struct pool *pool) {
+    enum { DIGIT_BITS = 30, FLAG_BITS = 3 };
+    static uintptr_t address;
+    const struct address_int *ints = (const struct address_int *)(pool + 1);
+    const void *int_type = python_int_type();
+    for (size_t i = 0; i < (pool->carved_bytes - sizeof *pool) / sizeof *ints &&
+                       (uintptr_t)&ints[i + 1] <= reading->rest.end;
+         i++) {
+        if (is_free[i] || ints[i].type != int_type || (ints[i].size != 2 && ints[i].size != 2 << FLAG_BITS))
+            continue;
+        address = (uintptr_t)ints[i].digits[1] << DIGIT_BITS | ints[i].digits[0];
+        if (blocks_entry_at(address)) reading->visit(reading->state, &address, &address + 1);
+    }
+}
+
 void python_pools_visit_live(struct range span, words_visitor *visit, void *state) {
     struct reading reading = {visit, state, span};
     for (uintptr_t at = (span.start + LEAST_POOL_BYTES - 1) & -(uintptr_t)LEAST_POOL_BYTES;
          at + sizeof(struct pool) <= span.end; at += LEAST_POOL_BYTES) {
         if (at < reading.rest.start) continue;
         const struct pool *pool = (const struct pool *)at;
-        if (has_sound_head(pool) && find_free_places(pool, span.end)) skip_dead(&reading, pool);
+        if (!has_sound_head(pool) || !find_free_places(pool, span.end)) continue;
+        if (place_bytes_of(pool) == sizeof(struct address_int)) visit_ints(&reading, pool);
+        skip_dead(&reading, pool);
     }
     skip(&reading, span.end, span.end);
 }

@@ -35,9 +35,6 @@ if TYPE_CHECKING:
     every_nth: Callable[[list[Any], int], list[Any]]  # As a slice does, but without a list's empty places.
     local: Callable[[FrameType, int], object]  # By its number, and only before Python 3.13.
 
-    # From then on. An object may leave part of its place as a dead one had it, and so hide a lost block.
-    clear_new_objects: Callable[[], None]
-
     # Given the interpreter's prefix: the sort, id and count of each site that a test could leak from.
     watched_sites: Callable[[bytes], list[tuple[tuple[int, int], int]] | None]
 

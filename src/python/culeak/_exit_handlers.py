@@ -23,7 +23,6 @@ class _Beginning:
         if not self._has_begun:
             self._has_begun = True
             _agent.begin_shutdown()
-            _agent.clear_new_objects()
             _looks.look_at_exit()
 
     def __eq__(self, other: object) -> bool:

@@ -49,7 +49,6 @@ def _risen(before: _Counts, after: _Counts) -> set[tuple[int, int]]:
 
 
 def _snapshot(path: Path) -> None:
-    _agent.clear_new_objects()
     if not culeak.snapshot(path, brief=True):
         pytest.fail("culeak could not take a snapshot, so the test went unchecked", pytrace=False)
 
