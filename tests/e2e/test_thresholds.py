@@ -388,6 +388,13 @@ def test_descriptors_in_a_run_too_short_for_a_trend(judge, step, kinds):
     assert remainders(judge(with_figures(timed(3, 0.05), descriptors=lambda work: work * step), [])) == kinds
 
 
+@pytest.mark.parametrize(("count", "kinds"), [(300, ["descriptor"]), (500, []), (4000, ["descriptor"])])
+def test_lost_handles_explain_about_as_many_descriptors(judge, count, kinds):
+    lost = Site(lambda work: (count, count * 100), state="lost", in_library=True)
+    result = judge(with_figures(timed(3, 0.05), descriptors=lambda work: work * 200), [lost])
+    assert remainders(result) == kinds and len(result.blamed) == 1
+
+
 @pytest.mark.parametrize(("step", "kinds"), [(4, ["descriptor"]), (2, [])])
 def test_a_few_dozen_descriptors_are_no_pile(judge, step, kinds):
     assert remainders(judge(with_figures(LAUNCHES, descriptors=lambda work: work * step), [])) == kinds
