@@ -188,3 +188,10 @@ def test_a_new_object_has_nothing_of_the_dead_one_in_its_place(culeak):
 def test_a_live_int_holds_the_block_whose_address_it_is(culeak, version):
     (leak,) = culeak.run(find_python(version), SCRIPTS / "addresses_in_ints.py").blamed
     assert leak["count"] >= 80 and leak["bytes"] == 1000 * leak["count"]
+
+
+@pytest.mark.parametrize("version", ["3.9", "3.11", "3.12", "3.15"])
+@pytest.mark.parametrize("case", ["in_a_fork", "behind_a_stray_word"])
+def test_one_lost_block_is_found(culeak, version, case):
+    (leak,) = culeak.run(find_python(version), SCRIPTS / "loses_one.py", case).blamed
+    assert (leak["verdict"], leak["bytes"]) == ("leak", 1 << 20)

@@ -88,6 +88,9 @@ ALWAYS_INLINE void reach_block(struct marker *marker, const struct pointer *poin
         if (!pointer->is_certain && (*mark & MARK_STATE) == POSSIBLE) return;
         result.interior = interior_meaning(scan, block, pointer->value, pointer->slot);
         result.interior_offset = pointer->value - block.address;
+        if (result.interior == INTERIOR_UNKNOWN && (*mark & MARK_STATE) == UNREACHED &&
+            python_pools_word_is_stale(pointer->slot, result.interior_offset))
+            return;
     }
     if (!is_nvidias && marker->round >= ROUND_NVIDIA) result.flags = RESULT_ONLY_NVIDIA;
     if (!pointer->is_certain || result.interior == INTERIOR_UNKNOWN || result.flags)

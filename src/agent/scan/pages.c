@@ -42,6 +42,17 @@ bool pages_is_exclusive(const struct scan *scan, uintptr_t address) {
     return entry & EXCLUSIVE;
 }
 
+/* One of Python's pools can only be read as a whole, so a page counts as the child's if a neighbour is. */
+static bool is_all_shared(const uint64_t *entries, size_t count, size_t index, uintptr_t start) {
+    enum { POOL_BYTES = 16 << 10 };
+    size_t page_bytes = os_page_bytes(),
+           group = scripts_python() && page_bytes < POOL_BYTES ? POOL_BYTES / page_bytes : 1,
+           before = (start / page_bytes + index) % group;
+    for (size_t i = index > before ? index - before : 0; i < index - before + group && i < count; i++)
+        if (entries[i] & PRESENT && !is_shared_by_fork(entries[i])) return false;
+    return is_shared_by_fork(entries[index]);
+}
+
 /* A page that is neither in memory nor in swap was never written, and reading it would commit it. */
 void pages_find_written(const struct scan *scan, uintptr_t start, size_t pages, unsigned char *written) {
     static uint64_t entries[PAGES_PER_BATCH];
@@ -49,8 +60,8 @@ void pages_find_written(const struct scan *scan, uintptr_t start, size_t pages, 
     if (scan->pagemap > 0 && OS_CALL(SYS_pread64, scan->pagemap - 1, entries, pages * 8,
                                      start / page_bytes * 8) == (long)pages * 8) {
         for (size_t i = 0; i < pages; i++)
-            written[i] =
-                entries[i] >> 62 != 0 && !(scan->skips_shared_pages && is_shared_by_fork(entries[i]));
+            written[i] = entries[i] >> 62 != 0 &&
+                         !(scan->skips_shared_pages && is_all_shared(entries, pages, i, start));
     } else if (OS_CALL(SYS_mincore, start, pages * page_bytes, written) != 0) {
         for (size_t i = 0; i < pages; i++) written[i] = 1;
     }

@@ -103,3 +103,26 @@ void python_pools_visit_live(struct range span, words_visitor *visit, void *stat
     }
     skip(&reading, span.end, span.end);
 }
+
+static const struct pool *pool_around(uintptr_t address) {
+    for (uintptr_t bytes = LEAST_POOL_BYTES; bytes <= MOST_POOL_BYTES; bytes *= 4) {
+        const struct pool *pool = (const struct pool *)(address & -bytes);
+        if (!os_is_readable((uintptr_t)pool)) return NULL;
+        if (has_sound_head(pool) && bytes_of(pool) == bytes) return pool;
+    }
+    return NULL;
+}
+
+/* The objects of Python's start-up are older than the hook that clears new ones. A built-in object points at
+ * most past another's headers, unless it has the start too. */
+bool python_pools_word_is_stale(uintptr_t slot, uintptr_t offset) {
+    enum { HEADERS_BYTES = 64, TYPE_WORD = 1, TYPE_WORD_PAST_COLLECTORS_HEADER = 3 };
+    const struct module *interpreter = offset > HEADERS_BYTES ? scripts_python() : NULL;
+    const struct pool *pool = interpreter && !targets_may_be_block(slot) ? pool_around(slot) : NULL;
+    if (!pool || slot < (uintptr_t)(pool + 1) || place_bytes_of(pool) == GRAIN_BYTES) return false;
+    const uintptr_t *words =
+        (const uintptr_t *)(slot - (slot - (uintptr_t)(pool + 1)) % place_bytes_of(pool));
+    return slot < (uintptr_t)pool + pool->carved_bytes &&
+           (range_holds(interpreter->span, words[TYPE_WORD]) ||
+            range_holds(interpreter->span, words[TYPE_WORD_PAST_COLLECTORS_HEADER]));
+}

@@ -213,6 +213,9 @@ void pages_visit(const struct scan *scan, struct range span, words_visitor *visi
  * ints hold. */
 void python_pools_visit_live(struct range span, words_visitor *visit, void *state);
 
+/* Whether the word at `slot`, which points so far into a block, is to be ignored. */
+bool python_pools_word_is_stale(uintptr_t slot, uintptr_t offset);
+
 /* Sets the lowest bit for each page that may have been written. */
 enum { PAGES_PER_BATCH = 4096 };
 void pages_find_written(const struct scan *scan, uintptr_t start, size_t pages, unsigned char *written);
