@@ -27,6 +27,12 @@ def planted(name):
     }
 
 
+def stored_paths(culeak):
+    """All that the looks found, whatever the verdicts are."""
+    with closing(sqlite3.connect(culeak.folder / "run.db")) as capture:
+        return {path for (path,) in capture.execute("SELECT whole FROM paths")}
+
+
 def holders(result):
     return {entry["line"]: entry["holder"] or {"path": None} for entry in result.entries}
 
@@ -65,12 +71,10 @@ def test_each_way_to_keep_a_block(culeak, version, where):
     ],
 )
 def test_a_look_leaves_no_trace(culeak, version, case):
-    result = culeak.run("--all", find_python(version), SCRIPTS / "looked_at.py", case)
+    result = culeak.run("-o", "run.db", find_python(version), SCRIPTS / "looked_at.py", case)
     assert result.stdout == "True\n", result.stderr
     if case != "each_signals_exception_arrives":
-        assert any(f["holder"] and f["holder"]["path"] == "kept[*]" for f in result.findings()), (
-            "nothing was looked at"
-        )
+        assert "kept[*]" in stored_paths(culeak), "nothing was looked at"
 
 
 def test_a_holders_name_is_the_same_from_inside_a_call(culeak):
@@ -84,6 +88,18 @@ def test_a_local_is_named_while_its_function_waits(culeak, version):
     found = {line: re.sub(r"\.gi_frame.*", ".<bytes>", path) for line, path in paths(result).items()}
     assert found == planted("paused.py"), result.stderr
     assert {holder["function"] for holder in holders(result).values()} == {"batches", "serve", None}
+
+
+def test_a_cancelled_task_is_named_as_it_was_while_it_waited(culeak):
+    result = culeak.run(sys.executable, SCRIPTS / "cancelled.py", env=SETTINGS)
+    assert paths(result)[line_of("scripts/cancelled.py", "seen.append")] == "seen[*]", result.stderr
+    assert "Held by waiters[*]" in result.stderr and "An exception keeps" not in result.stderr
+
+
+def test_holders_are_found_under_pythons_debug_hooks(culeak):
+    script = "import culeak\nkept = []\nfor _ in range(40): kept.append(bytearray(100_000)), culeak.mark()"
+    result = culeak.run(sys.executable, "-X", "dev", "-c", script, env=SETTINGS)
+    assert list(paths(result).values()) == ["kept[*]"], result.stderr
 
 
 def test_kept_views_of_a_file_grow_and_have_their_holder(culeak):
@@ -128,6 +144,13 @@ def test_a_look_does_no_harm(culeak, version, case):
     assert (result.status, result.stdout) == (0, "True\n"), result.stderr
 
 
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.15"])
+def test_a_look_inside_the_closing_of_a_generator_meets_no_dead_local(culeak, version):
+    # The debug hooks overwrite what is freed, so that touching it crashes.
+    result = culeak.run(find_python(version), "-X", "dev", SCRIPTS / "closing.py")
+    assert (result.status, result.stdout) == (0, "closed\n"), result.stderr
+
+
 def test_a_look_leaves_pytorch_as_it_was(culeak):
     result = culeak.run(torch_python(), SCRIPTS / "torch_looked_at.py", env=SETTINGS, timeout=300)
     assert (result.status, result.stdout) == (0, "[(3+2j)] None\n"), result.stderr
@@ -135,8 +158,7 @@ def test_a_look_leaves_pytorch_as_it_was(culeak):
 
 def test_a_long_search_does_not_cost_a_later_pile_its_look(culeak):
     culeak.run("-o", "run.db", sys.executable, SCRIPTS / "looked_at.py", "piles_up_after_a_long_search")
-    with closing(sqlite3.connect(culeak.folder / "run.db")) as capture:
-        assert ("kept[*]",) in capture.execute("SELECT whole FROM paths").fetchall()
+    assert "kept[*]" in stored_paths(culeak)
 
 
 def test_a_killed_job_has_its_holder(culeak):

@@ -7,6 +7,7 @@
 #include "agent/heap/mappings.h"
 #include "agent/heap/sampling.h"
 #include "agent/os/index.h"
+#include "agent/python/objects.h"
 #include "agent/sites/blocks.h"
 #include "agent/sites/piles.h"
 #include "agent/sites/sites.h"
@@ -55,6 +56,7 @@ static bool find(uintptr_t address, bool is_saved, struct hit *hit) {
  * start, or 0. */
 static uintptr_t find_behind_header(uintptr_t address, size_t most_bytes, struct hit *hit) {
     enum { STEP_BYTES = 16 };
+    most_bytes += objects_debug_header_bytes();
     for (size_t back = 0; back <= most_bytes && back < address; back += STEP_BYTES)
         if (find(address - back, false, hit))
             return !back || hit->bytes / hit->count > back ? address - back : 0;

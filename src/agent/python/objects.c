@@ -107,6 +107,9 @@ static void install(int domain, struct python_allocator hooks) {
     python_api.PyMem_SetAllocator(domain, &hooks);
 }
 
+/* Only those hooks have a context. They wrap both the object allocator and the one beneath it. */
+size_t objects_debug_header_bytes(void) { return real[DOMAIN_OBJECT].context ? 2 * GRAIN_BYTES : 0; }
+
 void objects_start_sampling(void) {
     const char *choice = getenv("PYTHONMALLOC");
     if (is_started || text_is_one_of(choice, "malloc*")) return;
@@ -116,7 +119,7 @@ void objects_start_sampling(void) {
             (struct python_allocator){NULL, memory_malloc, memory_calloc, memory_realloc, memory_free});
     install(DOMAIN_OBJECT,
             (struct python_allocator){NULL, object_malloc, object_calloc, object_realloc, object_free});
-    /* Debug hooks have a context, and overwrite dead objects themselves. */
-    if (!serves_all_sizes && !real[DOMAIN_OBJECT].context && !sampling_is_on())
+    /* Debug hooks overwrite dead objects themselves. */
+    if (!serves_all_sizes && !objects_debug_header_bytes() && !sampling_is_on())
         clears_up_to_bytes = PYMALLOC_LARGEST_BYTES;
 }

@@ -2,7 +2,7 @@
 
 import gc
 
-from culeak._introspection import derives, name_of
+from culeak._introspection import derives, name_of, referents_of
 from culeak._looks import thread_time
 from culeak._paths import steps_from
 from culeak._walk import Root, Walk
@@ -24,7 +24,7 @@ def _cycle_through(start: object, seen: "set[int]") -> "list[object]":
     ways: list[list[object]] = [[start]]
     met = {id(start)}
     for way in ways:
-        for child in gc.get_referents(way[-1])[:_MOST_OBJECTS]:
+        for child in referents_of(way[-1])[:_MOST_OBJECTS]:
             if child is start:
                 return [*way, start]
             if (

@@ -8,7 +8,7 @@ from culeak._looks import is_programs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import AsyncIterator, Callable
     from types import FrameType
     from typing import Any
 
@@ -21,11 +21,30 @@ Module, Frame, Function = type(sys), type(sys._getframe()), type(lambda: None)
 _PLAIN_GETTERS = {"__traceback__", "__context__", "__cause__", "args", "tb_next", "tb_frame"}
 _PLAIN_GETTERS |= {"__defaults__", "__kwdefaults__", "cell_contents", "__self__"}
 _HAS_FAST_LOCALS, _HAS_MANAGED_DICT, _IS_IMMUTABLE, _IS_MADE_AT_RUN_TIME = 1, 1 << 4, 1 << 8, 1 << 9
-_FRAME_MEMBERS = {"generator": "gi_frame", "coroutine": "cr_frame", "async_generator": "ag_frame"}
 _WORD_BYTES = 8
 
 # Without it, other threads run on during a look, and reading their frames can crash.
 HAS_GIL = "t" not in sys.abiflags
+
+
+def _prefixes_of_pausing_types() -> "dict[int, str]":
+    """By id. Cython's look alike, but asking one for its frame makes a frame that keeps the caller's."""
+
+    async def coroutine() -> None:
+        pass
+
+    async def stream() -> "AsyncIterator[None]":
+        yield
+
+    sample = coroutine()
+    sample.close()
+    return {id(type(one for one in "")): "gi_", id(type(sample)): "cr_", id(type(stream())): "ag_"}
+
+
+_PAUSING_TYPES = _prefixes_of_pausing_types()
+
+# While it closes one of these, this version leaves the locals that it has freed in their places.
+_TYPES_WITH_DEAD_LOCALS = _PAUSING_TYPES if sys.version_info[:2] == (3, 13) else {}
 
 
 def attempt(function: "Callable[..., Any]", *arguments: object) -> "Any":
@@ -91,6 +110,9 @@ def native_member(kind: type, name: str) -> "Any":
 
 def referents_of(value: object) -> "list[object]":
     """Native code may keep a list or a tuple with empty places, and reading one of those would crash."""
+    prefix = _TYPES_WITH_DEAD_LOCALS.get(id(type(value)))
+    if prefix and not (getattr(value, prefix + "suspended") or getattr(value, prefix + "running")):
+        return []
     referents = gc.get_referents(value)
     if type(value) is list or type(value) is tuple:
         referents.reverse()
@@ -147,9 +169,8 @@ def fields_of(value: object) -> "list[tuple[str, object]]":
 
 def paused_frame_of(value: object) -> "FrameType | None":
     """That of a generator or a coroutine."""
-    kind = type(value)
-    member = native_member(kind, _FRAME_MEMBERS.get(name_of(kind), "")) if HAS_GIL else None
-    frame = attempt(member.__get__, value) if member else None
+    prefix = _PAUSING_TYPES.get(id(type(value)))
+    frame = attempt(getattr, value, prefix + "frame") if prefix and HAS_GIL else None
     return frame if type(frame) is Frame else None
 
 

@@ -25,6 +25,9 @@ ANY_ITEM = "[*]"
 
 _MOST_STEPS, _PILE_LENGTH, _RECORD_LENGTH, _MOST_NAMED_KEYS = 10, 8, 16, 100_000
 _WAYS = {".__closure__": CLOSURE, ".tb_frame": TRACEBACK}
+_FRAME_STEPS = (".gi_frame", ".cr_frame", ".ag_frame")
+# asyncio ends the tasks that still wait with this. It was they that held the memory, and not the exception.
+_CANCELLED = ".<CancelledError>"
 # A torch.nn.Module shows what is in these as its attributes.
 _TABLES_OF_ATTRIBUTES = ("._modules", "._parameters", "._buffers")
 
@@ -107,13 +110,14 @@ class Paths:
         step = steps.get(id(walk.objects[index]), other or f".<{name_of(type(walk.objects[index]))}>")
         return step, _WAYS.get(step, 0)
 
-    def _as_paused_local(self, index: int) -> "Root | None":
+    def _as_paused_local(self, outer: Path, index: int) -> "Root | None":
         """A function that yields or awaits is still running, and its name for something says most."""
         objects, parents = self._walk.objects, self._walk.parents
-        owner = parents[index]
-        if type(objects[owner]) is Frame and parents[owner] >= 0:  # Before 3.11, the frame lies between.
-            owner = parents[owner]
-        frame = paused_frame_of(objects[owner])
+        parent = objects[parents[index]]
+        frame = paused_frame_of(parent)
+        # Before 3.11, the frame lies between.
+        if type(parent) is Frame and (_CANCELLED in outer.text or outer.last_step.endswith(_FRAME_STEPS)):
+            frame = parent
         if frame and is_users(frame.f_code.co_filename):
             for name, value in locals_of(frame):
                 if value is objects[index]:
@@ -123,13 +127,13 @@ class Paths:
     def _extended(self, outer: Path, index: int) -> Path:
         if outer.ways & GRAPH:
             return outer
-        if not outer.holder and (root := self._as_paused_local(index)):
+        if not outer.holder and (root := self._as_paused_local(outer, index)):
             return Path(root)
         path, parent = outer.copy(), self._walk.parents[index]
         step, ways = self._step(index, outer)
         path.is_at_attributes = not step or step in _TABLES_OF_ATTRIBUTES
         path.append("" if path.is_at_attributes else step)
-        path.ways |= ways
+        path.ways |= ways & ~TRACEBACK if _CANCELLED in outer.text else ways
         if step.endswith(ANY_ITEM):
             container = self._walk.objects[parent]
             length_of = native_member(type(container), "__len__")

@@ -11,6 +11,8 @@ import threading
 import time
 import weakref
 
+import culeak
+
 # So that a look takes a while. But the first look, which opens files, must not come before a filter.
 many = [[number] for number in range(0 if "filter" in sys.argv[1] else 20_000)]
 
@@ -287,7 +289,7 @@ def a_pickle_stays_as_it_was():
 
 
 def is_killed():
-    kept = pile_up()
+    kept = pile_up(culeak.mark)
     os.kill(os.getpid(), signal.SIGKILL)
     return kept
 
