@@ -40,6 +40,11 @@ def is_condensed(result):
     return max(result.findings(module="libmany.so"), key=lambda finding: finding["bytes"])["trigger"] is None
 
 
+def entries(result):
+    """A run this short may or may not show enough later work to call a level bounded."""
+    return [{**entry, "growth": entry["growth"]["trend"] == "rising"} for entry in result.entries]
+
+
 def changes(result):
     return sorted((f["state"], f["count"], f["bytes"]) for f in result.report["findings"])
 
@@ -67,7 +72,7 @@ def test_sums_change_no_total_and_no_difference(culeak, record):
     assert is_condensed(culeak.reporting("report", "before.db"))
     for command in ["report", "after.db"], ["diff", "before.db", "after.db"]:
         brief, whole = culeak.reporting(*command), culeak.reporting(*command, "--suppressions", os.devnull)
-        assert brief.entries == whole.entries
+        assert entries(brief) == entries(whole)
         assert brief.report["totals"] == whole.report["totals"]
     assert changes(brief) == changes(whole) != []
 
