@@ -92,7 +92,6 @@ struct facts {
     bool is_untraced_handle;   /* The program's, open at its exit, and only a small integer that is no longer
                                   where it was put. */
     bool is_pool_of_threads;   /* They were started within a few seconds, and all joined. */
-    bool has_run_its_course;   /* A known pattern that was all released. */
     bool rises;
     bool may_rise;           /* It rose, but too noisily or for too few cycles to be sure. */
     bool rise_matters;       /* By its gain or its pace. */
@@ -104,6 +103,12 @@ struct facts {
     bool may_be_turnover;    /* About as much was freed of what the process had before culeak attached. */
     bool follows_users_pile; /* NVIDIA's records of resources that are piling up. */
 };
+
+/* A pool that starts its threads one by one makes their storage rise until it joins them. But that Python
+ * unmaps a script's files as it ends says nothing. */
+static inline bool pattern_has_run_its_course(const struct facts *facts) {
+    return facts->known && facts->known != KNOWN_FILE_VIEW && facts->state == STATE_RELEASED;
+}
 
 /* X(identifier, id in JSON). analysis/verdict/rules.c has their order and their conditions. */
 #define RULE_TABLE(X)                                                                                        \

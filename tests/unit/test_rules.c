@@ -85,7 +85,7 @@ static const struct {
      {KEPT, GROWS, BRIEF, .known = KNOWN_THREAD_TLS},
      KNOWN(KNOWN_PATTERN, HARMLESS, CLEAR, THREAD_TLS)},
     {"a thread pool that is joined",
-     {GROWS, .state = STATE_RELEASED, .known = KNOWN_THREAD_TLS, .has_run_its_course = true},
+     {GROWS, .state = STATE_RELEASED, .known = KNOWN_THREAD_TLS},
      KNOWN(KNOWN_PATTERN, HARMLESS, CLEAR, THREAD_TLS)},
     {"threads that are never joined",
      {KEPT, GROWS, .caller = CALLER_NATIVE, .known = KNOWN_THREAD_TLS},

@@ -105,6 +105,13 @@ int on_create_context(struct hooked *hooked) {
     return status;
 }
 
+static void forget_references(uintptr_t context) {
+    if (!agent_enter()) return;
+    struct resource reference;
+    while (resources_take(KIND_CONTEXT, context, 0, &reference)) resources_count(&reference, -1);
+    agent_leave();
+}
+
 int on_destroy_context(struct hooked *hooked) {
     shutdown_notice_exit(hooked->caller);
     int device;
@@ -113,11 +120,7 @@ int on_destroy_context(struct hooked *hooked) {
     struct resource released;
     int status = hooked_release(hooked, &released);
     if (status != 0) return status;
-    if (agent_enter()) {
-        while (resources_take(KIND_CONTEXT, hooked_handle(hooked), 0, &released))
-            resources_count(&released, -1);
-        agent_leave();
-    }
+    forget_references(hooked_handle(hooked));
     end_context(hooked_handle(hooked));
     return status;
 }
@@ -189,15 +192,6 @@ static void check_heap_of_primary(int device) {
         kernel_memory_check_heap();
 }
 
-/* They hold nothing once the context is gone, and whoever uses it again must retain it again. */
-static void forget_references(int device) {
-    if (!is_device(device) || shutdown_is_exiting() || !agent_enter()) return;
-    struct resource reference;
-    while (resources_take(KIND_CONTEXT, primary_contexts[device], 0, &reference))
-        resources_count(&reference, -1);
-    agent_leave();
-}
-
 int on_reset_primary(struct hooked *hooked) {
     shutdown_notice_exit(hooked->caller);
     int device = (int)hooked_other(hooked);
@@ -205,7 +199,8 @@ int on_reset_primary(struct hooked *hooked) {
     if (was_active) check_heap_of_primary(device);
     int status = hooked_forward_under(hooked, 0);
     if (status != 0 || !was_active) return status;
-    forget_references(device);
+    /* They hold nothing once the context is gone, and whoever uses it again must retain it again. */
+    if (is_device(device) && !shutdown_is_exiting()) forget_references(primary_contexts[device]);
     end_context(PRIMARY_SCOPE(device));
     return status;
 }

@@ -43,11 +43,14 @@ bool pages_is_exclusive(const struct scan *scan, uintptr_t address) {
 }
 
 /* One of Python's pools can only be read as a whole, so a page counts as the child's if a neighbour is. */
-static bool is_all_shared(const uint64_t *entries, size_t count, size_t index, uintptr_t start) {
+static size_t pages_per_group(void) {
     enum { POOL_BYTES = 16 << 10 };
-    size_t page_bytes = os_page_bytes(),
-           group = scripts_python() && page_bytes < POOL_BYTES ? POOL_BYTES / page_bytes : 1,
-           before = (start / page_bytes + index) % group;
+    return scripts_python() && os_page_bytes() < POOL_BYTES ? POOL_BYTES / os_page_bytes() : 1;
+}
+
+static bool is_all_shared(const uint64_t *entries, size_t count, size_t index, size_t first_page,
+                          size_t group) {
+    size_t before = (first_page + index) % group;
     for (size_t i = index > before ? index - before : 0; i < index - before + group && i < count; i++)
         if (entries[i] & PRESENT && !is_shared_by_fork(entries[i])) return false;
     return is_shared_by_fork(entries[index]);
@@ -56,12 +59,12 @@ static bool is_all_shared(const uint64_t *entries, size_t count, size_t index, u
 /* A page that is neither in memory nor in swap was never written, and reading it would commit it. */
 void pages_find_written(const struct scan *scan, uintptr_t start, size_t pages, unsigned char *written) {
     static uint64_t entries[PAGES_PER_BATCH];
-    size_t page_bytes = os_page_bytes();
-    if (scan->pagemap > 0 && OS_CALL(SYS_pread64, scan->pagemap - 1, entries, pages * 8,
-                                     start / page_bytes * 8) == (long)pages * 8) {
+    size_t page_bytes = os_page_bytes(), first_page = start / page_bytes, group = pages_per_group();
+    if (scan->pagemap > 0 &&
+        OS_CALL(SYS_pread64, scan->pagemap - 1, entries, pages * 8, first_page * 8) == (long)pages * 8) {
         for (size_t i = 0; i < pages; i++)
             written[i] = entries[i] >> 62 != 0 &&
-                         !(scan->skips_shared_pages && is_all_shared(entries, pages, i, start));
+                         !(scan->skips_shared_pages && is_all_shared(entries, pages, i, first_page, group));
     } else if (OS_CALL(SYS_mincore, start, pages * page_bytes, written) != 0) {
         for (size_t i = 0; i < pages; i++) written[i] = 1;
     }

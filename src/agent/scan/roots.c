@@ -95,13 +95,26 @@ static void exclude_break(struct scan *scan, struct range span) {
     roots_exclude(scan, program ? program->span.end : span.start, span.end);
 }
 
+/* Among sorted items that begin with a range, finds the one that holds piece->start, if any.
+ * Shortens the piece to where that answer changes. */
+static const void *clip(const void *items, size_t count, size_t item_bytes, struct range *piece) {
+    size_t at = os_count_up_to(items, count, item_bytes, piece->start);
+    const struct range *before = at ? (const void *)((const char *)items + (at - 1) * item_bytes) : NULL;
+    bool is_inside = before && piece->start < before->end;
+    uintptr_t limit = is_inside    ? before->end
+                      : at < count ? *(const uintptr_t *)((const char *)items + at * item_bytes)
+                                   : UINTPTR_MAX;
+    if (limit < piece->end) piece->end = limit;
+    return is_inside ? before : NULL;
+}
+#define CLIP(vector, type, piece) ((const type *)clip((vector).items, (vector).count, sizeof(type), piece))
+
 /* An arena may have no recorded block: the agent's own questions to libc give a thread one. But what the
  * program has mapped is not read without cause, since that may commit it. */
 static bool may_be_heap(uintptr_t start) {
     size_t count;
     const struct mapping *mappings = mappings_all(&count);
-    size_t before = os_count_up_to(mappings, count, sizeof *mappings, start);
-    return blocks_window(start) || !before || start >= mappings[before - 1].span.end;
+    return blocks_window(start) || !clip(mappings, count, sizeof *mappings, &(struct range){start, start});
 }
 
 /* glibc's per-thread arenas lie in aligned 64 MiB heaps, each headed by its arena, a link and two sizes. */
@@ -183,20 +196,6 @@ static void merge_excluded(struct scan *scan) {
     }
     scan->excluded.count = kept;
 }
-
-/* Among sorted items that begin with a range, finds the one that holds piece->start, if any.
- * Shortens the piece to where that answer changes. */
-static const void *clip(const void *items, size_t count, size_t item_bytes, struct range *piece) {
-    size_t at = os_count_up_to(items, count, item_bytes, piece->start);
-    const struct range *before = at ? (const void *)((const char *)items + (at - 1) * item_bytes) : NULL;
-    bool is_inside = before && piece->start < before->end;
-    uintptr_t limit = is_inside    ? before->end
-                      : at < count ? *(const uintptr_t *)((const char *)items + at * item_bytes)
-                                   : UINTPTR_MAX;
-    if (limit < piece->end) piece->end = limit;
-    return is_inside ? before : NULL;
-}
-#define CLIP(vector, type, piece) ((const type *)clip((vector).items, (vector).count, sizeof(type), piece))
 
 bool roots_is_in_module(const struct scan *scan, uintptr_t address) {
     return CLIP(scan->module_spans, struct root_area, (&(struct range){address, address}));

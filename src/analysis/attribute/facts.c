@@ -75,7 +75,7 @@ static bool is_piled_up_by_user(const struct site_view *view, const struct facts
     bool is_lost_block = facts->state == STATE_LOST && kind_has(facts->kind, KIND_HOST_MEMORY);
     bool is_start_up = (facts->rise_is_brief && (facts->known || facts->excuse)) ||
                        (facts->rise_is_unmarked && facts->excuse == EXCUSE_IMPORT) ||
-                       facts->has_run_its_course;
+                       pattern_has_run_its_course(facts);
     if (!view->origin.line || !facts->rise_matters || is_lost_block || is_start_up ||
         facts->known == KNOWN_FRAMEWORK_RECORDS)
         return false;
@@ -152,10 +152,6 @@ void facts_settle(struct attribution *attribution, const struct site_view *view,
     if (is_lost && view->known == KNOWN_FILE_VIEW)
         holds_when_lost = finding->amount.count < MATTERING_HANDLES || facts->is_in_system_program;
     facts->known = !is_lost || holds_when_lost ? view->known : KNOWN_NONE;
-    /* A pool that starts its threads one by one makes their storage rise until it joins them. But that Python
-     * unmaps a script's files as it ends says nothing. */
-    facts->has_run_its_course =
-        facts->known && facts->known != KNOWN_FILE_VIEW && facts->state == STATE_RELEASED;
     facts->has_cut_stack = view->site->flags & SITE_CUT_STACK && !view->origin.line;
     facts->is_probed = attribution->process->tool == TOOL_PROBE;
     facts->follows_users_pile = view->follows_users_pile && !is_lost;

@@ -28,7 +28,7 @@ static bool open_streams(const struct facts *facts) {
 
 static bool known_pattern(const struct facts *facts) {
     bool piles_up =
-        grows(facts) && !facts->rise_is_brief && !facts->rise_is_peak && !facts->has_run_its_course;
+        grows(facts) && !facts->rise_is_brief && !facts->rise_is_peak && !pattern_has_run_its_course(facts);
     return facts->known && !piles_up;
 }
 
