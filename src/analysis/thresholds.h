@@ -36,8 +36,6 @@
 #define COPIED_BYTES (100 << 20)
 /* A server's connections and a loader's shards number dozens. The usual limit is 1,024. */
 #define REMAINDER_DESCRIPTORS 128
-/* Lost handles explain open descriptors if they are about as many. A short run's samples see only a part. */
-#define LOSSES_PER_DESCRIPTOR 8
 /* Small blocks bring headers and culeak's own tables with them, up to so many times their size. */
 #define OVERHEAD_FACTOR 3.0
 /* NVML also counts page tables, and rounds. A request that was misread or missed makes more of a difference.

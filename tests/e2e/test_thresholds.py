@@ -388,11 +388,19 @@ def test_descriptors_in_a_run_too_short_for_a_trend(judge, step, kinds):
     assert remainders(judge(with_figures(timed(3, 0.05), descriptors=lambda work: work * step), [])) == kinds
 
 
-@pytest.mark.parametrize(("count", "kinds"), [(300, ["descriptor"]), (500, []), (4000, ["descriptor"])])
-def test_lost_handles_explain_about_as_many_descriptors(judge, count, kinds):
-    lost = Site(lambda work: (count, count * 100), state="lost", in_library=True)
-    result = judge(with_figures(timed(3, 0.05), descriptors=lambda work: work * 200), [lost])
-    assert remainders(result) == kinds and len(result.blamed) == 1
+@pytest.mark.parametrize(
+    ("counts", "lost", "entries"),
+    [
+        ((3, 200, 400, 600), 300, 2),
+        ((3, 200, 400, 600), 850, 1),
+        ((3, 200, 400, 600), 4000, 2),
+        ((3, 3, 3, 355), 4000, 1),
+    ],
+)
+def test_lost_handles_and_about_as_many_descriptors_are_one_entry(judge, counts, lost, entries):
+    handles = Site(lambda work: (lost, lost * 100), state="lost", in_library=True)
+    result = judge(with_figures(timed(4, 0.2), descriptors=lambda work: counts[work - 1]), [handles])
+    assert remainders(result) == ["descriptor"] and len(result.report["entries"]) == entries
 
 
 @pytest.mark.parametrize(("step", "kinds"), [(4, ["descriptor"]), (2, [])])

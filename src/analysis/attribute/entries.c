@@ -47,11 +47,18 @@ static void adopt_beneath(struct attribution *attribution, const struct finding 
             (*link)->entry_key = leader->entry_key;
 }
 
-/* A leak of as many things as there are descriptors has those open. They were counted at the last sample,
- * which in a short run may be long before the end. */
+/* Descriptors are counted at samples, so more may have been opened after the last. If most of them came
+ * between two samples, nothing says how many more. */
+static int64_t most_open_at_end(const struct finding *descriptors) {
+    size_t points = descriptors->curve.count;
+    int64_t counted = descriptors->amount.count,
+            last_step = counted - (points > 1 ? descriptors->curve.items[points - 2].amount.count : 0);
+    return last_step > counted / 2 ? INT32_MAX : counted + (last_step > 0 ? last_step : 0);
+}
+
+/* A leak of as many things as there are descriptors has those open. */
 static void adopt_descriptors(struct attribution *attribution, struct finding *descriptors) {
-    int64_t least = descriptors->amount.count,
-            most = descriptors->growth.seconds < MIN_RISE_SECONDS ? INT32_MAX : least;
+    int64_t least = descriptors->amount.count, most = most_open_at_end(descriptors);
     ARRAY_EACH(link, attribution->findings) {
         int64_t count = (*link)->amount.count;
         if ((*link)->judgement.outcome == OUTCOME_FAULT && count >= REMAINDER_DESCRIPTORS &&

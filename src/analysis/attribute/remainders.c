@@ -121,20 +121,6 @@ static struct outside_rise from_first_to_last(const struct figures *figures) {
                                  .last = last};
 }
 
-/* A lost handle keeps its file open, and that is one mistake. */
-static bool loss_explains(const struct attribution *attribution, double descriptors) {
-    ARRAY_EACH(link, attribution->findings) {
-        const struct facts *facts = &(*link)->facts;
-        double count = (double)(*link)->amount.count;
-        if (facts->state == STATE_LOST && facts->kind == KIND_HOST && facts->caller == CALLER_NATIVE &&
-            facts->owner != OWNER_NVIDIA && !facts->excuse && !facts->known && !facts->is_in_system_program &&
-            !facts->follows_users_pile && !facts->is_ignored && count >= descriptors &&
-            count <= LOSSES_PER_DESCRIPTOR * descriptors)
-            return true;
-    }
-    return false;
-}
-
 static void add_descriptors(struct figures *figures) {
     const struct process *process = figures->attribution->process;
     for (size_t i = 0; i < figures->samples.count; i++)
@@ -142,7 +128,7 @@ static void add_descriptors(struct figures *figures) {
             figures->samples.items[i]->descriptors > 0 ? (double)figures->samples.items[i]->descriptors : NAN;
     struct outside_rise rise = rise_of(figures);
     if (rise.growth.trend == TREND_UNKNOWN && !process->uses_cuda) rise = from_first_to_last(figures);
-    if (rise.gain < REMAINDER_DESCRIPTORS || loss_explains(figures->attribution, rise.gain)) return;
+    if (rise.gain < REMAINDER_DESCRIPTORS) return;
     struct finding *finding = add_finding(figures, KIND_DESCRIPTOR, rise);
     finding->commonest_file = report_text_copy(figures->attribution->report, process->commonest_file);
 }
