@@ -34,6 +34,12 @@ def test_cycles_from_marks_or_launches(gpu, case, cycle):
     assert_one_mib_per_cycle(gpu, "growth", case, cycle)
 
 
+@pytest.mark.parametrize("cycles", [85, 144, 188, 390])
+def test_growth_does_not_depend_on_which_allocations_are_sampled(gpu, cycles):
+    result = gpu.run("growth", "after_each_launch", env={"CYCLES": cycles})
+    assert blame(result) == [("growing", "device", "released", cycles * MIB, cycles)], result.stderr
+
+
 def test_in_processor_time_alone_a_pile_that_is_freed_is_a_peak(gpu):
     gpu.run("growth", "at_a_steady_pace").assert_clear()
     result = gpu.run("growth", "at_a_steady_pace", env={"KEEP": 1, "CYCLES": 100})

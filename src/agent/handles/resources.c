@@ -89,14 +89,21 @@ static void count(const struct resource *resource, int sign) {
     sites_add(resource->site, sign, sign * (int64_t)resource->bytes, sign > 0);
 }
 
+/* One in each stride, at a place that varies, against aliasing. Plain chance would leave long gaps, and one at
+ * the end reads as a pile that has stopped. */
+static bool is_sampled_beat(uint64_t number) {
+    unsigned shift = 63 - (unsigned)__builtin_clzll(number / LEDGER_SAMPLES_PER_OCTAVE | 1);
+    return ((number ^ index_hash(number >> shift)) & ((1ull << shift) - 1)) == 0;
+}
+
 /* A site's own allocations are its rhythm, where the program marks no cycles. */
 static void note_beat_locked(uint32_t id) {
     struct ledger_site *site = ledger_site(id);
     if (site->count < 2) return;
-    uint64_t number = site->allocations, stride = number / LEDGER_SAMPLES_PER_OCTAVE;
+    uint64_t number = site->allocations;
     struct ledger_beat *peak = site->peak_beat ? ledger_row(LEDGER_BEATS, site->peak_beat) : NULL;
     bool is_peak = !peak || site->bytes > peak->totals.bytes || site->count > peak->totals.count;
-    bool is_sampled = stride < 2 || index_hash(number) % stride == 0;
+    bool is_sampled = is_sampled_beat(number);
     if (!is_peak && !is_sampled) return;
     struct ledger_beat beat = {{id, site->count, site->bytes, number}, os_now_ns(), ledger->launches};
     if (is_sampled) ledger_append(LEDGER_BEATS, &beat);

@@ -66,6 +66,17 @@ CASE(between_launches) {
     CHECK(cuModuleUnload(module));
 }
 
+CASE(after_each_launch) {
+    CUmodule module;
+    CHECK(cuModuleLoadData(&module, idle_ptx));
+    for (long i = 0; i < cycles(); i++) {
+        launch_kernel(module);
+        serve_request();
+    }
+    drop_all();
+    CHECK(cuModuleUnload(module));
+}
+
 /* The calls were looked up before the fork. */
 BARE_CASE(launches_in_child) {
     int status = 0;
