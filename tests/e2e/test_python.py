@@ -195,3 +195,22 @@ def test_a_live_int_holds_the_block_whose_address_it_is(culeak, version):
 def test_one_lost_block_is_found(culeak, version, case):
     (leak,) = culeak.run(find_python(version), SCRIPTS / "loses_one.py", case).blamed
     assert (leak["verdict"], leak["bytes"]) == ("leak", 1 << 20)
+
+
+TRACING = """\
+import ctypes, os, culeak
+def traced(step):
+    os.putenv(f"SMALL{step}", "x" * 8192), [keep(ctypes.py_object(bytes(300))) for _ in range(100)]
+keep = ctypes.pythonapi.Py_IncRef
+for step in range(60):
+    os.putenv(f"LARGE{step}", "x" * 100_000), traced(step)
+    culeak.mark("step")
+"""
+
+
+def test_a_little_beneath_a_growing_line_joins_its_entry(culeak):
+    (culeak.folder / "tracing.py").write_text(TRACING)
+    result = culeak.run("--", sys.executable, "tracing.py")
+    (entry,) = result.entries
+    kinds = {f["kind"] for f in result.findings() if f["entry"] == entry["id"]}
+    assert kinds == {"host", "object"}, result.stderr

@@ -128,6 +128,8 @@ CASES = {
     "MATTERING_BYTES_PER_SECOND": [
         (marks(40, seconds=12), [blocks(10_000)], GROWTH),
         (marks(40, seconds=12), [blocks(6_000)], SMALL),
+        (timed(40, 12), [blocks(10_000, left=0)], "long-peak"),
+        (timed(40, 12), [blocks(10_000, left=0, has_line=False)], "peak"),
     ],
     "PILING_BYTES": [(marks(40, 0.01), [blocks(500)], GROWTH), (marks(40, 0.01), [blocks(350)], SMALL)],
     "PILING_BYTES_PER_CYCLE": [

@@ -36,11 +36,15 @@ static void adopt_beneath(struct attribution *attribution, const struct finding 
     const struct place *line = stack_users_place(leader->stack);
     struct map bytes_by_entry = {0};
     ARRAY_EACH(link, attribution->findings) {
-        if (!(*link)->facts.rises) continue;
-        bool is_minor = (*link)->facts.kind == KIND_HOST && (*link)->facts.caller == CALLER_SCRIPT &&
-                        !variable_is_named((*link)->variable) && is_called_from(*link, line);
-        *map_at(attribution->scratch, &bytes_by_entry, (*link)->entry_key) +=
-            is_minor ? (uint64_t)finding_bytes(*link) : MATTERING_BYTES;
+        const struct facts *facts = &(*link)->facts;
+        if (!facts->rises) continue;
+        bool is_traced = facts->caller == CALLER_SCRIPT && !variable_is_named((*link)->variable) &&
+                         is_called_from(*link, line);
+        uint64_t *bytes = map_at(attribution->scratch, &bytes_by_entry, (*link)->entry_key);
+        if (is_traced && facts->kind == KIND_HOST)
+            *bytes += (uint64_t)finding_bytes(*link);
+        else if (!is_traced || facts->rise_matters)
+            *bytes += MATTERING_BYTES;
     }
     ARRAY_EACH(link, attribution->findings)
         if ((*link)->facts.rises && map_get(&bytes_by_entry, (*link)->entry_key) < MATTERING_BYTES)

@@ -95,6 +95,8 @@ static bool has_drivers_resources(pile_site_array sites) {
 /* A short run says little about the hours to come, unless the user's own code, or a cycle that they marked,
  * is seen to pile something up. A list of one number for each cycle is no such thing. */
 static bool pace_matters(const struct group *group, const struct pile_growth *growth) {
+    /* A framework's backlog that it has since worked off. */
+    if (group->caller == CALLER_NONE && growth->clock == CLOCK_PROCESSOR && growth->is_freed) return false;
     bool is_users =
         group->caller == CALLER_SELF || (group->caller != CALLER_NONE && growth->source == SERIES_MARK);
     bool piles_up =
