@@ -22,10 +22,6 @@ __asm__(".set culeak_row, 0\n"
 #undef CALL
 );
 
-uintptr_t hooked_word(const struct hooked *hooked, int index) {
-    return index == NONE ? 0 : hooked->arguments->word[index];
-}
-
 #define EIGHT_TYPES uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t
 #define EIGHT(w) (w)[0], (w)[1], (w)[2], (w)[3], (w)[4], (w)[5], (w)[6], (w)[7]
 
@@ -71,7 +67,9 @@ uintptr_t cuda_dispatch(unsigned stub, const struct call_arguments *arguments, c
     tls.cuda_call = hooked.outer;
     arch_clear_scratch_registers();
     /* A copy of a returned pointer in this dead frame could hide its leak. */
-    return __atomic_exchange_n(&result, 0, __ATOMIC_RELAXED);
+    uintptr_t returned = result;
+    *(volatile uintptr_t *)&result = 0;
+    return returned;
 }
 
 uint32_t hooked_site(const struct hooked *hooked, enum kind kind, int device) {
@@ -84,7 +82,7 @@ uint32_t hooked_site(const struct hooked *hooked, enum kind kind, int device) {
     return site;
 }
 
-static uintptr_t read_handle(const struct hooked *hooked, bool by_address) {
+ALWAYS_INLINE uintptr_t read_handle(const struct hooked *hooked, bool by_address) {
     uintptr_t word = hooked_handle(hooked);
     if (hooked->row->flags & RETURNED) return *hooked->result;
     if (hooked->row->flags & INT32) return by_address && word ? *(const uint32_t *)word : (uint32_t)word;

@@ -51,7 +51,9 @@ struct hooked {
 #undef CALL
 
 /* 0 for NONE. */
-uintptr_t hooked_word(const struct hooked *hooked, int index);
+static inline uintptr_t hooked_word(const struct hooked *hooked, int index) {
+    return index == NONE ? 0 : hooked->arguments->word[index];
+}
 static inline uintptr_t hooked_handle(const struct hooked *hooked) {
     return hooked_word(hooked, hooked->row->handle_argument);
 }

@@ -35,12 +35,15 @@ struct resource {
     uint32_t target; /* Its meaning depends on the family. */
     uint32_t next;
     int tid;
-    unsigned family;
     uint32_t saved; /* See cuda/contents.h. */
+    uint8_t family;
     bool is_saved; /* An autograd graph was seen to hold this tensor. `target` has scripts_backward_count from
                       its birth. */
     bool was_held; /* Something still led to it as exit began. */
 };
+
+_Static_assert(FAMILY_FREE <= UINT8_MAX, "a family fits its field");
+_Static_assert(sizeof(struct resource) <= 80, "GCC clears anything larger with a slow string instruction");
 
 static inline unsigned resources_family(enum kind kind) {
     return kind == KIND_MANAGED || kind == KIND_IPC ? KIND_DEVICE : kind;
