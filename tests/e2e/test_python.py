@@ -168,9 +168,19 @@ def test_the_pytest_plugin_is_not_misled_by_dead_objects(culeak, tmp_path):
     assert "15 failed in" in result.stdout and result.stdout.count("\n1 x host") == 15, result.stdout
 
 
-@pytest.mark.parametrize("version", [version for version in VERSIONS if not version.endswith("t")])
-def test_dead_objects_hold_nothing_and_the_live_ones_between_them_do(culeak, version):
-    (leak,) = culeak.run(find_python(version), SCRIPTS / "loses_after_garbage.py").blamed
+ALLOCATORS = [*((version, "default") for version in VERSIONS), ("3.13", "mimalloc"), ("3.15", "mimalloc")]
+DEBUG_ALLOCATORS = [("3.11", "debug"), ("3.14t", "debug")]
+
+
+def blamed_with(culeak, version, allocator, script, *arguments):
+    return culeak.run(
+        find_python(version), SCRIPTS / script, *arguments, env={"PYTHONMALLOC": allocator}
+    ).blamed
+
+
+@pytest.mark.parametrize(("version", "allocator"), ALLOCATORS + DEBUG_ALLOCATORS)
+def test_dead_objects_hold_nothing_and_the_live_ones_between_them_do(culeak, version, allocator):
+    (leak,) = blamed_with(culeak, version, allocator, "loses_after_garbage.py")
     assert leak["count"] >= 180 and leak["bytes"] == 1000 * leak["count"]  # A few stale words remain.
 
 
@@ -184,16 +194,16 @@ def test_a_new_object_has_nothing_of_the_dead_one_in_its_place(culeak):
     assert culeak.run(sys.executable, "-c", script).stdout == "True\n"
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.11", "3.12", "3.15"])
-def test_a_live_int_holds_the_block_whose_address_it_is(culeak, version):
-    (leak,) = culeak.run(find_python(version), SCRIPTS / "addresses_in_ints.py").blamed
+@pytest.mark.parametrize(("version", "allocator"), ALLOCATORS + DEBUG_ALLOCATORS)
+def test_a_live_int_holds_the_block_whose_address_it_is(culeak, version, allocator):
+    (leak,) = blamed_with(culeak, version, allocator, "addresses_in_ints.py")
     assert leak["count"] >= 80 and leak["bytes"] == 1000 * leak["count"]
 
 
-@pytest.mark.parametrize("version", ["3.9", "3.11", "3.12", "3.15"])
+@pytest.mark.parametrize(("version", "allocator"), ALLOCATORS)
 @pytest.mark.parametrize("case", ["in_a_fork", "behind_a_stray_word"])
-def test_one_lost_block_is_found(culeak, version, case):
-    (leak,) = culeak.run(find_python(version), SCRIPTS / "loses_one.py", case).blamed
+def test_one_lost_block_is_found(culeak, version, allocator, case):
+    (leak,) = blamed_with(culeak, version, allocator, "loses_one.py", case)
     assert (leak["verdict"], leak["bytes"]) == ("leak", 1 << 20)
 
 

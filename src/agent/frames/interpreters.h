@@ -18,6 +18,7 @@ size_t r_read_frames(uint32_t *frames);
 /* Only once it is attached. These are safe anywhere. */
 bool python_is_finalising(void);
 bool python_is_free_threaded(void);
+bool python_uses_mimalloc(void);
 size_t python_header_bytes(void);
 const void *python_int_type(void);
 void *const *python_locals_of(const char *frame_object); /* Only before 3.13. */

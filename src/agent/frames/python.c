@@ -27,6 +27,7 @@ static struct {
     struct python_layout at;
     size_t common_layout; /* Its index, or their count. */
     unsigned minor;
+    bool uses_mimalloc;
     const void *code_type, *int_type;
     const void *(*thread_state)(void);
     int (*is_finalising)(void);
@@ -52,6 +53,7 @@ bool python_attach(const struct module *module) {
         agent_gap(GAP_SCRIPT_FRAMES, version);
         return false;
     }
+    python.uses_mimalloc = python_is_free_threaded() || text_is_one_of(getenv("PYTHONMALLOC"), "mimalloc*");
     python.common_layout = 0;
     while (python.common_layout < COUNT_OF(common_layouts) &&
            memcmp(&python.at, &common_layouts[python.common_layout], sizeof python.at) != 0)
@@ -60,6 +62,7 @@ bool python_attach(const struct module *module) {
 }
 
 bool python_is_finalising(void) { return python.is_finalising(); }
+bool python_uses_mimalloc(void) { return python.uses_mimalloc; }
 size_t python_header_bytes(void) { return (size_t)python.at.header_bytes; }
 const void *python_int_type(void) { return python.int_type; }
 bool python_is_free_threaded(void) { return python_header_bytes() > 2 * sizeof(void *); }

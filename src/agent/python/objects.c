@@ -111,15 +111,13 @@ static void install(int domain, struct python_allocator hooks) {
 size_t objects_debug_header_bytes(void) { return real[DOMAIN_OBJECT].context ? 2 * GRAIN_BYTES : 0; }
 
 void objects_start_sampling(void) {
-    const char *choice = getenv("PYTHONMALLOC");
-    if (is_started || text_is_one_of(choice, "malloc*")) return;
+    if (is_started || text_is_one_of(getenv("PYTHONMALLOC"), "malloc*")) return;
     is_started = true;
-    serves_all_sizes = python_is_free_threaded() || text_is_one_of(choice, "mimalloc*");
+    serves_all_sizes = python_uses_mimalloc();
     install(DOMAIN_MEMORY,
             (struct python_allocator){NULL, memory_malloc, memory_calloc, memory_realloc, memory_free});
     install(DOMAIN_OBJECT,
             (struct python_allocator){NULL, object_malloc, object_calloc, object_realloc, object_free});
     /* Debug hooks overwrite dead objects themselves. */
-    if (!serves_all_sizes && !objects_debug_header_bytes() && !sampling_is_on())
-        clears_up_to_bytes = PYMALLOC_LARGEST_BYTES;
+    if (!objects_debug_header_bytes() && !sampling_is_on()) clears_up_to_bytes = PYMALLOC_LARGEST_BYTES;
 }

@@ -3,6 +3,7 @@
 
 #include "agent/os/ledger_writer.h"
 #include "agent/scan/marker.h"
+#include "agent/scan/python_pools.h"
 #include "agent/unwind/modules.h"
 
 enum { SPARE_TRAILS = 1 << 16, COMPACT_AFTER = 4096, NEAR_BYTES = 4096 };

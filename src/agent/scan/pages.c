@@ -1,6 +1,6 @@
 #include "agent/frames/scripts.h"
 #include "agent/scan/faults.h"
-#include "agent/scan/state.h"
+#include "agent/scan/python_pools.h"
 
 enum { MIN_PAGES_TO_ASK = 16 };
 

@@ -209,13 +209,6 @@ bool libc_word_is_stale(const struct root_area *root, uintptr_t slot, uintptr_t 
 typedef void words_visitor(void *state, const uintptr_t *word, const uintptr_t *end);
 void pages_visit(const struct scan *scan, struct range span, words_visitor *visit, void *state);
 
-/* python_pools.c: calls `visit` on all of `span` but Python's dead objects, and on the addresses that its
- * ints hold. */
-void python_pools_visit_live(struct range span, words_visitor *visit, void *state);
-
-/* Whether the word at `slot`, which points so far into a block, is to be ignored. */
-bool python_pools_word_is_stale(uintptr_t slot, uintptr_t offset);
-
 /* Sets the lowest bit for each page that may have been written. */
 enum { PAGES_PER_BATCH = 4096 };
 void pages_find_written(const struct scan *scan, uintptr_t start, size_t pages, unsigned char *written);
