@@ -14,7 +14,8 @@
 struct binding {
     struct call_row *row;
     void *real;
-    unsigned asker; /* See cudart.h. */
+    unsigned asker;        /* See cudart.h. */
+    uintptr_t cudart_call; /* The last place known to be cudart's, with the modules' epoch above it. */
     char name[MAX_CALL_NAME_BYTES];
 };
 
@@ -92,17 +93,25 @@ static void *resolve_export(unsigned row, uintptr_t pc) {
     return real;
 }
 
+static bool is_called_by_cudart(struct binding *binding, uintptr_t pc) {
+    uintptr_t call = pc ^ (uintptr_t)LOAD(modules_epoch) << 48;
+    if (LIKELY(LOAD(binding->cudart_call) == call)) return true;
+    if (!cudart_note_call(binding->asker, pc)) return false;
+    STORE(binding->cudart_call, call);
+    return true;
+}
+
 bool bindings_resolve(unsigned stub, struct hooked *hooked) {
     if (stub < ARCH_FIRST_BOUND_STUB) {
         hooked->row = &call_rows[stub];
         hooked->real = resolve_export(stub, caller_pc(hooked->caller));
         return hooked->real;
     }
-    const struct binding *binding = &bindings[stub - ARCH_FIRST_BOUND_STUB];
+    struct binding *binding = &bindings[stub - ARCH_FIRST_BOUND_STUB];
     hooked->row = binding->row;
     hooked->real = binding->real;
     hooked->name = *binding->name ? binding->name : NULL;
-    hooked->via_cudart = cudart_note_call(binding->asker, caller_pc(hooked->caller));
+    hooked->via_cudart = is_called_by_cudart(binding, caller_pc(hooked->caller));
     return true;
 }
 

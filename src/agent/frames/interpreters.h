@@ -17,6 +17,7 @@ size_t r_read_frames(uint32_t *frames);
 
 /* Only once it is attached. These are safe anywhere. */
 bool python_is_finalising(void);
+int (*python_finalising_test(void))(void);
 bool python_is_free_threaded(void);
 bool python_uses_mimalloc(void);
 size_t python_header_bytes(void);

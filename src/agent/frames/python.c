@@ -62,6 +62,7 @@ bool python_attach(const struct module *module) {
 }
 
 bool python_is_finalising(void) { return python.is_finalising(); }
+int (*python_finalising_test(void))(void) { return python.is_finalising; }
 bool python_uses_mimalloc(void) { return python.uses_mimalloc; }
 size_t python_header_bytes(void) { return (size_t)python.at.header_bytes; }
 const void *python_int_type(void) { return python.int_type; }

@@ -13,7 +13,7 @@
 enum { SMALL_BLOCK_BYTES = 512 };
 
 HOT_DATA size_t scripts_min_block_bytes = SIZE_MAX;
-HOT_DATA bool scripts_await_finalising;
+HOT_DATA int (*scripts_ask_if_finalising)(void);
 uint64_t scripts_cache[SCRIPT_CACHE_SLOTS];
 void (*scripts_module_observer)(const struct module *module);
 THREAD_LOCAL bool scripts_are_hidden;
@@ -44,7 +44,7 @@ static void adopt(struct interpreter *interpreter, const struct module *module) 
     STORE(interpreter->module, module);
     /* A program that embeds Python may work on after finalising it. */
     if (interpreter == &python && text_starts_with(path_file_name(ledger_at(ledger->program)), "python"))
-        STORE(scripts_await_finalising, true);
+        STORE(scripts_ask_if_finalising, python_finalising_test());
     STORE(scripts_min_block_bytes, getenv("CULEAK_ALL_SCRIPT_FRAMES") ? 0 : SMALL_BLOCK_BYTES + 1);
 }
 
@@ -79,8 +79,6 @@ void scripts_note_role(uint32_t id, enum frame_role role) {
     static unsigned counts[FRAME_ROLE_COUNT];
     if (!has_role(id, role)) STORE(frames_by_role[role][ADD(counts[role], 1) % FRAMES_PER_ROLE], id);
 }
-
-bool scripts_is_finalising(void) { return is_loaded(&python) && python_is_finalising(); }
 
 /* Readers pay for no fence: a thread that is descheduled, which is the danger, has published its flag. The
  * wait is limited, since a signal handler may have suspended a reader for good. */

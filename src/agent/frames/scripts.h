@@ -25,11 +25,9 @@ extern void (*scripts_errand)(void);
 extern uint32_t scripts_backward_stack;
 extern unsigned scripts_backward_count;
 
-/* Set once the program is known to be Python itself, and cleared by whoever sees it finalise. */
-extern bool scripts_await_finalising;
-
-/* True from the end of Python's atexit functions, before it clears any module. */
-bool scripts_is_finalising(void);
+/* Set once the program is known to be Python itself, and cleared by whoever sees it finalise. It says yes
+ * from the end of Python's atexit functions, before any module is cleared. */
+extern int (*scripts_ask_if_finalising)(void);
 
 /* Waits for threads that began to read their frames before that, since Python is about to free what they
  * read. No lock may be held. */

@@ -41,11 +41,11 @@ void shutdown_begin(void) {
     sample();
 }
 
-void shutdown_ask_interpreter(void) {
-    if (LIKELY(!scripts_is_finalising()) || !agent_owns_ledger()) return;
+void shutdown_with_interpreter(void) {
+    if (!agent_owns_ledger()) return;
     /* First, so that no other thread's release gets past while this one waits. */
     scripts_wait_for_readers();
-    STORE(scripts_await_finalising, false);
+    STORE(scripts_ask_if_finalising, NULL);
     shutdown_begin();
 }
 

@@ -26,10 +26,11 @@ void shutdown_notice_exit(struct caller caller);
 /* For an interpreter that begins to clear up. Needs agent_enter. */
 void shutdown_begin(void);
 
-void shutdown_ask_interpreter(void);
+void shutdown_with_interpreter(void);
 
 /* Python finalises long before exit and tells nobody, so it is asked before each release is counted. Needs
  * agent_enter, and no lock may be held. */
 ALWAYS_INLINE void shutdown_before_release(void) {
-    if (UNLIKELY(scripts_await_finalising)) shutdown_ask_interpreter();
+    int (*is_finalising)(void) = LOAD(scripts_ask_if_finalising);
+    if (is_finalising && UNLIKELY(is_finalising())) shutdown_with_interpreter();
 }

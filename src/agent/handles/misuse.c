@@ -27,9 +27,11 @@ void misuse_count_registration_locked(int change) {
 
 void misuse_note_shutdown(void) { STORE(has_shut_down, true); }
 
-/* It takes no lock, since each release comes here. At worst a failure at that very moment gets no cause. */
+/* Each release comes here, so threads may race. At worst a failure then gets no cause. */
 void misuse_note_release(const struct resource *resource, uint32_t stack) {
-    past[(ADD(past_count, 1) - 1) % REMEMBERED_RELEASES] =
+    size_t count = LOAD(past_count);
+    STORE(past_count, count + 1);
+    past[count % REMEMBERED_RELEASES] =
         (struct past_release){resource->value, resource->bytes, resource->site, stack};
 }
 

@@ -127,12 +127,16 @@ void resources_put_back(struct resource resource) {
     lock_release(&resources_lock);
 }
 
+void resources_add_locked(const struct resource *resource) {
+    resources_insert_locked(*resource);
+    count(resource, 1);
+    note_beat_locked(resource->site);
+}
+
 void resources_add(struct resource resource) {
     if (!resource.site) return;
     lock_acquire(&resources_lock);
-    resources_insert_locked(resource);
-    count(&resource, 1);
-    note_beat_locked(resource.site);
+    resources_add_locked(&resource);
     lock_release(&resources_lock);
 }
 

@@ -75,6 +75,7 @@ struct resource *resources_find_locked(unsigned family, uintptr_t value, uintptr
 struct resource *resources_find_any_locked(uintptr_t value);
 struct resource *resources_next_locked(const struct resource *match);
 uint32_t resources_insert_locked(struct resource resource);
+void resources_add_locked(const struct resource *resource); /* Counts it too. */
 void resources_remove_locked(struct resource *resource);
 
 void resources_reset_in_child(void);

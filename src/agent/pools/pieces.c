@@ -1,5 +1,6 @@
 #include "agent/pools/pieces.h"
 
+#include "agent/growth/shutdown.h"
 #include "agent/pools/tensors.h"
 
 static void mark_segment(const struct resource *memory) {
@@ -42,17 +43,26 @@ int pieces_device_at(uintptr_t address) {
     return device;
 }
 
-static bool take(enum kind kind, uintptr_t address, struct resource *piece) {
-    bool is_known = resources_take(kind, address, 0, piece);
-    if (is_known) resources_count(piece, -1);
-    if (is_known && kind == KIND_TENSOR) tensors_note_freed(piece);
+static bool take_locked(enum kind kind, uintptr_t address, struct resource *taken) {
+    struct resource *piece = resources_find_locked(kind, address, 0);
+    if (!piece) return false;
+    if (taken) *taken = *piece;
+    sites_add(piece->site, -1, -(int64_t)piece->bytes, 0);
+    if (kind == KIND_TENSOR) tensors_note_freed_locked(piece);
+    resources_remove_locked(piece);
+    return true;
+}
+
+static bool take(enum kind kind, uintptr_t address, struct resource *taken) {
+    shutdown_before_release();
+    lock_acquire(&resources_lock);
+    bool is_known = take_locked(kind, address, taken);
+    lock_release(&resources_lock);
     return is_known;
 }
 
 void pieces_add(struct caller caller, struct call *call, struct piece piece) {
     if (!piece.address || !agent_enter()) return;
-    /* A pool that is reset hands out its pieces again without freeing each. */
-    take(piece.kind, piece.address, &(struct resource){0});
     if (piece.kind == KIND_TENSOR && sites_asked_for_gpu_memory) {
         mark_segments((struct range){piece.address, piece.address + piece.size_bytes});
         sites_asked_for_gpu_memory = false;
@@ -65,8 +75,13 @@ void pieces_add(struct caller caller, struct call *call, struct piece piece) {
                             .span_bytes = piece.size_bytes,
                             .site = sites_of_call(caller, call, piece.kind, piece.device, 0)};
     made.target = LOAD(scripts_backward_count);
-    resources_add(made);
-    if (piece.kind == KIND_TENSOR) tensors_note_made(&made);
+    shutdown_before_release();
+    lock_acquire(&resources_lock);
+    /* A pool that is reset hands out its pieces again without freeing each. */
+    take_locked(piece.kind, piece.address, NULL);
+    if (made.site) resources_add_locked(&made);
+    if (made.site && piece.kind == KIND_TENSOR) tensors_note_made_locked(&made);
+    lock_release(&resources_lock);
     arch_clear_scratch_registers();
     agent_leave();
 }
@@ -90,7 +105,7 @@ void pieces_remove_heap(uintptr_t heap) {
 
 bool pieces_remove(enum kind kind, uintptr_t address) {
     if (!agent_enter()) return false;
-    bool is_known = take(kind, address, &(struct resource){0});
+    bool is_known = take(kind, address, NULL);
     agent_leave();
     return is_known;
 }

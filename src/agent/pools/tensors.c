@@ -27,9 +27,7 @@ static void list_peak_locked(void) {
     listed_bytes = total_bytes;
 }
 
-void tensors_note_made(const struct resource *tensor) {
-    if (!tensor->site) return;
-    lock_acquire(&resources_lock);
+void tensors_note_made_locked(const struct resource *tensor) {
     struct ledger_site *site = ledger_site(tensor->site);
     uint32_t *added = site->flags & SITE_HAS_TENSORS ? NULL : vector_push(&tensor_sites, sizeof *added);
     if (added) *added = tensor->site, __atomic_fetch_or(&site->flags, SITE_HAS_TENSORS, __ATOMIC_RELAXED);
@@ -38,7 +36,6 @@ void tensors_note_made(const struct resource *tensor) {
         ledger->peak_ns = os_now_ns();
         list_peak_locked();
     }
-    lock_release(&resources_lock);
 }
 
 static struct ledger_tally *tally_locked(uint32_t site, enum tally_meaning meaning) {
@@ -65,15 +62,13 @@ static void add_to_tally_locked(const struct resource *tensor, enum tally_meanin
 }
 
 /* PyTorch runs backward() for the GPU on threads of its own, and frees what the graph saved there. */
-void tensors_note_freed(const struct resource *tensor) {
+void tensors_note_freed_locked(const struct resource *tensor) {
     unsigned backward_count = LOAD(scripts_backward_count);
     bool is_unused = tensor->is_saved && tensor->target == backward_count && tensor->tid == tls.thread->tid;
-    lock_acquire(&resources_lock);
     total_bytes -= tensor->bytes < total_bytes ? tensor->bytes : total_bytes;
     if (collection && !ledger->shutdown.time_ns) add_to_tally_locked(tensor, TALLY_COLLECTED, collection);
     if (is_unused && !ledger->shutdown.time_ns)
         add_to_tally_locked(tensor, TALLY_UNUSED_GRAPH, backward_count);
-    lock_release(&resources_lock);
 }
 
 void tensors_note_collection(bool begins) { collection = begins ? ADD(collection_count, 1) : 0; }

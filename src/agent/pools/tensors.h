@@ -5,9 +5,9 @@
 #include "agent/handles/resources.h"
 #include "agent/sites/sites.h"
 
-/* These two need agent_enter, and come after the site's totals have changed. */
-void tensors_note_made(const struct resource *tensor);
-void tensors_note_freed(const struct resource *tensor);
+/* These two need resources_lock, and come after the site's totals have changed. */
+void tensors_note_made_locked(const struct resource *tensor);
+void tensors_note_freed_locked(const struct resource *tensor);
 
 /* The cycle collector begins or ends a run on this thread. Safe anywhere. */
 void tensors_note_collection(bool begins);
