@@ -47,8 +47,8 @@ del sys.argv[0]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
 STEPS, SLOW_STEPS, SLOW_ROUNDS = 250, 20, 1
-STEPS_PER_TURN = 8
-CALL_SECONDS, CALL_SECONDS_PER_TURN = 2, 0.07
+STEPS_PER_TURN = 2
+CALL_SECONDS, CALL_SECONDS_PER_TURN = 2, 0.01
 API_COST = str(ROOT / "build/cases/api_cost")
 TRAIN = str(ROOT / "tests/gpu/cases/train.py")
 METHODS = {

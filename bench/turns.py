@@ -11,7 +11,7 @@ from statistics import mean
 
 from measure import Figures, Unmeasurable
 
-TURNS = 30
+TURNS = 150
 
 
 def answer(name: str, process: "subprocess.Popen[str]") -> str:

@@ -21,7 +21,7 @@ struct recent_site {
     uint32_t stack, script_stack, call, variant, generation;
     uint32_t site;
 };
-enum { RECENT_SITES = 2048 };
+enum { RECENT_SITES = 8192 };
 
 struct thread {
     union ledger_counter *counters;
