@@ -33,7 +33,8 @@ void scripts_note_role(uint32_t id, enum frame_role role);
 uint32_t scripts_frame(const char *language, const char *function, const char *file, uint32_t line,
                        bool is_entry);
 
-/* A fixed-size cache from a well-mixed hash to a frame's id. A miss gives 0. */
+/* A fixed-size cache from a well-mixed hash to a frame's id. A miss gives 0, and costs a search of the code's
+ * line table. So each hash has two slots, or two frames of one loop would often evict each other. */
 enum {
     SCRIPT_CACHE_SLOTS = 1 << 15,
     SCRIPT_ID_BITS = STACKS_FRAME_BITS,
@@ -43,11 +44,16 @@ extern uint64_t scripts_cache[SCRIPT_CACHE_SLOTS];
 
 ALWAYS_INLINE uint32_t scripts_recall(uint64_t hash) {
     uint64_t entry = LOAD(scripts_cache[hash % SCRIPT_CACHE_SLOTS]);
+    if (UNLIKELY((entry ^ hash) >> SCRIPT_ID_BITS))
+        entry = LOAD(scripts_cache[hash % SCRIPT_CACHE_SLOTS ^ 1]);
     return UNLIKELY((entry ^ hash) >> SCRIPT_ID_BITS) ? 0 : entry & SCRIPT_ID_MASK;
 }
 
 ALWAYS_INLINE void scripts_remember(uint64_t hash, uint32_t frame) {
-    STORE(scripts_cache[hash % SCRIPT_CACHE_SLOTS], (hash & ~(uint64_t)SCRIPT_ID_MASK) | frame);
+    size_t slot = hash % SCRIPT_CACHE_SLOTS;
+    uint64_t evicted = LOAD(scripts_cache[slot]);
+    if (evicted) STORE(scripts_cache[slot ^ 1], evicted);
+    STORE(scripts_cache[slot], (hash & ~(uint64_t)SCRIPT_ID_MASK) | frame);
 }
 
 ALWAYS_INLINE uint64_t scripts_mix(uint64_t hash, uint64_t word) {

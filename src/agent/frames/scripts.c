@@ -22,7 +22,8 @@ uint32_t scripts_backward_stack;
 unsigned scripts_backward_count;
 
 enum { FRAMES_PER_ROLE = 8 };
-static uint32_t frames_by_role[FRAME_ROLE_COUNT][FRAMES_PER_ROLE];
+static uint32_t frames_by_role[FRAME_ROLE_COUNT][FRAMES_PER_ROLE]; /* Filled from the start. */
+static unsigned counts_by_role[FRAME_ROLE_COUNT];
 
 struct interpreter {
     const struct module *module;
@@ -70,14 +71,14 @@ void scripts_notice_modules(void) {
 const struct module *scripts_python(void) { return is_loaded(&python) ? python.module : NULL; }
 
 static bool has_role(uint32_t id, enum frame_role role) {
-    bool has = false;
-    for (size_t i = 0; i < FRAMES_PER_ROLE; i++) has |= frames_by_role[role][i] == id;
-    return has;
+    for (size_t i = 0; i < FRAMES_PER_ROLE && frames_by_role[role][i]; i++)
+        if (frames_by_role[role][i] == id) return true;
+    return false;
 }
 
 void scripts_note_role(uint32_t id, enum frame_role role) {
-    static unsigned counts[FRAME_ROLE_COUNT];
-    if (!has_role(id, role)) STORE(frames_by_role[role][ADD(counts[role], 1) % FRAMES_PER_ROLE], id);
+    if (id && !has_role(id, role))
+        STORE(frames_by_role[role][(ADD(counts_by_role[role], 1) - 1) % FRAMES_PER_ROLE], id);
 }
 
 /* Readers pay for no fence: a thread that is descheduled, which is the danger, has published its flag. The
@@ -164,6 +165,7 @@ void scripts_reset_in_child(void) {
     python = r = (struct interpreter){0};
     modules_seen = scripts_backward_stack = 0;
     memset(frames_by_role, 0, sizeof frames_by_role);
+    memset(counts_by_role, 0, sizeof counts_by_role);
     /* The child has the hooks that the parent put in. */
     void (*observer)(const struct module *) = scripts_module_observer;
     scripts_module_observer = NULL;

@@ -28,7 +28,7 @@ static void link_locked(uint32_t index) {
 
 static bool grow_buckets_locked(void) {
     struct vector larger = {0};
-    size_t count = buckets.count ? buckets.count * 4 : 1024;
+    size_t count = buckets.count ? buckets.count * 4 : 8192;
     if (!vector_reserve(&larger, count * sizeof(uint32_t))) return false;
     larger.count = count;
     vector_free(&buckets);
@@ -39,7 +39,7 @@ static bool grow_buckets_locked(void) {
 }
 
 uint32_t resources_insert_locked(struct resource resource) {
-    if (records.count >= buckets.count && !grow_buckets_locked()) return 0;
+    if (2 * records.count >= buckets.count && !grow_buckets_locked()) return 0;
     uint32_t index = first_free;
     if (index) first_free = at(index)->next;
     while (!index) {
@@ -89,8 +89,8 @@ static void count(const struct resource *resource, int sign) {
     sites_add(resource->site, sign, sign * (int64_t)resource->bytes, sign > 0);
 }
 
-/* One in each stride, at a place that varies, against aliasing. Plain chance would leave long gaps, and one at
- * the end reads as a pile that has stopped. */
+/* One in each stride, at a place that varies, against aliasing. Plain chance would leave long gaps, and one
+ * at the end reads as a pile that has stopped. */
 static bool is_sampled_beat(uint64_t number) {
     unsigned shift = 63 - (unsigned)__builtin_clzll(number / LEDGER_SAMPLES_PER_OCTAVE | 1);
     return ((number ^ index_hash(number >> shift)) & ((1ull << shift) - 1)) == 0;

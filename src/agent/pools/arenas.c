@@ -46,9 +46,9 @@ static void add(struct caller caller, const struct binding *binding, void *pool,
     int device = device_of(pool, (uintptr_t)piece);
     if (device < 0) sites_asked_for_gpu_memory = false;
     if (device >= 0 || binding->wants_host_pieces)
-        pieces_add(
-            caller, binding->call,
-            (struct piece){device >= 0 ? KIND_TENSOR : KIND_POOLED, (uintptr_t)piece, size_bytes, device, 0});
+        pieces_add(caller, binding->call,
+                   &(struct piece){device >= 0 ? KIND_TENSOR : KIND_POOLED, (uintptr_t)piece, size_bytes,
+                                   device, 0});
 }
 
 /* The first of XLA's options says that the caller can't do without the memory. */

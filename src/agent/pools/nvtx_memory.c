@@ -19,7 +19,7 @@ static void register_regions(void *domain, const struct nvtx_new_regions *region
         const struct nvtx_range *range = (const void *)(regions->ranges + i * regions->stride_bytes);
         pieces_add(
             CALLER, &call,
-            (struct piece){KIND_POOLED, range->address, range->size_bytes, -1, scope_of(regions->heap)});
+            &(struct piece){KIND_POOLED, range->address, range->size_bytes, -1, scope_of(regions->heap)});
         if (regions->handles) regions->handles[i] = range->address;
     }
 }

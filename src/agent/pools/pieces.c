@@ -61,26 +61,26 @@ static bool take(enum kind kind, uintptr_t address, struct resource *taken) {
     return is_known;
 }
 
-void pieces_add(struct caller caller, struct call *call, struct piece piece) {
-    if (!piece.address || !agent_enter()) return;
-    if (piece.kind == KIND_TENSOR && sites_asked_for_gpu_memory) {
-        mark_segments((struct range){piece.address, piece.address + piece.size_bytes});
+void pieces_add(struct caller caller, struct call *call, const struct piece *piece) {
+    if (!piece->address || !agent_enter()) return;
+    if (piece->kind == KIND_TENSOR && sites_asked_for_gpu_memory) {
+        mark_segments((struct range){piece->address, piece->address + piece->size_bytes});
         sites_asked_for_gpu_memory = false;
         resources_forget_out_of_memory();
     }
-    struct resource made = {.value = piece.address,
-                            .scope = piece.heap,
-                            .family = piece.kind,
-                            .bytes = piece.size_bytes,
-                            .span_bytes = piece.size_bytes,
-                            .site = sites_of_call(caller, call, piece.kind, piece.device, 0)};
+    struct resource made = {.value = piece->address,
+                            .scope = piece->heap,
+                            .family = piece->kind,
+                            .bytes = piece->size_bytes,
+                            .span_bytes = piece->size_bytes,
+                            .site = sites_of_call(caller, call, piece->kind, piece->device, 0)};
     made.target = LOAD(scripts_backward_count);
     shutdown_before_release();
     lock_acquire(&resources_lock);
     /* A pool that is reset hands out its pieces again without freeing each. */
-    take_locked(piece.kind, piece.address, NULL);
+    take_locked(piece->kind, piece->address, NULL);
     if (made.site) resources_add_locked(&made);
-    if (made.site && piece.kind == KIND_TENSOR) tensors_note_made_locked(&made);
+    if (made.site && piece->kind == KIND_TENSOR) tensors_note_made_locked(&made);
     lock_release(&resources_lock);
     arch_clear_scratch_registers();
     agent_leave();

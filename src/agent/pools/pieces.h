@@ -13,7 +13,7 @@ struct piece {
     uintptr_t heap; /* That it can be released with, or 0. No context or handle may have this value. */
 };
 
-void pieces_add(struct caller caller, struct call *call, struct piece piece);
+void pieces_add(struct caller caller, struct call *call, const struct piece *piece);
 void pieces_resize(enum kind kind, uintptr_t address, uint64_t size_bytes);
 /* Returns whether it was known. */
 bool pieces_remove(enum kind kind, uintptr_t address);

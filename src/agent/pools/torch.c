@@ -60,7 +60,7 @@ void torch_report(void *address, int64_t change_bytes, size_t allocated_bytes, s
                   struct torch_device device) {
     if (device.type == TORCH_CUDA && change_bytes > 0)
         pieces_add(CALLER, &call,
-                   (struct piece){KIND_TENSOR, (uintptr_t)address, (uint64_t)change_bytes, device.index, 0});
+                   &(struct piece){KIND_TENSOR, (uintptr_t)address, (uint64_t)change_bytes, device.index, 0});
     else if (device.type == TORCH_CUDA && !pieces_remove(KIND_TENSOR, (uintptr_t)address) && *agent_recording)
         ADD(ledger->attachment.earlier.gpu_bytes, (uint64_t)-change_bytes);
     report_function *real = real_report();

@@ -35,7 +35,7 @@ static void pool_free(const void *address) { pieces_remove(KIND_POOLED, (uintptr
 
 static void pool_alloc(const void *address, size_t size_bytes) {
     static struct call call = {"culeak_pool_alloc", "culeak_pool_free", 0, 0};
-    pieces_add(CALLER, &call, (struct piece){KIND_POOLED, (uintptr_t)address, size_bytes, -1, 0});
+    pieces_add(CALLER, &call, &(struct piece){KIND_POOLED, (uintptr_t)address, size_bytes, -1, 0});
 }
 
 EXPORT long fpathconf(int fd, int name) {

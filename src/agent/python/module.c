@@ -83,7 +83,7 @@ static void *array_made(void *self, void *arguments) {
     if (!python_api.PyArg_ParseTuple(arguments, "kki", &piece.address, &piece.size_bytes, &piece.device))
         return NULL;
     if (!piece.address && piece.size_bytes) tensors_ran_out(CALLER, &call, piece.size_bytes, piece.device);
-    pieces_add(CALLER, &call, piece);
+    pieces_add(CALLER, &call, &piece);
     return python_none();
 }
 

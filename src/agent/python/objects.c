@@ -23,8 +23,9 @@ static uint8_t filter[FILTER_SLOTS];
 
 static THREAD_LOCAL struct countdown countdown;
 
+/* Neighbours share a slot, so that a whole pool needs one cache line. */
 ALWAYS_INLINE uint8_t *filter_slot(const void *object) {
-    return &filter[((uintptr_t)object / GRAIN_BYTES ^ (uintptr_t)object >> 20) % FILTER_SLOTS];
+    return &filter[((uintptr_t)object >> 8 ^ (uintptr_t)object >> 24) % FILTER_SLOTS];
 }
 
 static NOINLINE void sample(struct caller caller, void *object, size_t size_bytes) {

@@ -50,15 +50,17 @@ void piles_note_doubling(uint32_t id) {
     const struct ledger_site *site = ledger_site(id);
     bool is_memory = level && kind_is_memory(site->kind);
     int64_t size = is_memory ? site->bytes : site->count;
-    if (!level || size < (is_memory ? LEAST_BYTES : 1) || site->flags & SITE_POOL_SEGMENT ||
+    if (!level || size < (is_memory ? LEAST_BYTES : 1)) return;
+    unsigned digits = 64 - (unsigned)__builtin_clzll((uint64_t)size);
+    bool is_newly_large =
+        site->kind == KIND_HOST && size >= PILES_LARGE_BLOCK_BYTES * site->count && !level->has_large_blocks;
+    if ((digits <= level->digits && !is_newly_large) || site->flags & SITE_POOL_SEGMENT ||
         kind_has(site->kind, KIND_REQUESTED | KIND_HOST_HANDLE) || site->under || is_nvidias_block(site))
         return;
-    if (site->kind == KIND_HOST && size >= PILES_LARGE_BLOCK_BYTES * site->count &&
-        !level->has_large_blocks) {
+    if (is_newly_large) {
         level->has_large_blocks = true;
         add(&large, id);
     }
-    unsigned digits = 64 - (unsigned)__builtin_clzll((uint64_t)size);
     if (digits <= level->digits) return;
     if (level->digits && level->doublings < DOUBLINGS && ++level->doublings == DOUBLINGS) add(&piles, id);
     level->digits = digits % 128;

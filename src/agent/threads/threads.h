@@ -20,8 +20,8 @@ struct script_path {
 struct recent_site {
     uint32_t stack, script_stack, call, variant, generation;
     uint32_t site;
-};
-enum { RECENT_SITES = 8192 };
+} __attribute__((aligned(32)));
+enum { RECENT_SITES = 4096 };
 
 struct thread {
     union ledger_counter *counters;
