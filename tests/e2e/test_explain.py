@@ -266,6 +266,19 @@ def as_xml(text):
     return f'<?xml version="1.0"?>\n<ComputeSanitizerOutput>\n{records}</ComputeSanitizerOutput>\n'
 
 
+def test_three_forms_of_one_real_run_agree(explain):
+    def told(form):
+        findings = explain(stored(f"compute-sanitizer-three-faults-{form}")).report["findings"]
+        return [(f["verdict"], f["call"], f["bytes"], f["stack"][0]["line"]) for f in findings]
+
+    expected = [
+        ("leak", "cudaMalloc", 1 << 20, 2),
+        ("leak", "cudaMallocHost", 4096, 3),
+        ("misuse", "cudaFree", 0, 3),
+    ]
+    assert told("text") == told("prefix") == told("xml") == expected
+
+
 def test_the_sanitizers_xml_agrees_with_its_text(explain):
     failure = "Program hit cudaErrorInvalidValue (error 1) due to x on CUDA API call to cudaFree."
     text = stored("compute-sanitizer-cublas-handle") + sanitizer(
