@@ -186,7 +186,9 @@ static const char *describe_upstream(struct arena *arena, const struct process_s
                             : !facts->is_large && !facts->excuse && facts->owner != OWNER_NVIDIA
                                 ? "It is too small to matter"
                                 : "The run is too short to tell whether it repeats";
-    const char *advice = finding->judgement.rule == RULE_LARGE_FIRST_LOSS
+    /* OpenGL's and Vulkan's calls have no names on a stack, so nothing says whether this one creates. */
+    bool is_unknown_call = facts->rises && facts->caller == CALLER_NATIVE && !finding->trigger;
+    const char *advice = finding->judgement.rule == RULE_LARGE_FIRST_LOSS || is_unknown_call
                              ? "but if that call hands something out, it is yours to release"
                              : "there is nothing for you to release";
     return arena_format(arena, "%s %s%s%s%s. %s; %s.", facts->state == STATE_LOST ? "Lost by" : "Kept by",

@@ -1,6 +1,6 @@
-/* The few requests of NVIDIA's kernel module that take or return video memory. They are declared in nvos.h of
- * its open sources, and are laid out alike on x86-64 and aarch64. docs/memory.md says which drivers that was
- * checked for. */
+/* The few requests of NVIDIA's kernel module that take or return video memory. They are declared in nvos.h,
+ * nv_escape.h and the class headers of its open sources, and are laid out alike on x86-64 and aarch64.
+ * docs/memory.md says which drivers that was checked for. */
 #pragma once
 
 #include <stddef.h>
