@@ -50,9 +50,10 @@ struct hooked {
 #include "catalog/calls.def"
 #undef CALL
 
-/* 0 for NONE. */
+/* 0 for NONE. It has no branch, since the calls that come here alternate. */
 static inline uintptr_t hooked_word(const struct hooked *hooked, int index) {
-    return index == NONE ? 0 : hooked->arguments->word[index];
+    uintptr_t mask = ~(uintptr_t)(index >> 31);
+    return hooked->arguments->word[(uintptr_t)index & mask] & mask;
 }
 static inline uintptr_t hooked_handle(const struct hooked *hooked) {
     return hooked_word(hooked, hooked->row->handle_argument);
