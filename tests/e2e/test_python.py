@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -205,6 +206,23 @@ def test_a_live_int_holds_the_block_whose_address_it_is(culeak, version, allocat
 def test_one_lost_block_is_found(culeak, version, allocator, case):
     (leak,) = blamed_with(culeak, version, allocator, "loses_one.py", case)
     assert (leak["verdict"], leak["bytes"]) == ("leak", 1 << 20)
+
+
+def test_a_huge_object_is_read_whole(culeak):
+    assert not blamed_with(culeak, "3.14t", "default", "keeps_in_huge_object.py")
+
+
+def test_an_allocator_that_python_ignores_changes_nothing(culeak):
+    script = SCRIPTS / "addresses_in_ints.py"
+    (leak,) = culeak.run(find_python("3.15"), "-E", script, env={"PYTHONMALLOC": "mimalloc"}).blamed
+    assert leak["bytes"] == 1000 * leak["count"]
+
+
+def test_a_program_named_python_may_unload_it(culeak, build):
+    library = Path(sysconfig.get_config_var("LIBDIR"), sysconfig.get_config_var("INSTSONAME"))
+    if ".so" not in library.name or not library.exists():
+        pytest.skip("this Python has no shared library")
+    assert culeak.run(build("scripts/unloads_python.c", name="python-probe"), library).status == 0
 
 
 TRACING = """\

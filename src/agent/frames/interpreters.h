@@ -19,7 +19,7 @@ size_t r_read_frames(uint32_t *frames);
 bool python_is_finalising(void);
 int (*python_finalising_test(void))(void);
 bool python_is_free_threaded(void);
-bool python_uses_mimalloc(void);
+bool python_uses_mimalloc(void); /* By PYTHONMALLOC, which -E makes Python ignore. */
 size_t python_header_bytes(void);
 const void *python_int_type(void);
 void *const *python_locals_of(const char *frame_object); /* Only before 3.13. */

@@ -53,7 +53,8 @@ bool python_attach(const struct module *module) {
         agent_gap(GAP_SCRIPT_FRAMES, version);
         return false;
     }
-    python.uses_mimalloc = python_is_free_threaded() || text_is_one_of(getenv("PYTHONMALLOC"), "mimalloc*");
+    /* A fork comes here again, and the program may have changed the variable. */
+    python.uses_mimalloc |= python_is_free_threaded() || text_is_one_of(getenv("PYTHONMALLOC"), "mimalloc*");
     python.common_layout = 0;
     while (python.common_layout < COUNT_OF(common_layouts) &&
            memcmp(&python.at, &common_layouts[python.common_layout], sizeof python.at) != 0)

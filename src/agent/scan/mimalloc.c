@@ -4,7 +4,8 @@
 #include "agent/scan/python_allocators.h"
 
 enum { SLICE_BYTES = 64 << 10, SLICES = 512, SEGMENT_BYTES = SLICES * SLICE_BYTES };
-enum { SIZE_AT = 32, SLICE_COUNT_AT = 224, TABLE_AT = 264, ROW_BYTES = 80, FREE_THREADED_ROW_BYTES = 96 };
+enum { SIZE_AT = 32, POOL_COUNT_AT = 208, SLICE_COUNT_AT = 224, TABLE_AT = 264 };
+enum { ROW_BYTES = 80, FREE_THREADED_ROW_BYTES = 96 };
 
 /* The first objects of a pool lie up to so many places past its start. */
 enum { LEADING_PLACES = 3 };
@@ -23,6 +24,17 @@ static const struct run *run_at(uintptr_t segment, size_t slice) {
     return (const struct run *)(segment + TABLE_AT + slice * row_bytes);
 }
 
+/* A freed segment keeps its table, also when a huge object has since taken its place. */
+static bool lies_in_huge_object(uintptr_t start) {
+    for (uintptr_t below = start - SEGMENT_BYTES; below && os_is_readable(below); below -= SEGMENT_BYTES) {
+        size_t size_bytes = FIELD(size_t, below, SIZE_AT);
+        if (size_bytes && FIELD(size_t, below, POOL_COUNT_AT) &&
+            size_bytes == FIELD(size_t, below, SLICE_COUNT_AT) * SLICE_BYTES)
+            return size_bytes > start - below;
+    }
+    return false;
+}
+
 static bool is_segment(uintptr_t start) {
     if (!os_is_readable(start) || FIELD(size_t, start, SIZE_AT) != SEGMENT_BYTES ||
         FIELD(size_t, start, SLICE_COUNT_AT) != SLICES || !os_is_readable((uintptr_t)run_at(start, SLICES)))
@@ -30,7 +42,7 @@ static bool is_segment(uintptr_t start) {
     size_t slice = 0;
     while (slice < SLICES && run_at(start, slice)->slice_count && !run_at(start, slice)->slice_offset)
         slice += run_at(start, slice)->slice_count;
-    return slice == SLICES;
+    return slice == SLICES && (FIELD(size_t, start, POOL_COUNT_AT) || !lies_in_huge_object(start));
 }
 
 static void visit_run(const struct run *run, struct range whole, pool_visitor *visit, void *state) {
@@ -48,10 +60,12 @@ static void visit_run(const struct run *run, struct range whole, pool_visitor *v
     visit(state, &pool);
 }
 
-void mimalloc_each_pool(struct range span, pool_visitor *visit, void *state) {
+bool mimalloc_each_pool(struct range span, pool_visitor *visit, void *state) {
+    bool has_segment = false;
     for (uintptr_t segment = span.start & -(uintptr_t)SEGMENT_BYTES; segment < span.end;
          segment += SEGMENT_BYTES) {
         if (!is_segment(segment)) continue;
+        has_segment = true;
         for (size_t slice = run_at(segment, 0)->slice_count; slice < SLICES;) {
             const struct run *run = run_at(segment, slice);
             struct range whole = {segment + slice * SLICE_BYTES, 0};
@@ -59,4 +73,5 @@ void mimalloc_each_pool(struct range span, pool_visitor *visit, void *state) {
             if (whole.start < span.end && whole.end > span.start) visit_run(run, whole, visit, state);
         }
     }
+    return has_segment;
 }

@@ -16,8 +16,9 @@ struct object_pool {
 
 typedef void pool_visitor(void *state, const struct object_pool *pool);
 
-/* These go in order of address: through the pools that begin in the span, and those that overlap it. */
+/* These go in order of address: through the pools that begin in the span, and those that overlap it. The
+ * second returns whether any of the span is mimalloc's. */
 void pymalloc_each_pool(struct range span, pool_visitor *visit, void *state);
-void mimalloc_each_pool(struct range span, pool_visitor *visit, void *state);
+bool mimalloc_each_pool(struct range span, pool_visitor *visit, void *state);
 
 void pymalloc_visit_pool_around(uintptr_t address, pool_visitor *visit, void *state);

@@ -87,7 +87,8 @@ static void read_pool(void *state, const struct object_pool *pool) {
 
 void python_pools_visit_live(struct range span, words_visitor *visit, void *state) {
     struct reading reading = {visit, state, span};
-    (python_uses_mimalloc() ? mimalloc_each_pool : pymalloc_each_pool)(span, read_pool, &reading);
+    if (!python_uses_mimalloc() || !mimalloc_each_pool(span, read_pool, &reading))
+        pymalloc_each_pool(span, read_pool, &reading);
     skip(&reading, span.end, span.end);
 }
 
@@ -104,6 +105,7 @@ static void look_at_object(void *state, const struct object_pool *pool) {
         return;
     const uintptr_t *words =
         (const uintptr_t *)(question->slot - (question->slot - pool->carved.start) % pool->place_bytes);
+    if ((uintptr_t)words + pool->place_bytes > pool->end) return;
     struct range interpreter = scripts_python()->span;
     question->is_in_built_in_object = range_holds(interpreter, words[TYPE_WORD]) ||
                                       range_holds(interpreter, words[TYPE_WORD_PAST_LONGER_HEADER]);
@@ -115,9 +117,8 @@ bool python_pools_word_is_stale(uintptr_t slot, uintptr_t offset) {
     enum { HEADERS_BYTES = 64 };
     if (offset <= HEADERS_BYTES || !scripts_python() || targets_may_be_block(slot)) return false;
     struct question question = {slot, false};
-    if (python_uses_mimalloc())
-        mimalloc_each_pool((struct range){slot, slot + 1}, look_at_object, &question);
-    else
+    if (!python_uses_mimalloc() ||
+        !mimalloc_each_pool((struct range){slot, slot + 1}, look_at_object, &question))
         pymalloc_visit_pool_around(slot, look_at_object, &question);
     return question.is_in_built_in_object;
 }
