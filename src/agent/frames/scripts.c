@@ -40,15 +40,16 @@ static bool is_loaded(const struct interpreter *interpreter) {
     return module && module->span.end && module->span.start == interpreter->start;
 }
 
-static int is_library_finalising(void) { return is_loaded(&python) && python_is_finalising(); }
+/* The loader binds this only to an interpreter that came with the program, which is never unloaded. */
+extern const char *linked_python(void) __asm__("Py_GetVersion") __attribute__((weak));
 
 static void adopt(struct interpreter *interpreter, const struct module *module) {
     interpreter->start = module->span.start;
     STORE(interpreter->module, module);
     /* A program that embeds Python may work on after finalising it. */
-    if (interpreter == &python && text_starts_with(path_file_name(ledger_at(ledger->program)), "python"))
-        STORE(scripts_ask_if_finalising,
-              *module->loader_name ? is_library_finalising : python_finalising_test());
+    if (interpreter == &python && range_holds(module->span, (uintptr_t)linked_python) &&
+        text_starts_with(path_file_name(ledger_at(ledger->program)), "python"))
+        STORE(scripts_ask_if_finalising, python_finalising_test());
     STORE(scripts_min_block_bytes, getenv("CULEAK_ALL_SCRIPT_FRAMES") ? 0 : SMALL_BLOCK_BYTES + 1);
 }
 
