@@ -79,7 +79,8 @@ static void *load_and_fork(void *unused) {
     for (int status; !is_over; usleep(1000)) {
         void *plugin = dlopen(plugin_path, RTLD_LAZY);
         REQUIRE(plugin);
-        free(((void *(*)(void))dlsym(plugin, "plugin_allocate"))());
+        /* The plugin is too new to be hooked, so a large block would count as older memory that is freed. */
+        free(((void *(*)(size_t))dlsym(plugin, "plugin_allocate"))(100));
         REQUIRE(dlclose(plugin) == 0);
         pthread_t thread;
         REQUIRE(pthread_create(&thread, NULL, allocate_once, NULL) == 0 && pthread_join(thread, NULL) == 0);
@@ -191,8 +192,8 @@ static void block_the_loader(void) {
 
 static void grow_in_plugin(void) {
     say("ready"), await_line();
-    void *(*allocate)(void) = dlsym(load(NULL), "plugin_allocate");
-    for (end_with_input(); !is_over; usleep(2000)) allocate();
+    void *(*allocate)(size_t) = dlsym(load(NULL), "plugin_allocate");
+    for (end_with_input(); !is_over; usleep(2000)) allocate(65536);
 }
 
 static void *kept_until_exit[4096];

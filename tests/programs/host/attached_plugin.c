@@ -5,7 +5,7 @@ void on_plugin_load(void);
 
 __attribute__((constructor)) static void construct(void) { on_plugin_load(); }
 
-void *plugin_allocate(void) {
-    void *volatile block = malloc(65536);
+void *plugin_allocate(size_t size_bytes) {
+    void *volatile block = malloc(size_bytes);
     return block;
 }
