@@ -12,6 +12,7 @@ KINDS = {"host": 0, "device": 2, "stream": 12, "tensor": 9, "driver": 46, "objec
 REACHES = {"lost": 0, "possible": 2, "kept": 3}
 MARK, TIME = 0, 6
 PROGRAM, LIBRARY = 1, 2
+INTERPRETER = 3  # As a module's maker.
 
 
 @dataclass

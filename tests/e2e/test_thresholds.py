@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from synthetic import Moment, Site, Writer, marks, timed, write
+from synthetic import INTERPRETER, Moment, Site, Writer, marks, timed, write
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -128,8 +128,6 @@ CASES = {
     "MATTERING_BYTES_PER_SECOND": [
         (marks(40, seconds=12), [blocks(10_000)], GROWTH),
         (marks(40, seconds=12), [blocks(6_000)], SMALL),
-        (timed(40, 12), [blocks(10_000, left=0)], "long-peak"),
-        (timed(40, 12), [blocks(10_000, left=0, has_line=False)], "peak"),
     ],
     "PILING_BYTES": [(marks(40, 0.01), [blocks(500)], GROWTH), (marks(40, 0.01), [blocks(350)], SMALL)],
     "PILING_BYTES_PER_CYCLE": [
@@ -245,6 +243,29 @@ def test_a_few_objects_with_no_holder_of_their_own_were_reused_by_the_pile(
                 )
     result = culeak.reporting("report", path)
     assert (len(result.entries), result.entries[0]["holder"]["path"]) == (entries, "rows[*]"), result.stdout
+
+
+@pytest.mark.parametrize(
+    ("moments", "size", "interpreter", "has_entry"),
+    [
+        (timed(40, 12), 10_000, "elsewhere", False),
+        (timed(40, 12, launches=400), 10_000, "elsewhere", False),
+        (timed(40, 12), 30_000, "elsewhere", True),
+        (marks(40, 12), 10_000, "elsewhere", True),
+        (timed(40, 12), 10_000, "on the stack", True),
+        (timed(40, 12), 10_000, None, True),
+    ],
+)
+def test_the_pace_of_a_frameworks_thread_matters_only_by_marks(culeak, moments, size, interpreter, has_entry):
+    path = culeak.folder / "run.db"
+    write(path, moments, [blocks(size, has_line=False)])
+    with closing(sqlite3.connect(path)) as database, database:
+        if interpreter:
+            python = Writer(database).add("modules", path="/usr/bin/python3", build_id="", maker=INTERPRETER)
+        if interpreter == "on the stack":
+            database.execute("UPDATE frames SET module = ?", (python,))
+    result = culeak.reporting("report", path)
+    assert bool(result.entries) == has_entry, result.stdout
 
 
 @pytest.mark.parametrize("threshold", CASES)

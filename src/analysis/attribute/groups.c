@@ -1,4 +1,5 @@
 #include "analysis/attribute/attribution.h"
+#include "analysis/attribute/scripts.h"
 #include "analysis/measure/chance.h"
 #include "analysis/thresholds.h"
 
@@ -95,8 +96,6 @@ static bool has_drivers_resources(pile_site_array sites) {
 /* A short run says little about the hours to come, unless the user's own code, or a cycle that they marked,
  * is seen to pile something up. A list of one number for each cycle is no such thing. */
 static bool pace_matters(const struct group *group, const struct pile_growth *growth) {
-    /* A framework's backlog that it has since worked off. */
-    if (group->caller == CALLER_NONE && growth->clock == CLOCK_PROCESSOR && growth->is_freed) return false;
     bool is_users =
         group->caller == CALLER_SELF || (group->caller != CALLER_NONE && growth->source == SERIES_MARK);
     bool piles_up =
@@ -105,6 +104,29 @@ static bool pace_matters(const struct group *group, const struct pile_growth *gr
         growth->seconds >= BRIEF_SECONDS || (is_users && piles_up && growth->gain >= PILING_BYTES);
     return is_telling && !growth->is_too_short && !growth->is_filling &&
            growth->gain >= MATTERING_BYTES_PER_SECOND * growth->seconds;
+}
+
+/* A script's small blocks have no line either, but they have the interpreter's frames. */
+static bool is_of_frameworks_thread(const struct site_view *view) {
+    struct stack stack = view->origin.stack;
+    for (size_t i = 0; i < stack.count; i++)
+        if (place_is_script(&stack.places[i])) return !view->origin.line;
+    return view->origin.caller == CALLER_NONE && !script_runs_in(stack);
+}
+
+/* While a framework compiles, its own threads keep up a pace for longer than any start-up. Only marks and
+ * steps tell that from work. */
+static bool may_be_compilation(const struct attribution *attribution, const struct group *group,
+                               enum measure measure) {
+    if (!attribution->in_interpreter || process_hides_scripts(attribution->process) || group->lost_bytes ||
+        group->growth[measure].clock == CLOCK_MARKS)
+        return false;
+    const struct site_history *largest = NULL;
+    ARRAY_EACH(site, group->sites[measure])
+        if (site->contributes && (!largest || site->history->peak.bytes > largest->peak.bytes))
+            largest = site->history;
+    return largest &&
+           is_of_frameworks_thread(&attribution->views[LINK_TO(attribution->process->sites, largest->site)]);
 }
 
 static int64_t peak_bytes_of(pile_site_array sites) {
@@ -124,7 +146,8 @@ static double replaced_bytes(pile_site_array sites) {
     return bytes;
 }
 
-static bool rise_matters(const struct group *group, enum measure measure) {
+static bool rise_matters(const struct attribution *attribution, const struct group *group,
+                         enum measure measure) {
     const struct pile_growth *growth = &group->growth[measure];
     if (kind_has((enum kind)group->sites[measure].items->history->site->kind, KIND_REQUESTED))
         return growth->gain >= DRIVERS_RISE_BYTES;
@@ -135,7 +158,9 @@ static bool rise_matters(const struct group *group, enum measure measure) {
     bool are_resources = measure == MEASURE_HANDLES ||
                          (measure == MEASURE_GPU_BYTES && has_drivers_resources(group->sites[measure]));
     if (are_resources && growth->count_gain >= MATTERING_HANDLES) return true;
-    return measure != MEASURE_HANDLES && (growth->gain >= MATTERING_BYTES || pace_matters(group, growth));
+    return measure != MEASURE_HANDLES &&
+           (growth->gain >= MATTERING_BYTES ||
+            (pace_matters(group, growth) && !may_be_compilation(attribution, group, measure)));
 }
 
 static bool is_crumb(const struct group *group) {
@@ -223,8 +248,8 @@ void groups_settle(struct attribution *attribution) {
             group->growth[measure] =
                 pile_measure(attribution->process, attribution->stretches, group->sites[measure],
                              sum_speaks(attribution, group, (enum measure)measure));
-            group->matters[measure] =
-                pile_may_rise(&group->growth[measure]) && rise_matters(group, (enum measure)measure);
+            group->matters[measure] = pile_may_rise(&group->growth[measure]) &&
+                                      rise_matters(attribution, group, (enum measure)measure);
         }
     }
     gather_crumbs(&grouping);
