@@ -50,7 +50,7 @@ struct hooked {
 #include "catalog/calls.def"
 #undef CALL
 
-/* 0 for NONE. It has no branch, since the calls that come here alternate. */
+/* 0 for NONE. With a branch here, the linter's analyzer takes every argument for a null pointer. */
 static inline uintptr_t hooked_word(const struct hooked *hooked, int index) {
     uintptr_t mask = ~(uintptr_t)(index >> 31);
     return hooked->arguments->word[(uintptr_t)index & mask] & mask;
