@@ -424,6 +424,7 @@ def test_lost_handles_and_about_as_many_descriptors_are_one_entry(judge, counts,
     handles = Site(lambda work: (lost, lost * 100), state="lost", in_library=True)
     result = judge(with_figures(timed(4, 0.2), descriptors=lambda work: counts[work - 1]), [handles])
     assert remainders(result) == ["descriptor"] and len(result.report["entries"]) == entries
+    assert len(result.blamed) == 1
 
 
 @pytest.mark.parametrize(("step", "kinds"), [(4, ["descriptor"]), (2, [])])
