@@ -51,6 +51,7 @@ static inline unsigned resources_family(enum kind kind) {
 
 void resources_add(struct resource resource);
 void resources_put_back(struct resource resource);
+/* Adds to its site's totals, which takes the lock, or subtracts from them, which does not. */
 void resources_count(const struct resource *resource, int sign);
 
 /* These take the newest match. A scope of 0 matches any. Taking does not change the site's totals. */

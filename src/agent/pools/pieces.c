@@ -47,7 +47,7 @@ static bool take_locked(enum kind kind, uintptr_t address, struct resource *take
     struct resource *piece = resources_find_locked(kind, address, 0);
     if (!piece) return false;
     if (taken) *taken = *piece;
-    sites_add(piece->site, -1, -(int64_t)piece->bytes, 0);
+    resources_count(piece, -1);
     if (kind == KIND_TENSOR) tensors_note_freed_locked(piece);
     resources_remove_locked(piece);
     return true;

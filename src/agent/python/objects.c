@@ -6,10 +6,11 @@
 #include "agent/handles/resources.h"
 #include "agent/heap/sampling.h"
 #include "agent/python/api.h"
+#include "agent/scan/python_allocators.h"
 #include "agent/sites/countdown.h"
 #include "agent/sites/sites.h"
 
-enum { GRAIN_BYTES = 16, PYMALLOC_LARGEST_BYTES = 512, FILTER_SLOTS = 1 << 16 };
+enum { GRAIN_BYTES = 16, FILTER_SLOTS = 1 << 16 };
 enum { DOMAIN_MEMORY = 1, DOMAIN_OBJECT, DOMAIN_COUNT };
 
 static struct python_allocator real[DOMAIN_COUNT];

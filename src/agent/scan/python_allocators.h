@@ -3,6 +3,8 @@
 
 #include "agent/os/os.h"
 
+enum { PYMALLOC_LARGEST_BYTES = 512 };
+
 /* Places of one size. Each list links free ones through their first words. */
 struct object_pool {
     struct range carved;

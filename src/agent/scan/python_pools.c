@@ -98,9 +98,9 @@ struct question {
 };
 
 static void look_at_object(void *state, const struct object_pool *pool) {
-    enum { TYPE_WORD = 1, TYPE_WORD_PAST_LONGER_HEADER = 3, LARGEST_OBJECT_BYTES = 512 };
+    enum { TYPE_WORD = 1, TYPE_WORD_PAST_LONGER_HEADER = 3 };
     struct question *question = state;
-    if (!range_holds(pool->carved, question->slot) || pool->place_bytes > LARGEST_OBJECT_BYTES ||
+    if (!range_holds(pool->carved, question->slot) || pool->place_bytes > PYMALLOC_LARGEST_BYTES ||
         pool->place_bytes <= TYPE_WORD_PAST_LONGER_HEADER * sizeof(uintptr_t))
         return;
     const uintptr_t *words =

@@ -109,8 +109,7 @@ static bool pace_matters(const struct group *group, const struct pile_growth *gr
 /* A script's small blocks have no line either, but they have the interpreter's frames. */
 static bool is_of_frameworks_thread(const struct site_view *view) {
     struct stack stack = view->origin.stack;
-    for (size_t i = 0; i < stack.count; i++)
-        if (place_is_script(&stack.places[i])) return !view->origin.line;
+    if (script_has_frame_in(stack)) return !view->origin.line;
     return view->origin.caller == CALLER_NONE && !script_runs_in(stack);
 }
 

@@ -140,9 +140,7 @@ static enum excuse find_excuse(const struct origin *origin, struct stack beneath
 }
 
 static bool runs_script(struct stack beneath) {
-    for (size_t i = 0; i < beneath.count; i++)
-        if (place_is_script(&beneath.places[i])) return true;
-    return stack_has_function(beneath, interpreter_evaluators);
+    return script_has_frame_in(beneath) || stack_has_function(beneath, interpreter_evaluators);
 }
 
 static enum caller find_caller(const struct origin *origin, struct stack beneath, enum kind kind) {

@@ -24,6 +24,12 @@ static bool is_interpreters(const struct place *place) {
            module_makes_foreign_calls(place->module);
 }
 
+bool script_has_frame_in(struct stack woven) {
+    for (size_t i = 0; i < woven.count; i++)
+        if (place_is_script(&woven.places[i])) return true;
+    return false;
+}
+
 bool script_runs_in(struct stack native) {
     for (size_t i = 0; i < native.count; i++)
         if (is_interpreters(&native.places[i])) return true;

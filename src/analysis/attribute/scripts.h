@@ -19,4 +19,5 @@ void script_correct_owner(struct origin *origin, enum kind kind);
 /* A frame's module, or a script's file. */
 const char *place_module(const struct place *place);
 
+bool script_has_frame_in(struct stack woven);
 bool script_runs_in(struct stack native);
