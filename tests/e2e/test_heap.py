@@ -220,3 +220,10 @@ def test_anonymous_mappings(culeak, build, case, units):
         sum(finding["bytes"] for finding in result.findings("change_mapping", kind="mmap")) == units * 65536
     )
     result.assert_clean()
+
+
+def test_blocks_keep_their_stacks_while_the_memo_outgrows_each_size(culeak, build):
+    stacks, times = 5000, 6
+    result = culeak.run("--all", build("host/many_sites.c"), stacks, times)
+    found = sorted((finding["bytes"], finding["count"]) for finding in result.findings("descend"))
+    assert found == [(size * times, times) for size in range(1, stacks + 1)]

@@ -1,7 +1,5 @@
 #include "agent/sites/blocks.h"
 
-#include <string.h>
-
 #include "agent/os/dense.h"
 #include "agent/os/recording.h"
 
@@ -18,8 +16,16 @@ static void *install(void **slot, size_t size_bytes) {
     return present;
 }
 
-static bool is_full(const struct block_window *window) {
-    return window && !memchr(window->used_pages, 0, sizeof window->used_pages - 1);
+/* A heap that has nearly filled one stretch will most likely fill the next too. */
+static bool is_dense(const struct block_window *window, size_t first_page) {
+    size_t used = 0;
+    for (size_t i = 0; window && i < BLOCK_STRETCH_PAGES; i++)
+        used += window->used_pages[first_page + i] != 0;
+    return used >= BLOCK_STRETCH_PAGES * 3 / 4;
+}
+
+void blocks_begin_stretch(struct block_window *window, size_t page) {
+    if (page && is_dense(window, page - BLOCK_STRETCH_PAGES)) dense_use_huge_pages(window, sizeof *window);
 }
 
 struct block_window *blocks_add_window(uintptr_t address) {
@@ -32,9 +38,9 @@ struct block_window *blocks_add_window(uintptr_t address) {
         install((void **)&blocks_groups[window >> BLOCK_GROUP_BITS], sizeof(void *) << BLOCK_GROUP_BITS);
     struct block_window *added =
         group ? install(&group[window % (1 << BLOCK_GROUP_BITS)], sizeof(struct block_window)) : NULL;
-    /* A heap that has filled the window beside this one will most likely fill this too. */
     uintptr_t span = (uintptr_t)1 << BLOCK_WINDOW_BITS;
-    if (added && (is_full(blocks_window(address - span)) || is_full(blocks_window(address + span))))
+    if (added && (is_dense(blocks_window(address - span), sizeof added->used_pages - BLOCK_STRETCH_PAGES) ||
+                  is_dense(blocks_window(address + span), 0)))
         dense_use_huge_pages(added, sizeof *added);
     return added;
 }

@@ -12,6 +12,7 @@ enum {
     BLOCK_WINDOW_BITS = 26,
     BLOCK_WINDOW_ENTRIES = 1 << (BLOCK_WINDOW_BITS - BLOCK_GRANULE_BITS),
     BLOCK_PAGE_ENTRIES = 1024,
+    BLOCK_STRETCH_PAGES = 512, /* As large as a huge page. */
     BLOCK_GROUP_BITS = 11,
     BLOCK_GROUPS = 1 << (48 - BLOCK_WINDOW_BITS - BLOCK_GROUP_BITS),
     BLOCK_SIZE_FOLLOWS = 63,
@@ -49,6 +50,7 @@ struct block {
 };
 
 struct block_window *blocks_add_window(uintptr_t address);
+void blocks_begin_stretch(struct block_window *window, size_t page);
 
 ALWAYS_INLINE struct block_window *blocks_window(uintptr_t address) {
     uintptr_t window = address >> BLOCK_WINDOW_BITS;
@@ -87,9 +89,11 @@ ALWAYS_INLINE uint32_t *blocks_entry_at(uintptr_t address) {
 ALWAYS_INLINE bool blocks_insert(struct block block) {
     struct block_window *window = blocks_window(block.address);
     if (UNLIKELY(!window) && !(window = blocks_add_window(block.address))) return false;
-    size_t index = blocks_entry_index(block.address);
-    if (UNLIKELY(!blocks_has_own(window, index / BLOCK_PAGE_ENTRIES)))
-        window->used_pages[index / BLOCK_PAGE_ENTRIES] = blocks_generation;
+    size_t index = blocks_entry_index(block.address), page = index / BLOCK_PAGE_ENTRIES;
+    if (UNLIKELY(!blocks_has_own(window, page))) {
+        if (page % BLOCK_STRETCH_PAGES == 0 && !window->used_pages[page]) blocks_begin_stretch(window, page);
+        window->used_pages[page] = blocks_generation;
+    }
     uint32_t *entry = &window->entries[index];
     /* For a small block this goes to its own entry, and is overwritten. */
     size_t size_bytes = block.size_bytes, follows = (BLOCK_SIZE_FOLLOWS - 1 - size_bytes) >> 63;

@@ -143,10 +143,12 @@ static uint32_t walk_after_miss(struct caller caller) {
     return stack;
 }
 
-static uint32_t stack_of(struct caller caller) {
-    struct thread *thread = tls.thread;
-    const struct memo_stack *known =
-        memo_confirm(&thread->memo, &thread->walk, caller, memo_guess(&thread->memo, &thread->walk, caller));
+ALWAYS_INLINE struct memo_stack *guess_stack(struct caller caller) {
+    return memo_guess(&tls.thread->memo, &tls.thread->walk, caller);
+}
+
+static uint32_t stack_of(struct caller caller, struct memo_stack *guess) {
+    const struct memo_stack *known = memo_confirm(&tls.thread->memo, &tls.thread->walk, caller, guess);
     return known ? known->stack : walk_after_miss(caller);
 }
 
@@ -163,7 +165,7 @@ struct question {
 
 static void answer_stack(void *state) {
     struct question *question = state;
-    question->answer = stack_of(question->caller);
+    question->answer = stack_of(question->caller, guess_stack(question->caller));
 }
 
 uint32_t sites_stack_of(struct caller caller) {
@@ -172,14 +174,14 @@ uint32_t sites_stack_of(struct caller caller) {
     return question.answer;
 }
 
-ALWAYS_INLINE uint32_t site_with_script_frames(uint32_t stack, struct call *call, enum kind kind, int device,
-                                               unsigned flags) {
-    uint32_t script_stack = scripts_stack(), tag = sites_call_tag(call),
-             variant = variant_of(kind, device, flags);
-    /* backward() runs on threads that have no frames. Analysis sees whether this is one of them. */
-    if (kind == KIND_TENSOR && !script_stack) script_stack = LOAD(scripts_backward_stack);
-    struct recent_site *recent =
-        &tls.thread->recent_sites[index_hash((uint64_t)script_stack << 32 | stack) % RECENT_SITES];
+ALWAYS_INLINE struct recent_site *recent_site_of(uint32_t stack, uint32_t script_stack) {
+    return &tls.thread->recent_sites[index_hash((uint64_t)script_stack << 32 | stack) % RECENT_SITES];
+}
+
+ALWAYS_INLINE uint32_t site_with_script_frames(uint32_t stack, uint32_t script_stack, struct call *call,
+                                               enum kind kind, int device, unsigned flags) {
+    uint32_t tag = sites_call_tag(call), variant = variant_of(kind, device, flags);
+    struct recent_site *recent = recent_site_of(stack, script_stack);
     if (recent->stack != stack || recent->script_stack != script_stack || recent->call != tag ||
         recent->variant != variant || recent->generation != ledger_generation || !recent->site)
         *recent = (struct recent_site){
@@ -192,10 +194,17 @@ ALWAYS_INLINE uint32_t site_with_script_frames(uint32_t stack, struct call *call
     return recent->site;
 }
 
+/* In this order, each part's work hides the next part's wait for memory. */
 static void answer_call(void *state) {
     struct question *question = state;
-    question->answer = site_with_script_frames(stack_of(question->caller), question->call, question->kind,
-                                               question->device, question->flags);
+    struct memo_stack *guess = guess_stack(question->caller);
+    uint32_t script_stack = scripts_stack();
+    /* backward() runs on threads that have no frames. Analysis sees whether this is one of them. */
+    if (question->kind == KIND_TENSOR && !script_stack) script_stack = LOAD(scripts_backward_stack);
+    if (guess) __builtin_prefetch(recent_site_of(guess->stack, script_stack));
+    question->answer =
+        site_with_script_frames(stack_of(question->caller, guess), script_stack, question->call,
+                                question->kind, question->device, question->flags);
 }
 
 uint32_t sites_of_call(struct caller caller, struct call *call, enum kind kind, int device, unsigned flags) {
@@ -232,7 +241,8 @@ static bool is_in_foreign_call(uint32_t stack, bool was_just_walked) {
 static uint32_t site_of_block(struct caller caller, struct call *call, struct memo_stack *known) {
     uint32_t stack = known ? known->stack : walk_after_miss(caller);
     /* The memo does not get this site, since other lines of the script have the same native stack. */
-    if (is_in_foreign_call(stack, !known)) return site_with_script_frames(stack, call, KIND_HOST, -1, 0);
+    if (is_in_foreign_call(stack, !known))
+        return site_with_script_frames(stack, scripts_stack(), call, KIND_HOST, -1, 0);
     uint32_t site = sites_find((struct site_key){stack, 0, call, KIND_HOST, -1, 0});
     if (known) {
         known->call = sites_call_tag(call);

@@ -3,8 +3,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "agent/os/dense.h"
+
 enum { SIGHTINGS_NEEDED = 2, REFUSALS_BEFORE_FLUSH = 1 << 15 };
 enum { FIRST_CAPACITY = 64, MAX_CAPACITY = 1 << 14, GROWTH = 4 };
+enum { BUSY_CAPACITY = 1 << 12, MOST_BUSY_THREADS = 8 };
 
 /* Per stack of capacity, at the least. A stack adds at most two slots, so no table is ever more than half
  * full. */
@@ -26,9 +29,17 @@ static const size_t row_bytes = (size_t)LINES * MEMO_LINE_BYTES + SEGMENTS * siz
 
 size_t memo_most_bytes(void) { return MAX_CAPACITY * row_bytes; }
 
+/* A training step goes through thousands of stacks, and each would cost a miss of the TLB too. */
+static void move_to_huge_pages(struct memo *memo) {
+    static unsigned busy_threads;
+    void *room = ADD(busy_threads, 1) <= MOST_BUSY_THREADS ? dense_map_huge_pages(memo_most_bytes()) : NULL;
+    if (room) memo->room = room;
+}
+
 /* What was known is soon learnt again. Most threads never need more than the first size. */
 static void enlarge(struct memo *memo) {
     size_t capacity = memo->capacity ? (size_t)memo->capacity * GROWTH : FIRST_CAPACITY;
+    if (memo->room && capacity == BUSY_CAPACITY) move_to_huge_pages(memo);
     void *tables = memo->room ? memset(memo->room, 0, memo->capacity * row_bytes)
                               : os_map_file(-1, capacity * row_bytes, PROT_READ | PROT_WRITE,
                                             MAP_PRIVATE | MAP_ANONYMOUS);

@@ -1,4 +1,5 @@
-/* many_sites COUNT: loses COUNT blocks, each from a stack of its own. Block N has N + 1 bytes. */
+/* many_sites COUNT [TIMES]: loses a block from each of COUNT stacks, TIMES in a row. Stack N's have N + 1
+ * bytes. */
 #include "host.h"
 
 enum { DEPTH = 14 };
@@ -26,7 +27,8 @@ static NOINLINE void descend(int number, int depth) {
 
 int main(int argc, char **argv) {
     read_arguments(argc, argv);
-    for (int number = 0; number < atoi(chosen_case); number++) descend(number, 0);
+    int times = argc > 2 ? atoi(argv[2]) : 1;
+    for (int turn = 0; turn < atoi(chosen_case) * times; turn++) descend(turn / times, 0);
     scrub_stack();
     return 0;
 }
