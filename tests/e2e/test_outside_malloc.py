@@ -85,7 +85,7 @@ def test_each_part_of_the_resident_size(run):
         "mapped": 10,
         "stacks": 4,
         "files": 0.5,
-        "culeak": 0.5,
+        "culeak": 4,  # Its table of blocks takes an eighth of a heap of 32 MiB.
     }.items():
         assert least <= parts[part] <= least + 6, parts
     assert parts["unexplained"] < 1
