@@ -27,11 +27,13 @@ static struct stack from_launch(struct stack stack, const char **kernel) {
     return (struct stack){next, (size_t)(end - next)};
 }
 
+/* The agent learns the kernel's name as the launch returns, and moves the memory to a new site. A sample may
+ * have seen it at the nameless one, so of equal peaks the later counts. */
 static void note_local_memory(struct attribution *attribution, struct process_summary *summary) {
     const struct site_view *largest = NULL;
     EACH_VIEW(view, attribution)
     if (view->site->kind == KIND_LOCAL && !view->is_left_out &&
-        (!largest || view->history->peak.bytes > largest->history->peak.bytes))
+        (!largest || view->history->peak.bytes >= largest->history->peak.bytes))
         largest = view;
     if (!largest || largest->history->peak.bytes < SURPRISING_BYTES) return;
     const char *name = largest->site->call;
