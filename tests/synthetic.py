@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from harness import TESTS
 
 SECOND = 10**9
-KINDS = {"host": 0, "device": 2, "stream": 12, "tensor": 9, "driver": 46, "object": 58}
+KINDS = {"host": 0, "device": 2, "stream": 12, "tensor": 9, "driver": 46, "local": 48, "object": 58}
 REACHES = {"lost": 0, "possible": 2, "kept": 3}
 MARK, TIME = 0, 6
 PROGRAM, LIBRARY = 1, 2
@@ -98,7 +98,7 @@ class Writer:
         )
         for state, share in (site.state, 1 - site.possible), ("possible", site.possible):
             part = {name: round(figure * share) for name, figure in totals.items()}
-            if part["count"] and site.kind not in ("driver", "object"):
+            if part["count"] and site.kind not in ("driver", "local", "object"):
                 self.add("results", site=link, reach=REACHES[state], **part)
 
     def series(self, name, source, moments):
@@ -156,7 +156,7 @@ def fill(writer, moments, sites):
         ending=1,
         is_scanned=1,
         is_named=1,
-        request_state=any(site.kind == "driver" for site in sites),
+        request_state=any(site.kind in ("driver", "local") for site in sites),
         end_ns=end_ns,
         shutdown_ns=end_ns,
         shutdown_cpu_ns=round(end.cpu * SECOND) + 1,

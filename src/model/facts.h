@@ -98,6 +98,7 @@ struct facts {
     bool rise_is_unmarked;   /* Only processor time measured it. */
     bool rise_is_brief;      /* Only processor time measured it, and for a few seconds. */
     bool rise_is_slight;     /* Only launches measured it, and it is no more than tuning kernels takes. */
+    bool rise_is_in_stages;  /* A few steps, each at other sites. */
     bool rise_is_peak;       /* Only processor time measured it, and the program itself freed the pile. */
     bool rise_is_large;      /* It is more than a table that one short loop fills. */
     bool may_be_turnover;    /* About as much was freed of what the process had before culeak attached. */

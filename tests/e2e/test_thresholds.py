@@ -275,6 +275,57 @@ def test_either_side(judge, threshold):
         assert result.report["findings"][0]["rule"] == rule, result.stdout
 
 
+@pytest.mark.parametrize(
+    ("kind", "size", "has_line", "rule"),
+    [
+        ("host", 50 * KIB, False, SMALL),
+        ("host", 200 * KIB, False, "brief-rise"),
+        ("host", 50 * KIB, True, GROWTH),
+        ("tensor", 50 * KIB, False, GROWTH),
+    ],
+)
+def test_a_frameworks_late_burst_gains_no_more_than_was_seen(judge, kind, size, has_line, rule):
+    def burst(work):
+        count = 1 + min(work // 4, 2) + max(work - 37, 0)
+        return count, count * size
+
+    site = Site(burst, kind=kind, has_line=has_line, in_library=True)
+    assert judge(LAUNCHES, [site]).report["findings"][0]["rule"] == rule
+
+
+def test_a_rise_that_begins_late_matters_by_its_present_pace(judge):
+    late = Site(lambda work: (count := 1 + max(work - 50, 0), count * 50 * KIB))
+    assert judge(marks(60, seconds=60), [late]).blamed
+
+
+def test_handles_that_each_have_a_stack_of_their_own_gain_together(judge):
+    assert judge(marks(37), [single(at, 0, kind="stream") for at in range(1, 38, 4)]).blamed
+
+
+@pytest.mark.parametrize(
+    ("bursts", "size", "has_line", "rule"),
+    [
+        (4, MIB, False, "start-up"),
+        (12, MIB, False, "brief-rise"),
+        (4, 32 * MIB, False, GROWTH),
+        (4, MIB, True, GROWTH),
+    ],
+)
+def test_a_frameworks_few_stages_of_tuning_are_start_up(judge, bursts, size, has_line, rule):
+    moments = then(timed(10, 5, launches=10), bursts + 1, 3, launches=1200)
+    sites = [single(at, size, has_line=has_line, in_library=True) for at in (1, *range(11, 11 + bursts))]
+    assert judge(moments, sites).report["findings"][0]["rule"] == rule
+
+
+@pytest.mark.parametrize("is_seen_nameless", [False, True])
+def test_local_memory_has_its_kernels_name_though_a_sample_saw_it_without(culeak, is_seen_nameless):
+    nameless = Site(lambda work: (seen := is_seen_nameless and work == 2, seen * 100 * MIB, 1), kind="local")
+    write(path := culeak.folder / "run.db", LAUNCHES, [nameless, single(3, 100 * MIB, kind="local")])
+    with closing(sqlite3.connect(path)) as capture, capture:
+        capture.execute("UPDATE sites SET call = iif(rowid = 1, 'cuLaunchKernel', 'deep')")
+    assert "the launch of deep in work at app.c:1" in culeak.reporting("report", path).stdout
+
+
 def test_small_blocks_are_not_followed_from_line_to_line(judge):
     for size, is_followed in (16 * KIB, True), (3 * KIB, False):
         trends = [finding["growth"]["trend"] for finding in judge(marks(40), relay(size, turn=2)).findings()]

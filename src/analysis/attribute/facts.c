@@ -15,6 +15,7 @@ static void set_rise(struct facts *facts, const struct group *group, enum measur
     facts->rise_matters = group->matters[measure];
     facts->rise_is_unmarked = is_in_processor_time;
     facts->rise_is_brief = is_in_processor_time && growth->seconds < BRIEF_SECONDS;
+    facts->rise_is_in_stages = growth->is_in_stages;
     facts->rise_is_slight = growth->clock == CLOCK_LAUNCHES && measure != MEASURE_GPU_BYTES &&
                             growth->gain < (measure == MEASURE_HANDLES ? TUNING_HANDLES : TUNING_BYTES);
     facts->rise_is_large =

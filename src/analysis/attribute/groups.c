@@ -157,8 +157,11 @@ static bool rise_matters(const struct attribution *attribution, const struct gro
     bool are_resources = measure == MEASURE_HANDLES ||
                          (measure == MEASURE_GPU_BYTES && has_drivers_resources(group->sites[measure]));
     if (are_resources && growth->count_gain >= MATTERING_HANDLES) return true;
+    /* A rise that speeds up is judged by its latest rate. But a framework compiles between two launches. */
+    bool comes_in_bursts =
+        group->caller == CALLER_NONE && measure == MEASURE_HOST_BYTES && growth->clock == CLOCK_LAUNCHES;
     return measure != MEASURE_HANDLES &&
-           (growth->gain >= MATTERING_BYTES ||
+           ((comes_in_bursts ? growth->seen_gain : growth->gain) >= MATTERING_BYTES ||
             (pace_matters(group, growth) && !may_be_compilation(attribution, group, measure)));
 }
 

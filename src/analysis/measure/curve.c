@@ -143,3 +143,12 @@ double curve_floor(const struct curve *curve, double from_share, double to_share
         least = fmin(least, point_size(curve->points[i]));
     return least;
 }
+
+double curve_range(const struct curve *curve, size_t start) {
+    double low = INFINITY, high = 0;
+    for (size_t i = start; i < curve->count; i++) {
+        low = fmin(low, point_size(curve->points[i]));
+        high = fmax(high, point_size(curve->points[i]));
+    }
+    return high - low;
+}

@@ -36,3 +36,6 @@ double curve_size_at(const struct curve *curve, size_t start, double share);
 
 /* The least size between two such shares of the whole curve. */
 double curve_floor(const struct curve *curve, double from_share, double to_share);
+
+/* The highest size less the lowest, from `start` on. */
+double curve_range(const struct curve *curve, size_t start);

@@ -9,7 +9,7 @@
 struct site_rise {
     enum { RISE_NONE, RISE_TOO_SHORT, RISE_DOUBTFUL, RISE_SURE } sureness;
     struct trend_fit per_reading;
-    double gain, readings, seconds;
+    double gain, seen_gain, readings, seconds;
     bool is_filling;
     struct level change; /* From the end of warm-up on. */
 };
@@ -117,6 +117,7 @@ static struct site_rise rise_of(const struct stretch *stretch, const struct curv
     }
     bool is_in_bytes = curve->points[curve->count - 1].bytes > 0;
     rise.gain = (is_in_bytes ? rise.per_reading.bytes_per_x : rise.per_reading.count_per_x) * rise.readings;
+    rise.seen_gain = fmin(rise.gain, curve_range(curve, start));
     return rise;
 }
 
@@ -153,6 +154,7 @@ static void find_rising_sites(struct attempt *attempt) {
     for (struct site_rise *rise = attempt->rises; rise < attempt->rises + attempt->sites.count; rise++) {
         if (rise->sureness != surest.sureness) *rise = (struct site_rise){0};
         growth->gain += rise->gain;
+        growth->seen_gain += rise->seen_gain;
         growth->seconds = fmax(growth->seconds, rise->seconds);
     }
     set_sureness(growth, &surest);
@@ -169,6 +171,14 @@ static double steady_gain(const struct curve *curve, size_t start) {
         least = fmin(least, curve_size_at(curve, start, (part + 1.0) / STEADY_PARTS) -
                                 curve_size_at(curve, start, (double)part / STEADY_PARTS));
     return STEADY_PARTS * least;
+}
+
+/* Launches come in bursts. Across one, the line between two samples gains in each part that it crosses. */
+static bool has_fewer_steps_than_parts(const struct curve *curve, size_t from) {
+    size_t steps = 0;
+    for (size_t i = from + 1; i < curve->count; i++)
+        steps += point_size(curve->points[i]) > point_size(curve->points[i - 1]);
+    return steps < STEADY_PARTS - STEADY_PARTS / 4;
 }
 
 /* A capture sums the sites that it has no room for, and their rise is then only a part of their line's. */
@@ -198,8 +208,13 @@ static void look_at_sum(struct attempt *attempt, bool is_own_code) {
     double gain = steady_gain(&sum, start);
     bool is_explained = growth->trend == TREND_RISING && !(is_own_code && summed_sites_rise(attempt));
     if (gain <= (is_explained ? SUM_OVER_STEADY_FACTOR * growth->gain : 0)) return;
-    *growth = (struct pile_growth){
-        .trend = TREND_RISING, .gain = gain, .seconds = whole.seconds, .is_filling = whole.is_filling};
+    bool is_in_stages = !pile_may_rise(growth) && has_fewer_steps_than_parts(&sum, from);
+    *growth = (struct pile_growth){.trend = TREND_RISING,
+                                   .gain = gain,
+                                   .seen_gain = gain,
+                                   .seconds = whole.seconds,
+                                   .is_filling = whole.is_filling,
+                                   .is_in_stages = is_in_stages};
     for (size_t i = 0; i < attempt->sites.count; i++) {
         struct curve own = {.count = 0};
         curve_add_site(attempt->process, stretch, attempt->sites.items[i].history, &own);

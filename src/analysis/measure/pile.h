@@ -28,10 +28,12 @@ struct pile_growth {
     const char *cycle;
     enum series_source source;
     double gain, count_gain;
+    double seen_gain;      /* Less than `gain` if the rate is that of a late burst. */
     double gain_per_cycle; /* Per mark, launch or iteration. */
     double seconds;
-    bool is_filling; /* One short loop made it, and kept the processor busy. */
-    bool is_freed;   /* Before shutdown began. */
+    bool is_filling;   /* One short loop made it, and kept the processor busy. */
+    bool is_in_stages; /* None of its sites rises, and their sum was seen to take only a few steps. */
+    bool is_freed;     /* Before shutdown began. */
 };
 
 static inline bool pile_may_rise(const struct pile_growth *growth) {

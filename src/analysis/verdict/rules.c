@@ -102,9 +102,14 @@ static bool hidden_pool(const struct facts *facts) {
     return facts->is_hidden_pool && (facts->rises || facts->may_rise) && facts->rise_matters;
 }
 
+static bool may_be_tuning(const struct facts *facts) {
+    return facts->rise_is_slight && facts->caller == CALLER_NONE;
+}
+
 static bool start_up(const struct facts *facts) {
-    return (facts->rises || facts->may_rise) && ((facts->rise_is_brief && (facts->excuse || facts->is_sum)) ||
-                                                 facts->is_pool_of_threads || rose_in_import(facts));
+    return (facts->rises || facts->may_rise) &&
+           ((facts->rise_is_brief && (facts->excuse || facts->is_sum)) || facts->is_pool_of_threads ||
+            rose_in_import(facts) || (may_be_tuning(facts) && facts->rise_is_in_stages));
 }
 
 static bool peak(const struct facts *facts) {
@@ -129,8 +134,7 @@ static bool turnover(const struct facts *facts) { return grows(facts) && facts->
 static bool brief_rise(const struct facts *facts) {
     bool may_be_set_up =
         facts->caller == CALLER_NONE || facts->is_in_system_program || facts->kind == KIND_THREAD;
-    return facts->rises && ((facts->rise_is_brief && may_be_set_up) ||
-                            (facts->rise_is_slight && facts->caller == CALLER_NONE) ||
+    return facts->rises && ((facts->rise_is_brief && may_be_set_up) || may_be_tuning(facts) ||
                             (facts->rise_is_unmarked && facts->is_sum));
 }
 
