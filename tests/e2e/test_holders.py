@@ -112,6 +112,13 @@ def test_what_an_extensions_objects_point_to(culeak):
     assert paths(result) == planted("wrappers.py"), result.stderr
 
 
+def test_a_pool_that_objects_share_does_not_give_one_the_others_data(culeak):
+    culeak.run("-o", "run.db", sys.executable, SCRIPTS / "wrappers.py", "pooled", env=SETTINGS)
+    with closing(sqlite3.connect(culeak.folder / "run.db")) as capture:
+        found = capture.execute("SELECT whole FROM paths WHERE bytes = 40 * 100000").fetchall()
+    assert set(found) == {("buffers[*]",)}
+
+
 def test_a_variable_that_had_only_a_piles_first_block_is_not_its_holder(culeak):
     culeak.run("-o", "run.db", sys.executable, SCRIPTS / "wrappers.py")
     with closing(sqlite3.connect(culeak.folder / "run.db")) as capture:

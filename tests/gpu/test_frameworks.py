@@ -91,6 +91,7 @@ def test_rmm(culeak):
         result.stderr
     )
     assert entry["bytes"] == pytest.approx(400 * MIB, rel=0.05) and "RMM's pool" in result.stderr
+    assert "scratch" not in peak_line(result)
 
 
 def test_numba(culeak):

@@ -12,11 +12,19 @@
 #include "agent/sites/piles.h"
 #include "agent/sites/sites.h"
 
-enum question { IS_OBJECT, IS_DATA, IS_SAVED_DATA, IS_SOUGHT, HAS_POINTERS, HAS_NATIVE_PARTS };
+enum question {
+    IS_OBJECT,
+    IS_DATA,
+    IS_SAVED_DATA,
+    IS_SOUGHT,
+    HAS_POINTERS,
+    HAS_NEAR_PARTS,
+    HAS_NATIVE_PARTS
+};
 
 /* A C++ object reaches its data in a few steps through small blocks. Beyond that lies what all objects share.
  */
-enum { NATIVE_STEPS = 5, NATIVE_BLOCKS = 96, NATIVE_BLOCK_BYTES = 1024 };
+enum { NEAR_STEPS = 2, NATIVE_STEPS = 5, NATIVE_BLOCKS = 96, NATIVE_BLOCK_BYTES = 1024 };
 
 struct hit {
     uint64_t query, site, count, bytes;
@@ -132,7 +140,9 @@ static void answer(enum question question, void *item, size_t index) {
     if (start) claim(start, hit, index);
     if (question == IS_SOUGHT) index_put_locked(&sought, address, index + 1);
     if (is_data) claim_data(address, index, question == IS_SAVED_DATA);
-    if (question >= HAS_POINTERS) claim_parts(address, index, question == HAS_POINTERS ? 1 : NATIVE_STEPS);
+    if (question == HAS_POINTERS) claim_parts(address, index, 1);
+    if (question == HAS_NEAR_PARTS) claim_parts(address, index, NEAR_STEPS);
+    if (question == HAS_NATIVE_PARTS) claim_parts(address, index, NATIVE_STEPS);
     arch_clear_scratch_registers();
     agent_leave();
 }

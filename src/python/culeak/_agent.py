@@ -39,9 +39,9 @@ if TYPE_CHECKING:
     watched_sites: Callable[[bytes], list[tuple[tuple[int, int], int]] | None]
 
 # Of an object; of the address of an array's data; of such data that autograd has saved; of what an object
-# points to; and of all that its native part leads to. Where that is one of the sought objects, the site is 0
-# and the count is its index.
-IS_OBJECT, IS_DATA, IS_SAVED_DATA, IS_SOUGHT, HAS_POINTERS, HAS_NATIVE_PARTS = range(6)
+# points to; of that and one step more; and of all that its native part leads to. Where that is one of the
+# sought objects, the site is 0 and the count is its index.
+IS_OBJECT, IS_DATA, IS_SAVED_DATA, IS_SOUGHT, HAS_POINTERS, HAS_NEAR_PARTS, HAS_NATIVE_PARTS = range(7)
 
 _NO_DESCRIPTOR, _INTERFACE_QUERY = 0x7FFFFFFF, 0x43554C4B
 

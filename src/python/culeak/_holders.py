@@ -116,7 +116,9 @@ class _Look:
                 if type(value) is int and 1 << 24 < value < 1 << 56
             }
             self.ask(_agent.IS_DATA, list(numbers), list(numbers.values()))
-            self.ask(_agent.HAS_NATIVE_PARTS, self.walk.opaque[:_MOST_OPAQUE], ways=NATIVE)
+            # A longer way may lead through a pool that the objects share, to another's data.
+            for question in _agent.HAS_NEAR_PARTS, _agent.HAS_NATIVE_PARTS:
+                self.ask(question, self.walk.opaque[:_MOST_OPAQUE], ways=NATIVE)
 
     def add_what_native_parts_hold(self, unmet: "list[object]") -> None:
         _agent.find(_agent.IS_SOUGHT, unmet)
