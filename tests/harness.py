@@ -92,6 +92,13 @@ def line_of(source, text):
     return number
 
 
+def list_as_package(folder, package, *files):
+    """Writes the list that pip leaves beside a package, where `package` is NAME-VERSION."""
+    (folder / f"{package}.dist-info").mkdir(parents=True, exist_ok=True)
+    names = [f"{package}.dist-info/RECORD", *files]
+    (folder / names[0]).write_text("".join(f"{name},sha256=x,1\r\n" for name in names))
+
+
 class Culeak:
     """Runs the command in a scratch folder."""
 

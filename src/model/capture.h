@@ -32,7 +32,12 @@ enum { CAPTURE_FORMAT_VERSION = 2, CAPTURE_MAX_STACK_FRAMES = 4096, CAPTURE_MAX_
 #define FRAME_COLUMNS(NUMBER, TEXT, LINK) \
     LINK(module, modules) NUMBER(offset, 0) NUMBER(role, ROLE_COUNT) TEXT(language) \
     LINK(first_line, lines) NUMBER(line_count, 1024)
-enum role { ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, ROLE_COUNT };
+/* From ROLE_SCRIPT on it is a script's line, and from ROLE_LISTED on in a file whose folder does not show that
+ * it was installed, but that a package lists. */
+enum role {
+    ROLE_RETURN, ROLE_EXACT, ROLE_DATA, ROLE_SCRIPT, ROLE_SCRIPT_ENTRY, ROLE_LISTED, ROLE_LISTED_ENTRY,
+    ROLE_COUNT
+};
 
 #define LINE_COLUMNS(NUMBER, TEXT, LINK) \
     TEXT(function) TEXT(file) NUMBER(number, 0) TEXT(source)

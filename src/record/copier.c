@@ -53,9 +53,13 @@ static struct frame script_frame(struct copier *copier, ledger_ref ref) {
     struct ledger_script_frame script;
     if (!ledger_copy(&script, ledger_bytes(copier->ledger, ref, sizeof script), sizeof script))
         return (struct frame){0};
+    const char *file = copy_text(copier, script.file);
     *ARRAY_ADD(copier->arena, copier->process->lines) =
-        (struct line){copy_text(copier, script.function), copy_text(copier, script.file), script.line, NULL};
-    return (struct frame){.role = script.is_entry ? ROLE_SCRIPT_ENTRY : ROLE_SCRIPT,
+        (struct line){copy_text(copier, script.function), file, script.line, NULL};
+    uint64_t *role = map_at(copier->scratch, &copier->script_roles, script.file);
+    if (!*role) *role = script_is_listed(file) ? ROLE_LISTED : ROLE_SCRIPT;
+    enum role entry_role = *role == ROLE_LISTED ? ROLE_LISTED_ENTRY : ROLE_SCRIPT_ENTRY;
+    return (struct frame){.role = script.is_entry ? entry_role : (enum role) * role,
                           .language = copy_text(copier, script.language),
                           .first_line = (int64_t)copier->process->lines.count,
                           .line_count = 1};

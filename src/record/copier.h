@@ -12,7 +12,7 @@ struct copier {
     const int64_t *first_seen_ns;
     uint32_t site_count;
     uint32_t *site_links; /* By the ledger's id. */
-    struct map nodes, frames, modules, trails, texts;
+    struct map nodes, frames, modules, trails, texts, script_roles;
 };
 
 const char *copy_text(struct copier *copier, ledger_ref ref);

@@ -30,3 +30,6 @@ void extract_process(struct process *process, struct arena *arena, struct ledger
 
 /* Whether a package manager put this file there. */
 bool path_is_installed(const char *path);
+
+/* Whether a Python package lists this file, though its folder does not show that it was installed. */
+bool script_is_listed(const char *path);

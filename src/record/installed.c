@@ -6,8 +6,11 @@
 
 #include "catalog/runtimes.h"
 #include "record/extract.h"
+#include "symbols/packages.h"
 
-static bool is_in_conda_prefix(char *path) {
+static bool is_in_conda_prefix(const char *file) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", file);
     for (char *slash; (slash = strrchr(path, '/')) && slash != path;) {
         bool is_package_folder = text_is_one_of(slash, "/lib /bin /libexec");
         *slash = '\0';
@@ -22,5 +25,12 @@ static bool is_in_conda_prefix(char *path) {
 bool path_is_installed(const char *given) {
     char path[PATH_MAX];
     if (!realpath(given, path)) snprintf(path, sizeof path, "%s", given);
-    return is_in_package_folder(path) || is_in_conda_prefix(path);
+    return is_in_package_folder(path) || is_in_conda_prefix(path) || packages_have_file(path);
+}
+
+/* A relative name may mean another file here than it did in the program. */
+bool script_is_listed(const char *given) {
+    char path[PATH_MAX];
+    return given && *given == '/' && !is_installed_script(given) && realpath(given, path) &&
+           packages_have_file(path);
 }

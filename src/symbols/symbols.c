@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "base/keys.h"
 #include "catalog/makers.h"
-#include "symbols/versions.h"
+#include "symbols/packages.h"
 
 enum { MAX_SOURCE_BYTES = 8 << 20, MAX_SOURCE_LINE_BYTES = 160, HUGE_MODULE_BYTES = 128 << 20 };
 
@@ -29,7 +29,7 @@ struct source {
 
 struct namer {
     struct arena *arena, scratch;
-    struct map sources, texts, versions;
+    struct map sources, texts;
     double built_seconds; /* Of the module at hand. */
 };
 
@@ -257,10 +257,12 @@ static int by_module_then_address(const void *left, const void *right) {
     return order ? order : COMPARE(a->address, b->address);
 }
 
-static const char *version_of(struct namer *namer, const char *path) {
-    uint64_t *known = map_at_text(&namer->scratch, &namer->versions, path);
-    if (!*known) *known = (uintptr_t)package_version(namer->arena, path);
-    return (const char *)(uintptr_t)*known;
+static void quote_scripts(struct namer *namer, struct process *process) {
+    ARRAY_EACH(frame, process->frames) {
+        struct line *line = frame->line_count ? ROW(process->lines, frame->first_line) : NULL;
+        if (line && line->file && frame->role < ROLE_LISTED && !strstr(line->file, "-packages/"))
+            line->source = source_line(namer, line->file, line->number, start_seconds(process));
+    }
 }
 
 void symbols_name_frames(struct capture *capture) {
@@ -271,10 +273,9 @@ void symbols_name_frames(struct capture *capture) {
         if (process->is_named) continue;
         process->is_named = true;
         ARRAY_EACH(module, process->modules)
-            if (module->maker == MAKER_NVIDIA) module->version = version_of(&namer, module->path);
-        ARRAY_EACH(line, process->lines)
-            if (line->file && !strstr(line->file, "-packages/"))
-                line->source = source_line(&namer, line->file, line->number, start_seconds(process));
+            if (module->maker == MAKER_NVIDIA)
+                module->version = packages_nvidia_version(namer.arena, module->path);
+        quote_scripts(&namer, process);
         ARRAY_EACH(frame, process->frames)
             if (frame->module && frame->offset && !frame->line_count)
                 *ARRAY_ADD(&namer.scratch, requests) =

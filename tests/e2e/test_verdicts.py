@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import functions, line_of
+from harness import functions, line_of, list_as_package
 
 POOL_BYTES = (72704, 73728)  # By GCC release.
 
@@ -16,6 +16,7 @@ def call(culeak, build):
         (culeak.folder / "conda/conda-meta").mkdir(parents=True, exist_ok=True)
         path = culeak.folder / path
         path.parent.mkdir(parents=True, exist_ok=True)
+        list_as_package(culeak.folder / "target", "thing-1.0", "thing.libs/libplugin.so")
         shutil.copy(build("host/plugin.c", "-shared", "-fPIC", name="libplugin.so"), path)
         return culeak.run("--all", *options, build("host/loader.c"), mode, times, function, path)
 
@@ -29,6 +30,8 @@ def call(culeak, build):
         ("no-conda/lib/libplugin.so", "program", "leak", "leak"),
         ("site-packages/thing/libplugin.so", "library", "leak", "leak"),
         ("dist-packages/thing/libplugin.so", "library", "leak", "leak"),
+        ("target/thing.libs/libplugin.so", "library", "leak", "leak"),
+        ("target/libplugin.so", "program", "leak", "leak"),
         ("conda/lib/libplugin.so", "library", "leak", "leak"),
         ("built/libnccl.so.2", "nvidia", "upstream", "upstream"),
         ("site-packages/nvidia/libcufft.so.12", "nvidia", "upstream", "upstream"),

@@ -107,9 +107,9 @@ static struct stack places_of_frame(struct origins *origins, int64_t link) {
                 place->maker == MAKER_CUDART ? OWNER_NVIDIA : origins->module_owners[frame->module];
         }
         place->is_users = module && place->owner == OWNER_PROGRAM && !is_borrowed(place);
-        place->is_entry = frame->role == ROLE_SCRIPT_ENTRY;
+        place->is_entry = frame->role == ROLE_SCRIPT_ENTRY || frame->role == ROLE_LISTED_ENTRY;
         if (frame->role >= ROLE_SCRIPT) {
-            place->is_users = script_is_users(&report->options, place->file, place->function);
+            place->is_users = script_is_users(&report->options, frame, &line);
             place->owner = place->is_users ? OWNER_PROGRAM : OWNER_LIBRARY;
         }
         identify(place);

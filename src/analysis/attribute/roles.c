@@ -55,9 +55,8 @@ static bool runs_users_code(const struct analysis_options *options, const struct
     ARRAY_EACH(frame, process->frames) {
         const struct module *module = frame->module ? ROW(process->modules, frame->module) : NULL;
         const struct line *line = frame->line_count ? ROW(process->lines, frame->first_line) : NULL;
-        if (module
-                ? module_owner(options, module) == OWNER_PROGRAM
-                : frame->role >= ROLE_SCRIPT && line && script_is_users(options, line->file, line->function))
+        if (module ? module_owner(options, module) == OWNER_PROGRAM
+                   : frame->role >= ROLE_SCRIPT && line && script_is_users(options, frame, line))
             return true;
     }
     return false;

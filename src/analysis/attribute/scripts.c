@@ -4,9 +4,11 @@
 #include "catalog/makers.h"
 #include "catalog/runtimes.h"
 
-bool script_is_users(const struct analysis_options *options, const char *file, const char *function) {
-    if (!file) return !text_is_one_of(function, r_own_functions);
-    return !(is_installed_script(file) || is_generated_by_framework(file)) || path_is_claimed(options, file);
+bool script_is_users(const struct analysis_options *options, const struct frame *frame,
+                     const struct line *line) {
+    if (!line->file) return !text_is_one_of(line->function, r_own_functions);
+    bool is_installed = frame->role >= ROLE_LISTED || is_installed_script(line->file);
+    return !(is_installed || is_generated_by_framework(line->file)) || path_is_claimed(options, line->file);
 }
 
 static bool is_evaluator(const struct place *place) {

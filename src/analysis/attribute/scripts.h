@@ -4,7 +4,8 @@
 #include "analysis/attribute/origin.h"
 
 /* R's frames have no file. */
-bool script_is_users(const struct analysis_options *options, const char *file, const char *function);
+bool script_is_users(const struct analysis_options *options, const struct frame *frame,
+                     const struct line *line);
 
 /* One stack from both. The script's frames take the places of the interpreter's that ran them. */
 struct stack script_weave(struct arena *arena, struct stack native, struct stack script);

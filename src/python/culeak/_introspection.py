@@ -4,7 +4,7 @@ import gc
 import sys
 
 from culeak import _agent, _looks
-from culeak._looks import is_programs
+from culeak._owners import is_programs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

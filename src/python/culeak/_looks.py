@@ -8,11 +8,12 @@ import sys
 import time
 
 from culeak import _agent
+from culeak._owners import is_programs, is_users, read_listings
 
 TYPE_CHECKING = False  # Importing typing would slow the start of every Python.
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import FrameType, TracebackType
+    from types import FrameType
     from typing import Any
 
 REASON_PILE, REASON_AT_ONCE, REASON_OUT_OF_MEMORY = range(3)
@@ -23,17 +24,6 @@ getpid, thread_time = os.getpid, time.thread_time
 
 _FIRST_PID = getpid()
 _FOLDER = os.path.dirname(__file__)
-_STANDARD_FOLDER = os.path.dirname(getattr(os, "__file__", None) or "<frozen") + os.sep
-_FAULTS = (
-    ArithmeticError,
-    AttributeError,
-    LookupError,
-    MemoryError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-    OSError,
-)
 
 # These count a pinned block as active after it has been freed.
 _MISCOUNTING_TORCHES = ("2.10.", "2.11.", "2.12.")
@@ -44,42 +34,6 @@ _threads_that_stopped_collector: "list[int]" = []
 
 # In the order that they need each other.
 _unloaded = ["_introspection", "_arrays", "_shell", "_walk", "_paths", "_cycles", "_holders"]
-
-
-def is_users(file: str) -> bool:
-    return not ("-packages/" in file or file.startswith((_STANDARD_FOLDER, _FOLDER, "<frozen")))
-
-
-def is_culeaks(file: str) -> bool:
-    return file.startswith(_FOLDER)
-
-
-def _is_handler(outer: "FrameType", inner: "FrameType") -> bool:
-    """A signal handler is given the frame that it interrupted."""
-    for value in inner.f_locals.values():
-        if value is outer or (type(value) is tuple and any(item is outer for item in value)):
-            return True
-    return False
-
-
-def _is_audit_hook(frame: "FrameType") -> bool:
-    """One is given an event's name and its arguments. What it refuses, it refuses to the look."""
-    kinds = [type(value) for value in frame.f_locals.values()][:3]
-    return (str, tuple) in zip(kinds, kinds[1:])
-
-
-def is_programs(error: BaseException) -> bool:
-    """Whether a signal handler or another thread raised it, so that the program must get it."""
-    entry: TracebackType | None = error.__traceback__
-    while entry and entry.tb_next:
-        inner = entry.tb_next.tb_frame
-        file = inner.f_code.co_filename
-        if is_users(file) and _is_audit_hook(inner) and not _is_handler(entry.tb_frame, inner):
-            return not isinstance(error, Exception)
-        if is_users(file) or (not is_culeaks(file) and _is_handler(entry.tb_frame, inner)):
-            return True
-        entry = entry.tb_next
-    return not isinstance(error, _FAULTS) or isinstance(error, TimeoutError)
 
 
 def _is_importing_library() -> bool:
@@ -115,6 +69,7 @@ def _note_pinned_cache() -> None:
 
 
 def _look(reason: int, may_search: bool) -> int:
+    read_listings()
     if reason == REASON_PILE and _is_importing_library():
         piles_of_imports.update(_agent.piles())
         return ANSWER_DONE
@@ -141,6 +96,7 @@ def census(name: str) -> "list[tuple[int, str, bool]] | None":
     """Calls that function of _census. It may fail, since other threads change what it walks."""
 
     def count() -> object:
+        read_listings()
         _load()
         from culeak import _census
 

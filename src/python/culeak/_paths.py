@@ -14,7 +14,7 @@ from culeak._introspection import (
     paused_frame_of,
     referents_of,
 )
-from culeak._looks import is_users
+from culeak._owners import is_users
 from culeak._walk import Root, Walk
 
 TYPE_CHECKING = False

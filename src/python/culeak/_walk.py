@@ -21,7 +21,8 @@ from culeak._introspection import (
     name_of,
     referents_of,
 )
-from culeak._looks import is_culeaks, is_users, thread_time
+from culeak._looks import thread_time
+from culeak._owners import is_culeaks, is_users
 from culeak._shell import find_shell, kept_by, variables_of
 
 TYPE_CHECKING = False

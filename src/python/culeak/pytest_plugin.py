@@ -18,6 +18,7 @@ import pytest
 import culeak
 from culeak import _agent
 from culeak._command import find_command
+from culeak._owners import is_users, read_listings
 
 _COMMAND = find_command()
 _SHOWN_FRAMES = 6
@@ -97,7 +98,8 @@ def _leaks(changes: Any) -> list[Any]:
 
 def _describe(finding: Any) -> str:
     lines = [f"{finding['count']} x {finding['kind']}, {finding['bytes']} B, from {finding['call']}"]
-    frames = [frame for frame in finding["stack"] if frame["file"] and "-packages/" not in frame["file"]]
+    read_listings()
+    frames = [frame for frame in finding["stack"] if frame["file"] and is_users(frame["file"])]
     lines += [f"    {frame['function']}  {frame['file']}:{frame['line']}" for frame in frames[:_SHOWN_FRAMES]]
     holder = finding["holder"]
     if holder and holder["path"] and holder["path"] not in finding["explanation"]:
